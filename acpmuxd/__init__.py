@@ -1,0 +1,3 @@
+"""The acpmux hub."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""One translator per dialect, and the demo agent."""

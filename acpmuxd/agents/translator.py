@@ -1,0 +1,61 @@
+"""What every dialect's translator offers the hub.
+
+A translator does no I/O and reads no clock. All it remembers is in `state`, which the hub commits
+together with the offset of the agent's output, so the next hub goes on from the same line.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from acpmuxd.core.events import AgentEvent
+from acpmuxd.core.frames import Json
+from acpmuxd.core.orders import Order
+
+OWN_MCP_SERVER = "acpmux"
+
+State = TypeVar("State")
+
+
+@dataclass(slots=True, frozen=True)
+class Setup:
+    """How a chat wants its agent. It holds secrets, so none of it goes into `state` or an argv."""
+
+    cwd: str
+    mcp_servers: list[Json]
+    """ACP `McpServer`s, the hub's own among them."""
+    client_argv: list[str]
+    """Runs `acpmuxctl`, whatever the agent's PATH is."""
+    context_id: str | None
+    model: str | None
+    mode: str | None
+    """None means the harness's mode that asks."""
+
+
+class Translator(ABC, Generic[State]):
+    state_type: type[State]
+    """A dataclass of JSON values, all with defaults. It is a stored format."""
+
+    def __init__(self, setup: Setup, state: State) -> None:
+        self.setup = setup
+        self.state = state
+        self.events: list[AgentEvent] = []
+        self.outgoing: list[Json] = []
+        """Frames for the agent's stdin. The hub empties this and `events` after each call."""
+
+    @classmethod
+    def argv(cls, program: list[str], setup: Setup) -> list[str]:
+        """The harness's argv, with whatever this dialect must add."""
+        return program
+
+    @abstractmethod
+    def begin(self) -> None:
+        """Open the handshake, once per process."""
+
+    @abstractmethod
+    def read(self, frame: Json) -> None:
+        """Take one object from the agent's stdout. No shape of it may raise."""
+
+    @abstractmethod
+    def carry_out(self, order: Order) -> None:
+        """Called only after `Ready`, or to answer a permission request."""

@@ -1,0 +1,64 @@
+"""Refusals: every way that the hub says no, each with a stable reason."""
+
+from typing import Any, Literal
+
+Reason = Literal[
+    "agent.died",
+    "agent.login_required",
+    "agent.rate_limited",
+    "agent.start_failed",
+    "agent.turn_failed",
+    "caller.not_allowed",
+    "caller.not_proven",
+    "caller.origin_refused",
+    "config.invalid",
+    "harness.program_missing",
+    "harness.unknown",
+    "hub.internal_error",
+    "hub.out_of_resources",
+    "inbox_digest.caller_not_proven",
+    "inbox_digest.dropped",
+    "inbox_digest.origin_refused",
+    "inbox_digest.other_agent",
+    "launcher.limit_unenforceable",
+    "launcher.unavailable",
+    "limit.line_too_long",
+    "limit.nested_too_deep",
+    "limit.queue_full",
+    "limit.too_many_requests",
+    "limit.too_many_tasks",
+    "permission.denied",
+    "permission.invalid_answer",
+    "permission.not_pending",
+    "permission.person_required",
+    "prompt.id_conflict",
+    "prompt.not_found",
+    "prompt.not_waiting",
+    "prompt.reserved",
+    "request.invalid",
+    "request.invalid_params",
+    "request.method_not_found",
+    "request.parse_error",
+    "session.ambiguous",
+    "session.closed",
+    "session.folder_missing",
+    "session.name_taken",
+    "session.not_found",
+    "storage.damaged",
+    "storage.full",
+    "storage.too_new",
+    "task.folder_missing",
+    "task.not_found",
+    "wait.timeout",
+]
+
+
+class Refusal(Exception):
+    """`message` names the cause and `hint` the remedy; `details` join them in `error.data`."""
+
+    def __init__(self, reason: Reason, message: str, hint: str, **details: Any) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.message = message
+        self.hint = hint
+        self.details = details

@@ -1,0 +1,78 @@
+"""One line of JSON, from a client or an agent, within the limits."""
+
+import json
+import re
+from typing import Any
+
+import orjson
+
+from acpmuxd.core.errors import Refusal
+
+Json = dict[str, Any]
+
+MAX_LINE_BYTES = 32 * 2**20
+MAX_DEPTH = 200
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def line_too_long() -> Refusal:
+    return Refusal(
+        "limit.line_too_long",
+        f"a line is longer than {MAX_LINE_BYTES >> 20} MiB",
+        "Put the content in a file and send its path.",
+    )
+
+
+def _too_deep() -> Refusal:
+    return Refusal(
+        "limit.nested_too_deep",
+        f"JSON is nested more than {MAX_DEPTH} deep",
+        "Flatten the value, or send it as text.",
+    )
+
+
+def _check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        containers = [node for node in level if isinstance(node, dict | list)]
+        if not containers:
+            return
+        level = [
+            child
+            for node in containers
+            for child in (node.values() if isinstance(node, dict) else node)
+        ]
+    raise _too_deep()
+
+
+def decode(line: bytes) -> Any:
+    try:
+        value = orjson.loads(line)
+    except orjson.JSONDecodeError as error:
+        if "depth" in error.msg or "recursion" in error.msg:
+            raise _too_deep() from None
+        raise Refusal(
+            "request.parse_error",
+            f"not valid JSON: {error}",
+            "Send one JSON object a line, in UTF-8, with no lone surrogates.",
+        ) from None
+    if len(line) > 2 * MAX_DEPTH and line.count(b"[") + line.count(b"{") > MAX_DEPTH:
+        _check_depth(value)
+    return value
+
+
+def decode_mending_text(line: bytes) -> Any:
+    """Like `decode`, with broken characters replaced.
+
+    Agents written in JavaScript cut strings between the halves of a surrogate pair. Refusing such
+    a line could drop the one that ends a turn.
+    """
+    try:
+        return decode(line)
+    except Refusal as refusal:
+        try:
+            text = json.dumps(json.loads(line.decode(errors="replace")), ensure_ascii=False)
+        except (ValueError, RecursionError):
+            raise refusal from None
+        return decode(_SURROGATE.sub("\ufffd", text).encode())

@@ -1,0 +1,1 @@
+"""Feeds the rules, commits what they decide, and publishes it."""

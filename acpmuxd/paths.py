@@ -1,0 +1,47 @@
+"""Where the socket, the state and the config are.
+
+The client imports this on every run, so it uses `os.path` and nothing slower to import.
+"""
+
+import os
+
+
+def _xdg(variable: str, default: str) -> str:
+    value = os.environ.get(variable, "")
+    return value if os.path.isabs(value) else os.path.expanduser(default)
+
+
+def _home() -> str | None:
+    home = os.environ.get("ACPMUX_HOME")
+    return os.path.abspath(home) if home else None
+
+
+def runtime_dir() -> str:
+    """The user's runtime folder, which cron and sudo leave out of the environment."""
+    return _xdg("XDG_RUNTIME_DIR", f"/run/user/{os.getuid()}")
+
+
+def state_dir() -> str:
+    return _home() or os.path.join(_xdg("XDG_STATE_HOME", "~/.local/state"), "acpmux")
+
+
+def config_home() -> str:
+    return _xdg("XDG_CONFIG_HOME", "~/.config")
+
+
+def config_file() -> str:
+    return os.path.join(_home() or os.path.join(config_home(), "acpmux"), "config.toml")
+
+
+def unit_socket() -> str:
+    """The socket that acpmux.socket listens on."""
+    return os.path.join(runtime_dir(), "acpmux", "acpmux.sock")
+
+
+def socket_path() -> str:
+    if override := os.environ.get("ACPMUX_SOCKET"):
+        return os.path.abspath(override)
+    if _home() is None and os.access(runtime_dir(), os.W_OK):
+        return unit_socket()
+    # Containers have no runtime folder.
+    return os.path.join(state_dir(), "acpmux.sock")

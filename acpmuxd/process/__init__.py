@@ -1,0 +1,1 @@
+"""Running agents and tasks so that they outlive the hub."""

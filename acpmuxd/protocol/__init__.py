@@ -1,0 +1,1 @@
+"""What goes over the socket: models, and the one method table."""

@@ -1,0 +1,1 @@
+"""Connections, identity and request handlers."""

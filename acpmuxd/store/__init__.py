@@ -1,0 +1,1 @@
+"""SQLite: chats, records, prompts, tasks and processes."""
