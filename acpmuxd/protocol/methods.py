@@ -1,0 +1,121 @@
+"""The one method table. Dispatch, the check of rights and the schema all read it."""
+
+from dataclasses import dataclass
+
+from acpmuxd.core.rights import Right
+from acpmuxd.protocol import requests as ask
+from acpmuxd.protocol.base import Model
+
+
+@dataclass(frozen=True, slots=True)
+class Method:
+    params: type[Model]
+    result: str
+    """A name in `results`, which only the schema has to import."""
+    right: Right
+    doc: str
+
+
+METHODS = {
+    "initialize": Method(
+        ask.Initialize, "Initialized", Right.GREET, "Say who calls. Optional for the person."
+    ),
+    "session/new": Method(
+        ask.NewSession, "Created", Right.CREATE, "Make a chat and begin to start its agent."
+    ),
+    "session/load": Method(
+        ask.AcpInChat, "Opened", Right.READ, "Replay a chat and follow it; reopen it if closed."
+    ),
+    "session/resume": Method(
+        ask.ResumeSession, "Opened", Right.READ, "Follow a chat, from now or from a seq."
+    ),
+    "session/list": Method(ask.ListSessions, "AcpSessions", Right.LIST, "List chats, as ACP does."),
+    "session/prompt": Method(
+        ask.Prompt,
+        "Answered",
+        Right.PROMPT,
+        "Send a prompt. `_acpmux/prompt_accepted` comes first, then its turn's updates.",
+    ),
+    "session/cancel": Method(
+        ask.Cancel, "Cancelled", Right.CANCEL, "End the running turn. Also a notification."
+    ),
+    "session/close": Method(ask.AcpInChat, "Empty", Right.CHILD, "End the agent; keep the queue."),
+    "session/delete": Method(ask.AcpInChat, "Empty", Right.CHILD, "Purge a chat and its tasks."),
+    "session/set_mode": Method(
+        ask.SetMode, "Empty", Right.POLICY, "Set the policy or the agent's mode."
+    ),
+    "session/set_config_option": Method(
+        ask.SetConfigOption, "ConfigOptions", Right.POLICY, "Set the model, mode or policy."
+    ),
+    "$/cancel_request": Method(
+        ask.CancelRequest, "Empty", Right.GREET, "Stop waiting for a request. A notification."
+    ),
+    "_acpmux/narrow": Method(
+        ask.Narrow, "Empty", Right.GREET, "Give this connection an origin, for good."
+    ),
+    "_acpmux/status": Method(ask.Nothing, "Status", Right.READ, "Describe the hub."),
+    "_acpmux/schema": Method(ask.Nothing, "Object", Right.READ, "This schema."),
+    "_acpmux/reload": Method(ask.Nothing, "Status", Right.ADMINISTER, "Read the config again."),
+    "_acpmux/shutdown": Method(
+        ask.Nothing, "Empty", Right.ADMINISTER, "Stop the hub. Agents and tasks run on."
+    ),
+    "_acpmux/sessions": Method(ask.Sessions, "Sessions", Right.LIST, "List chats."),
+    "_acpmux/info": Method(ask.InChat, "Info", Right.READ, "One chat, with its queue."),
+    "_acpmux/last": Method(ask.InChat, "Last", Right.READ, "The last prompted turn's reply."),
+    "_acpmux/message": Method(
+        ask.OnePrompt, "Message", Right.READ, "One prompt's state and full text."
+    ),
+    "_acpmux/pending": Method(ask.Nothing, "Pending", Right.READ, "What needs the person."),
+    "_acpmux/events": Method(ask.Events, "Events", Right.READ, "A page of records."),
+    "_acpmux/attach": Method(
+        ask.Attach,
+        "Attached",
+        Right.READ,
+        "A page of records; every later one follows as `_acpmux/event`, with no gap or repeat.",
+    ),
+    "_acpmux/detach": Method(ask.InChat, "Empty", Right.READ, "Undo `attach`."),
+    "_acpmux/view": Method(
+        ask.View, "Empty", Right.READ, "Say whether the person sees a chat; seeing clears `unread`."
+    ),
+    "_acpmux/watch": Method(
+        ask.Sessions,
+        "Sessions",
+        Right.READ,
+        "List chats; every later change follows as `_acpmux/session_changed`.",
+    ),
+    "_acpmux/wait": Method(
+        ask.Wait, "Waited", Right.READ, "Wait until a chat is idle, waiting or closed."
+    ),
+    "_acpmux/start": Method(
+        ask.InChat, "Summary", Right.CHILD, "Reopen a closed chat, and start its agent."
+    ),
+    "_acpmux/kill": Method(ask.Kill, "Empty", Right.CHILD, "Close or purge a chat."),
+    "_acpmux/rename": Method(ask.Rename, "Summary", Right.ADMINISTER, "Rename a chat."),
+    "_acpmux/set_policy": Method(ask.SetPolicy, "Summary", Right.POLICY, "Set the policy."),
+    "_acpmux/set_turn_cap": Method(ask.SetTurnCap, "Summary", Right.DECIDE, "Set the turn cap."),
+    "_acpmux/permission_respond": Method(
+        ask.PermissionRespond, "Decided", Right.DECIDE, "Answer a permission request or question."
+    ),
+    "_acpmux/queue_remove": Method(ask.OnePrompt, "Info", Right.INBOX, "Withdraw a prompt."),
+    "_acpmux/queue_edit": Method(
+        ask.QueueEdit, "Info", Right.INBOX, "Rewrite, move, hurry or free a waiting prompt."
+    ),
+    "_acpmux/inbox_digest": Method(
+        ask.InboxDigest, "Digest", Right.DRAIN, "Put one prompt in place of the agent messages."
+    ),
+    "_acpmux/bg/start": Method(ask.StartTask, "Task", Right.TASKS, "Start a background task."),
+    "_acpmux/bg/list": Method(ask.ListTasks, "Tasks", Right.READ, "List tasks."),
+    "_acpmux/bg/output": Method(ask.TaskOutput, "Output", Right.READ, "Read a task's output."),
+    "_acpmux/bg/wait": Method(ask.WaitTask, "Task", Right.READ, "Wait for a task's end."),
+    "_acpmux/bg/stop": Method(ask.OneTask, "Task", Right.TASKS, "Stop a task; answers at its end."),
+    "_acpmux/mcp": Method(
+        ask.Mcp, "Object", Right.READ, "One MCP request; a tool has the rights of its method."
+    ),
+}
+
+NOTIFICATIONS = {
+    "session/update": "SessionUpdate",
+    "_acpmux/event": "Record",
+    "_acpmux/session_changed": "SessionChanged",
+    "_acpmux/prompt_accepted": "PromptAccepted",
+}

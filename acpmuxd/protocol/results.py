@@ -1,0 +1,341 @@
+"""What methods return and notifications carry. Times are Unix ms.
+
+The hub builds these as plain dicts, for speed; the tests check every one against its model.
+"""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from acpmuxd.core.errors import Reason
+from acpmuxd.core.words import (
+    ChatStatus,
+    Hold,
+    MessageClass,
+    Notify,
+    Origin,
+    Policy,
+    TaskState,
+    TaskStatus,
+    TurnStatus,
+)
+from acpmuxd.protocol.base import AcpModel, Model
+
+Object = dict[str, Any]
+
+
+class Empty(Model):
+    pass
+
+
+class ErrorData(AcpModel):
+    reason: Reason
+    hint: str
+    kept: bool | None = Field(None, description="The prompt is still in the queue.")
+
+
+class Caller(Model):
+    kind: Literal["person", "agent", "unproven"]
+    origin: Origin
+    session_id: str | None
+
+
+class HubInfo(Model):
+    version: str
+    caller: Caller
+    warning: str | None = Field(None, description="For the person: the config file is broken.")
+
+
+class HubMeta(Model):
+    acpmux: HubInfo
+
+
+class Initialized(AcpModel):
+    protocol_version: Literal[1]
+    meta: HubMeta = Field(alias="_meta")
+
+
+class Status(Model):
+    version: str
+    pid: int
+    started_at: int
+    run_by_systemd: bool
+    launcher: Literal["systemd", "direct", "unavailable"]
+    launcher_reason: str
+    socket: str
+    state_dir: str
+    config_file: str
+    config_error: str | None
+    default_harness: str
+    harnesses: dict[str, "HarnessInfo"]
+    sessions: int
+    live_agents: int
+    running_tasks: int
+
+
+class HarnessInfo(Model):
+    kind: Literal["acp", "claude"]
+    program: str
+    install_hint: str
+    built_in: bool
+
+
+class LastMessage(Model):
+    role: Literal["user", "assistant"]
+    text: str = Field(description="At most 2,000 characters; `_acpmux/last` has all of it.")
+
+
+class LastTurn(Model):
+    turn_id: str
+    prompt_id: str
+    status: TurnStatus
+    stop_reason: str | None
+    ended_at: int
+
+
+class Permission(Model):
+    request_id: str
+    title: str
+    tool_call: Object
+    options: list[Object]
+    questions: list[Object]
+    asked_at: int
+
+
+class Summary(Model):
+    session_id: str
+    name: str
+    harness: str
+    cwd: str
+    policy: Policy
+    parent: str | None
+    model: str | None
+    mode: str | None
+    turn_cap_ms: int | None
+    status: ChatStatus
+    agent: Literal["asleep", "starting", "live", "stopping"]
+    unread: bool
+    needs_person: bool = Field(description="`_acpmux/pending` lists something of this chat.")
+    problem: str | None = Field(description="Why the agent cannot work at the moment.")
+    preview: str
+    last_message: LastMessage | None
+    last_turn: LastTurn | None
+    turn_id: str | None = Field(description="The prompted turn that runs now.")
+    queued: int
+    pending_permissions: list[Permission]
+    running_tasks: int
+    last_seq: int
+    created_at: int
+    updated_at: int
+    memory_bytes: int | None = None
+    cpu_secs: float | None = None
+
+
+class QueueEntry(Model):
+    prompt_id: str
+    prompt: str = Field(description="The first 400 characters; `_acpmux/message` has all.")
+    from_agent: str | None
+    message_class: MessageClass | None = Field(alias="class")
+    held: Hold | None
+    queued_at: int
+
+
+class Info(Summary):
+    queue: list[QueueEntry] = Field(description="In the order in which they would run.")
+    pid: int | None
+    unit: str | None
+
+
+class Sessions(Model):
+    sessions: list[Summary] = Field(description="Newest first.")
+    next_cursor: str | None = None
+
+
+class SessionInfo(Model):
+    session: Summary
+    created: bool
+
+
+class SessionMeta(Model):
+    acpmux: SessionInfo
+
+
+class Opened(AcpModel):
+    modes: Object
+    meta: SessionMeta = Field(alias="_meta")
+
+
+class Created(Opened):
+    session_id: str
+
+
+class AcpSessions(Model):
+    sessions: list[Object]
+    next_cursor: str | None = None
+
+
+class ConfigOptions(Model):
+    config_options: list[Object]
+
+
+class PromptOutcome(Model):
+    prompt_id: str
+    turn_id: str = Field(description="The turn that really ran.")
+    joined_prompt_id: str | None = None
+    duplicate: bool | None = None
+    withdrawn: bool | None = None
+    superseded_by: str | None = None
+
+
+class PromptMeta(Model):
+    acpmux: PromptOutcome
+
+
+class Answered(Model):
+    stop_reason: str
+    meta: PromptMeta = Field(alias="_meta")
+
+
+class Cancelled(Model):
+    cancelled: bool
+
+
+class Record(Model):
+    session_id: str
+    seq: int
+    at: int
+    dir: Literal["in", "out", "mux"] = Field(description="From the agent, to it, or the hub's own.")
+    kind: str
+    turn_id: str | None = Field(description="The turn or background turn that it belongs to.")
+    msg: Object
+
+
+class Events(Model):
+    events: list[Record] = Field(description="Oldest first.")
+    has_more: bool = Field(description="More lie beyond, in the direction of paging.")
+    last_seq: int
+
+
+class Attached(Events):
+    session: Summary
+
+
+class Message(Model):
+    session_id: str
+    prompt_id: str
+    state: Literal["queued", "held", "digested", "running", "done"]
+    held: Hold | None
+    from_agent: str | None
+    message_class: MessageClass | None = Field(alias="class")
+    attempts: int
+    queued_at: int
+    turn_id: str
+    joined_prompt_id: str | None
+    stop_reason: str | None
+    error: str | None
+    text: str
+    prompt: list[Object]
+
+
+class Last(Model):
+    session_id: str
+    text: str = Field(description="The whole reply that `lastMessage` begins.")
+    last_turn: LastTurn | None
+
+
+class PendingItem(Model):
+    session_id: str
+    name: str
+    kind: Literal["permission", "question", "login", "failing", "parked"]
+    title: str
+    hint: str
+    since: int
+    request: Permission | None = None
+    prompt_id: str | None = None
+
+
+class Pending(Model):
+    pending: list[PendingItem]
+
+
+class Decided(Model):
+    request_id: str
+    title: str
+    allowed: bool
+
+
+class Waited(Model):
+    sessions: list[Summary] = Field(description="Those that are not running.")
+
+
+class Digest(Model):
+    session_id: str
+    dry_run: bool
+    digested: int
+    remaining: int = Field(description="Messages that it could have taken, had there been room.")
+    text: str
+    provenance: Object | None
+    prompt_id: str | None = None
+    turn_id: str | None = None
+    position: int | None = None
+    delivery: Literal["steer", "queued"] | None = None
+
+
+class Task(Model):
+    id: str
+    session_id: str | None
+    command: str
+    cwd: str
+    description: str | None
+    notify: Notify
+    state: TaskState
+    exit_code: int | None
+    signal: int | None
+    reason: Literal["signal", "timeout", "oom", "runner_died", "reboot", "start_failed"] | None
+    pid: int | None = Field(description="Null for the first instants, until the command runs.")
+    unit: str | None
+    started_at: int
+    ended_at: int | None
+    total_bytes: int
+    kept_from_byte: int
+    summary: str
+    status: TaskStatus
+    memory_bytes: int | None = None
+    cpu_secs: float | None = None
+
+
+class Tasks(Model):
+    tasks: list[Task] = Field(description="Those that run, then ended ones; newest first.")
+    session_names: dict[str, str] = Field(description="By id, for the chats of these tasks.")
+    next_cursor: str | None = None
+    summary: str
+    status: TaskStatus
+
+
+class Output(Task):
+    text: str = Field(description="`data` as text, without control codes.")
+    data: str = Field(description="Base64.")
+    from_byte: int
+    next_byte: int
+    skipped_bytes: int
+
+
+class PromptAccepted(Model):
+    session_id: str
+    prompt_id: str
+    turn_id: str
+    state: Literal["queued", "started", "steered"]
+    position: int | None = None
+    duplicate: bool | None = None
+
+
+class SessionChanged(Model):
+    session_id: str
+    session: Summary | None = Field(description="Null once it is purged.")
+
+
+class SessionUpdate(AcpModel):
+    """ACP's, with the record's seq at `_meta.acpmux.seq`."""
+
+    session_id: str
+    update: Object
