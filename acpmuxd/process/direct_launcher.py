@@ -1,0 +1,74 @@
+"""Runners as plain processes in sessions of their own, for hosts with no user manager."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from contextlib import suppress
+
+from acpmuxd.core.errors import Refusal
+from acpmuxd.process.job import Job, LaunchFailed, runner_argv
+
+_NO_STREAMS = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)]
+_RETRY_SECS = 0.2
+
+
+class DirectLauncher:
+    name = "direct"
+
+    def __init__(self, why: str, runner_gone: Callable[[str], None]) -> None:
+        self.why = why
+        self._runner_gone = runner_gone
+        self._loop = asyncio.get_running_loop()
+        self._pidfds: set[int] = set()
+
+    async def check(self, memory_max: int | None) -> None:
+        if memory_max is not None:
+            raise Refusal(
+                "launcher.limit_unenforceable",
+                f"A memory limit needs the systemd launcher. {self.why}",
+                "Leave the limit out, or run the hub under systemd with `acpmuxctl install`.",
+            )
+
+    def unit_name(self, job: Job) -> str | None:
+        return None
+
+    async def start(self, job: Job, memory_max: int | None) -> None:
+        if memory_max is not None:
+            raise LaunchFailed("a memory limit needs the systemd launcher")
+        argv = runner_argv(job)
+        # Some builds of Python cannot start without it. The command's own is in its spec.
+        env = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
+        try:
+            pid = os.posix_spawn(argv[0], argv, env, file_actions=_NO_STREAMS, setsid=True)
+        except OSError as error:
+            raise LaunchFailed(str(error)) from error
+        self._await_exit(job.id, pid)
+
+    def stop(self, job: Job) -> None:
+        """The signal that the supervisor sends to the runner is all there is."""
+
+    def close(self) -> None:
+        while self._pidfds:
+            self._forget(next(iter(self._pidfds)))
+
+    def _await_exit(self, job_id: str, pid: int) -> None:
+        try:
+            pidfd = os.pidfd_open(pid)
+        except ProcessLookupError:
+            self._runner_gone(job_id)
+        except OSError:
+            self._loop.call_later(_RETRY_SECS, self._await_exit, job_id, pid)
+        else:
+            self._pidfds.add(pidfd)
+            self._loop.add_reader(pidfd, self._reap, job_id, pid, pidfd)
+
+    def _reap(self, job_id: str, pid: int, pidfd: int) -> None:
+        self._forget(pidfd)
+        with suppress(ChildProcessError):
+            os.waitpid(pid, os.WNOHANG)
+        self._runner_gone(job_id)
+
+    def _forget(self, pidfd: int) -> None:
+        self._pidfds.remove(pidfd)
+        self._loop.remove_reader(pidfd)
+        os.close(pidfd)

@@ -1,0 +1,87 @@
+"""What the hub asks to have run."""
+
+import os
+import shutil
+import sys
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal, Self
+
+from acpmuxd.process.runner.layout import decode_fields, encode_fields
+
+_RUN_JOB = os.path.join(os.path.dirname(os.path.abspath(__file__)), "run_job.py")
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    id: str
+    kind: Literal["task", "agent"]
+    folder: str
+    boot_id: str
+    description: str
+    """May become a unit's Description, so it holds nothing secret."""
+
+
+@dataclass(frozen=True, slots=True)
+class Spec:
+    """The part of a job that may hold secrets. Surrogate escapes stand for raw bytes."""
+
+    argv: list[str]
+    cwd: str
+    env: dict[str, str]
+    wake_socket: str
+    timeout_secs: float | None = None
+    memory_max: int | None = None
+
+    def to_bytes(self) -> bytes:
+        fields = {
+            b"arg": self.argv,
+            b"cwd": [self.cwd],
+            b"env_name": list(self.env),
+            b"env_value": list(self.env.values()),
+            b"wake_socket": [self.wake_socket],
+            b"timeout_secs": [] if self.timeout_secs is None else [str(self.timeout_secs)],
+            b"memory_max": [] if self.memory_max is None else [str(self.memory_max)],
+        }
+        return encode_fields(
+            {
+                key: [value.encode(errors="surrogateescape") for value in values]
+                for key, values in fields.items()
+            }
+        )
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        fields = decode_fields(data)
+
+        def texts(key: bytes) -> list[str]:
+            return [value.decode(errors="surrogateescape") for value in fields.get(key, [])]
+
+        return cls(
+            argv=texts(b"arg"),
+            cwd=texts(b"cwd")[0],
+            env=dict(zip(texts(b"env_name"), texts(b"env_value"), strict=True)),
+            wake_socket=texts(b"wake_socket")[0],
+            timeout_secs=next(map(float, texts(b"timeout_secs")), None),
+            memory_max=next(map(int, texts(b"memory_max")), None),
+        )
+
+
+class LaunchFailed(Exception):
+    """A launcher could not start a job's runner, and trying again would not help."""
+
+
+@cache
+def boot_id() -> str:
+    with open("/proc/sys/kernel/random/boot_id") as file:
+        return file.read().strip()
+
+
+def shell_argv(line: str, env: dict[str, str]) -> list[str]:
+    """A PATH without a shell on it still gets one."""
+    bash = shutil.which("bash", path=f"{env.get('PATH', os.defpath)}:{os.defpath}")
+    return [bash or "/bin/sh", "-c", line]
+
+
+def runner_argv(job: Job) -> list[str]:
+    return [sys.executable, "-I", "-S", _RUN_JOB, job.kind, os.path.abspath(job.folder)]

@@ -1,0 +1,61 @@
+"""Questions about the processes under a runner: whose they are, what they use, what is left."""
+
+import os
+import signal
+from collections.abc import Container
+from contextlib import suppress
+
+from acpmuxd.process.runner.family import GONE, Lineage, descendants, signal_groups
+
+
+def nearest_ancestor(pid: int, candidates: Container[int]) -> int | None:
+    """`pid` counts as its own ancestor. Raises OSError if it cannot be read."""
+    line = [pid]
+    while line[-1] not in candidates:
+        try:
+            parent = Lineage(line[-1]).parent
+        except GONE:
+            unreadable = line.pop()
+            if not line:
+                raise
+            with suppress(*GONE):
+                if Lineage(line[-1]).parent == unreadable:
+                    # Still there, so /proc hides it: it is another user's, and no runner.
+                    return None
+            # It ended under us, and its child has been adopted: go on from that child.
+            continue
+        if parent == 0:
+            return None
+        line.append(parent)
+    return line[-1]
+
+
+def tree_usage(runner_pid: int) -> tuple[int, float]:
+    """Resident bytes and CPU seconds of everything under a runner, ended processes' CPU too."""
+    import psutil
+
+    memory, cpu = 0, 0.0
+    for pid in (runner_pid, *descendants(runner_pid)):
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            times = process.cpu_times()
+            cpu += times.children_user + times.children_system
+            if pid != runner_pid:
+                cpu += times.user + times.system
+                memory += process.memory_info().rss
+    return memory, cpu
+
+
+def kill_orphans(command_pid: int, start_ticks: int, just_orphaned: bool) -> None:
+    """Kills the session that a dead runner's command led, and everything under it."""
+    lineages = {}
+    for name in filter(str.isdecimal, os.listdir("/proc")):
+        with suppress(*GONE):
+            lineages[int(name)] = Lineage(int(name))
+    leader = lineages.get(command_pid)
+    # Given time, the pid may have gone to a stranger, whose session then has the same number.
+    is_ours = just_orphaned if leader is None else leader.start_ticks == start_ticks
+    if is_ours:
+        members = [pid for pid, lineage in lineages.items() if lineage.session == command_pid]
+        offspring = [pid for member in members for pid in descendants(member)]
+        signal_groups(members + offspring, signal.SIGKILL)

@@ -1,0 +1,116 @@
+"""An agent's streams. Unlike a task's output, not a byte of stdin or stdout may be dropped."""
+
+import posix
+
+from .holes import punch_hole
+from .layout import BELL, CONSUMED, STDERR, STDIN, STDOUT
+from .segments import SegmentWriter, disk_has_room
+from .streams import CHUNK, OutputPipe, Streams
+
+KEPT_STDERR = 32 << 10
+MAX_BACKLOG = 256 << 20
+"""Unconsumed stdout at which the agent is made to wait for a hub."""
+DISK_RETRY_SECS = 0.25
+
+
+def _open_spool(name: str) -> int:
+    return posix.open(name, posix.O_RDWR | posix.O_CREAT, 0o600)
+
+
+class _Input:
+    """Copies rather than splices: freeing spliced pages would zero them inside the pipe."""
+
+    def __init__(self) -> None:
+        self.command_end, self.fd = posix.pipe()
+        posix.set_blocking(self.fd, False)
+        self._spool = _open_spool(STDIN)
+        self._offset = 0
+        self._released = 0
+        self.is_behind = True
+
+    def forward(self) -> None:
+        data = posix.pread(self._spool, CHUNK, self._offset)
+        try:
+            sent = posix.write(self.fd, data)
+        except BlockingIOError:
+            sent = 0
+        except BrokenPipeError:
+            sent = len(data)
+        self._offset += sent
+        self._released = punch_hole(self._spool, self._released, self._offset)
+        self.is_behind = sent < len(data) or sent == CHUNK
+
+
+class _Output:
+    """Copies rather than splices: older kernels send no inotify event for a splice."""
+
+    def __init__(self) -> None:
+        self.pipe = OutputPipe()
+        self.unstored = b""
+        self._spool = _open_spool(STDOUT)
+        self._consumed_mark = _open_spool(CONSUMED)
+        self._size = 0
+        self._consumed = 0
+
+    def awaits_hub(self) -> bool:
+        if self._size - self._consumed >= MAX_BACKLOG:
+            self._consumed = posix.fstat(self._consumed_mark).st_size
+        return self._size - self._consumed >= MAX_BACKLOG
+
+    def store(self) -> None:
+        try:
+            while self.unstored and disk_has_room():
+                written = posix.write(self._spool, self.unstored)
+                self._size += written
+                self.unstored = self.unstored[written:]
+        except OSError:
+            return
+
+
+class AgentStreams(Streams):
+    def __init__(self) -> None:
+        # The bell exists before the first look at the input, so no write can go unnoticed.
+        # Holding both of its ends keeps it from reading as end of file while no hub runs.
+        posix.mkfifo(BELL, 0o600)
+        self._bell = posix.open(BELL, posix.O_RDWR | posix.O_NONBLOCK)
+        self._input = _Input()
+        self._output = _Output()
+        self._errors = OutputPipe()
+        self._error_tail = SegmentWriter(STDERR, KEPT_STDERR, segment_size=KEPT_STDERR)
+        self.command_fds = (
+            self._input.command_end,
+            self._output.pipe.command_end,
+            self._errors.command_end,
+        )
+
+    def waits(self) -> tuple[list[int], list[int], float | None]:
+        output = self._output
+        readers = [self._bell]
+        if self._errors.is_open:
+            readers.append(self._errors.fd)
+        if output.pipe.is_open and not output.unstored and not output.awaits_hub():
+            readers.append(output.pipe.fd)
+        writers = [self._input.fd] if self._input.is_behind else []
+        return readers, writers, DISK_RETRY_SECS if output.unstored else None
+
+    def pump(self, readable: list[int]) -> None:
+        if self._bell in readable:
+            posix.read(self._bell, 4096)
+            self._input.is_behind = True
+        if self._input.is_behind:
+            self._input.forward()
+        if self._output.pipe.fd in readable:
+            self._output.unstored = self._output.pipe.read()
+        self._output.store()
+        if self._errors.fd in readable:
+            self._error_tail.append(self._errors.read())
+
+    def outlast_command(self) -> bool:
+        return False
+
+    def flush(self) -> bool:
+        self._error_tail.append(self._errors.read_rest())
+        self._output.unstored += self._output.pipe.read_rest()
+        self._output.pipe.is_open = False
+        self._output.store()
+        return not self._output.unstored

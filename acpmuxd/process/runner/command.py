@@ -1,0 +1,122 @@
+"""Seeing a started command through to its end, and leaving nothing of it behind."""
+
+import _signal  # type: ignore[import-not-found]
+import posix
+import select
+import time
+
+from .family import descendants, read_file, signal_groups
+from .streams import Streams
+
+GRACE_SECS = 5.0
+UNKILLABLE_SECS = 2.0
+"""How long to wait for what SIGKILL does not end: another user's process, or one stuck in I/O."""
+NEVER = float("inf")
+LONGEST_SLEEP_SECS = 1e8
+
+
+class Signals:
+    """Turns signals into bytes on `fd`, so that one select() waits for everything."""
+
+    def __init__(self) -> None:
+        self.fd, write_end = posix.pipe2(posix.O_NONBLOCK | posix.O_CLOEXEC)
+        self.stop_asked = False
+        _signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
+        for number in (_signal.SIGCHLD, _signal.SIGTERM, _signal.SIGINT, _signal.SIGHUP):
+            _signal.signal(number, self._note)
+        _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
+
+    def _note(self, number: int, frame: object) -> None:
+        if number != _signal.SIGCHLD:
+            self.stop_asked = True
+
+    def wait(self, readers: list[int], writers: list[int], seconds: float) -> list[int]:
+        timeout = None if seconds == NEVER else min(max(seconds, 0), LONGEST_SLEEP_SECS)
+        readable = select.select([self.fd, *readers], writers, [], timeout)[0]
+        if self.fd in readable:
+            posix.read(self.fd, 4096)
+        return readable
+
+
+class Command:
+    def __init__(self, pid: int, streams: Streams, signals: Signals) -> None:
+        self._pid = pid
+        self._streams = streams
+        self._signals = signals
+        self._status: int | None = None
+        self._anyone_left = True
+
+    def see_through(self, timeout_secs: float) -> tuple[int | None, int | None, str | None]:
+        """Returns the exit code, the signal and the reason."""
+        reason = None
+        deadline = time.monotonic() + timeout_secs
+        while reason is None and self._is_running():
+            if self._signals.stop_asked:
+                reason = "stopped"
+            elif time.monotonic() >= deadline:
+                reason = "timeout"
+            else:
+                self._pump(deadline)
+        if reason is not None:
+            self._terminate()
+        self._kill_leftovers()
+        while not self._streams.flush() and not self._signals.stop_asked:
+            self._signals.wait([], [], 0.25)
+        return self._outcome(reason)
+
+    def _is_running(self) -> bool:
+        return self._status is None or (self._anyone_left and self._streams.outlast_command())
+
+    def _pump(self, deadline: float) -> None:
+        readers, writers, retry_secs = self._streams.waits()
+        seconds = min(deadline - time.monotonic(), retry_secs or NEVER)
+        readable = self._signals.wait(readers, writers, seconds)
+        self._streams.pump(readable)
+        if self._signals.fd in readable:
+            self._reap()
+
+    def _reap(self) -> None:
+        try:
+            while (child := posix.waitpid(-1, posix.WNOHANG))[0]:
+                if child[0] == self._pid and self._status is None:
+                    self._status = child[1]
+        except ChildProcessError:
+            self._anyone_left = False
+
+    def _terminate(self) -> None:
+        signal_groups(descendants(posix.getpid()), _signal.SIGTERM, _signal.SIGCONT)
+        deadline = time.monotonic() + GRACE_SECS
+        while self._anyone_left and time.monotonic() < deadline:
+            self._pump(deadline)
+
+    def _kill_leftovers(self) -> None:
+        deadline = time.monotonic() + UNKILLABLE_SECS
+        while self._anyone_left and time.monotonic() < deadline:
+            signal_groups(descendants(posix.getpid()), _signal.SIGKILL)
+            # Briefly: a walk misses a process that changes parents under it, and no signal says so.
+            self._signals.wait([], [], 0.05)
+            self._reap()
+
+    def _outcome(self, reason: str | None) -> tuple[int | None, int | None, str | None]:
+        if self._status is None:
+            return None, None, reason
+        code = posix.waitstatus_to_exitcode(self._status)
+        # A shell reports its killed child as 128 + N.
+        killed = code in (-_signal.SIGKILL, 128 + _signal.SIGKILL)
+        if reason is None and killed and _unit_ran_out_of_memory():
+            return None, _signal.SIGKILL, "oom"
+        if code < 0:
+            return None, -code, reason or "signal"
+        return code, None, reason
+
+
+def _unit_ran_out_of_memory() -> bool:
+    try:
+        cgroup = read_file("/proc/self/cgroup").partition(b"0::")[2].decode().strip()
+        # Any other cgroup is shared, and its count may be about someone else.
+        if not cgroup.rpartition("/")[2].startswith(("acpmux-task-", "acpmux-agent-")):
+            return False
+        events = read_file(f"/sys/fs/cgroup{cgroup}/memory.events").split()
+        return int(events[events.index(b"oom_kill") + 1]) > 0
+    except (OSError, ValueError):
+        return False

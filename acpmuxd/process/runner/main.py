@@ -1,0 +1,91 @@
+"""The runner's life: take the lock, run the command, record its end, wake the hub."""
+
+import _socket
+import fcntl
+import posix
+import time
+
+from .command import NEVER, Command, Signals
+from .family import Lineage, read_file
+from .layout import LOCK, SPEC, VERSION, Fields, decode_fields, exit_line
+from .spawn import spawn
+from .streams import Streams, TaskStreams
+
+
+def main(kind: str, folder: str) -> None:
+    posix.closerange(3, 2**31 - 1)
+    # Before the lock, which tells the hub that it may signal us.
+    signals = Signals()
+    try:
+        posix.chdir(folder)
+        encoded_spec = read_file(SPEC)
+        lock = _take_lock()
+        # This fails if the hub gave the job up and is already deleting its folder.
+        posix.unlink(SPEC)
+    except OSError:
+        # Another runner has the job, or nobody can. The hub sees which from the lock.
+        posix._exit(0)
+
+    spec: Fields = {}
+    try:
+        spec = decode_fields(encoded_spec)
+        timeout_secs = float(spec[b"timeout_secs"][0]) if b"timeout_secs" in spec else NEVER
+        streams = _open_streams(kind)
+        pid = spawn(spec, streams.command_fds)
+    except (OSError, ValueError) as error:
+        record = exit_line(127, None, "start_failed", _now(), _explain(error))
+    else:
+        posix.write(lock, b"started %d %d\n" % (pid, _start_ticks(pid)))
+        outcome = Command(pid, streams, signals).see_through(timeout_secs)
+        record = exit_line(*outcome, _now())
+    posix.write(lock, record)
+    for path in spec.get(b"wake_socket", []):
+        _wake_hub(path)
+    posix._exit(0)
+
+
+def _take_lock() -> int:
+    """Publishes a file that is already locked and filled in; link() lets only one runner do so."""
+    draft = f"{LOCK}.{posix.getpid()}"
+    fd = posix.open(draft, posix.O_WRONLY | posix.O_CREAT | posix.O_EXCL, 0o600)
+    try:
+        fcntl.flock(fd, fcntl.LOCK_EX)
+        posix.write(fd, b"runner %d %d\n" % (VERSION, posix.getpid()))
+        posix.link(draft, LOCK)
+    finally:
+        posix.unlink(draft)
+    return fd
+
+
+def _open_streams(kind: str) -> Streams:
+    if kind == "task":
+        return TaskStreams()
+    from .agent_streams import AgentStreams
+
+    return AgentStreams()
+
+
+def _start_ticks(pid: int) -> int:
+    try:
+        return Lineage(pid).start_ticks
+    except OSError:
+        # /proc may hide a setuid command.
+        return 0
+
+
+def _explain(error: OSError | ValueError) -> str:
+    if isinstance(error, OSError) and isinstance(error.filename, bytes):
+        return f"{error.filename.decode(errors='replace')[:300]}: {error.strerror}"
+    return str(error)
+
+
+def _wake_hub(path: bytes) -> None:
+    try:
+        _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM | _socket.SOCK_NONBLOCK).connect(path)
+    except OSError:
+        # Nothing listens, or so many wait already that the hub is on its way.
+        return
+
+
+def _now() -> int:
+    return time.time_ns() // 1_000_000

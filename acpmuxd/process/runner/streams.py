@@ -1,0 +1,71 @@
+"""Moving a command's standard streams to and from files: the interface, and a task's."""
+
+import posix
+
+from .layout import OUTPUT
+from .segments import SegmentWriter
+
+CHUNK = 1 << 16
+KEPT_OUTPUT = 16 << 20
+LARGEST_PIPE = 1 << 20
+
+
+class OutputPipe:
+    def __init__(self) -> None:
+        self.fd, self.command_end = posix.pipe()
+        posix.set_blocking(self.fd, False)
+        self.is_open = True
+
+    def read(self, size: int = CHUNK) -> bytes:
+        try:
+            data = posix.read(self.fd, size)
+        except BlockingIOError:
+            return b""
+        self.is_open = bool(data)
+        return data
+
+    def read_rest(self) -> bytes:
+        """One read, since a process that is not ours to kill may keep writing."""
+        return self.read(LARGEST_PIPE) if self.is_open else b""
+
+
+class Streams:
+    command_fds: tuple[int, int, int]
+    """The command's stdin, stdout and stderr."""
+
+    def waits(self) -> tuple[list[int], list[int], float | None]:
+        """What `pump` waits for: fds to read, fds to write, and seconds until a retry."""
+        raise NotImplementedError
+
+    def pump(self, readable: list[int]) -> None:
+        raise NotImplementedError
+
+    def outlast_command(self) -> bool:
+        """Whether the job goes on although the command itself has exited."""
+        raise NotImplementedError
+
+    def flush(self) -> bool:
+        """Stores what is left in the pipes. False if that has to wait for disk space."""
+        raise NotImplementedError
+
+
+class TaskStreams(Streams):
+    def __init__(self) -> None:
+        self._pipe = OutputPipe()
+        self._output = SegmentWriter(OUTPUT, KEPT_OUTPUT, segment_size=1 << 20)
+        nothing = posix.open("/dev/null", posix.O_RDONLY)
+        self.command_fds = (nothing, self._pipe.command_end, self._pipe.command_end)
+
+    def waits(self) -> tuple[list[int], list[int], float | None]:
+        return [self._pipe.fd] if self._pipe.is_open else [], [], None
+
+    def pump(self, readable: list[int]) -> None:
+        if self._pipe.fd in readable:
+            self._output.append(self._pipe.read())
+
+    def outlast_command(self) -> bool:
+        return self._pipe.is_open
+
+    def flush(self) -> bool:
+        self._output.append(self._pipe.read_rest())
+        return True

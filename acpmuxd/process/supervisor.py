@@ -1,0 +1,185 @@
+"""Starts jobs at most once, follows them across hub restarts, and reports how each one ended."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from acpmuxd.process.direct_launcher import DirectLauncher
+from acpmuxd.process.file_watcher import FileWatcher
+from acpmuxd.process.job import Job, LaunchFailed, Spec, boot_id
+from acpmuxd.process.job_folder import has_lock, write_spec
+from acpmuxd.process.process_trees import nearest_ancestor, tree_usage
+from acpmuxd.process.systemd_launcher import SystemdLauncher
+from acpmuxd.process.watched_job import Listener, WatchedJob
+
+__all__ = ["Listener", "Supervisor"]
+
+
+@dataclass(slots=True)
+class _Launch:
+    task: asyncio.Task[None]
+    memory_max: int | None
+
+
+class Supervisor:
+    """Made, and used, inside the running event loop."""
+
+    def __init__(
+        self, choice: Literal["auto", "systemd", "direct"], run_by_systemd: bool, listener: Listener
+    ) -> None:
+        self._choice = choice
+        self._run_by_systemd = run_by_systemd
+        self._listener = listener
+        self._jobs: dict[str, WatchedJob] = {}
+        self._launches: dict[str, _Launch] = {}
+        self._files = FileWatcher()
+        if run_by_systemd:
+            why = "The hub is run by systemd, so each job is a unit of its own that outlives it."
+        elif choice == "systemd":
+            why = "The config asks for the systemd launcher."
+        else:
+            why = "A systemd user manager is running."
+        self._launcher: SystemdLauncher | DirectLauncher = SystemdLauncher(
+            why, self._runner_gone, self._reconnected
+        )
+
+    async def open(self) -> None:
+        systemd = self._launcher
+        assert isinstance(systemd, SystemdLauncher), "opened twice"
+        # The direct launcher's processes would be in the hub's own unit, and die with it.
+        if self._run_by_systemd or self._choice == "systemd":
+            await systemd.connect()
+            return
+        if self._choice == "direct":
+            why = "The config asks for the direct launcher."
+        elif await systemd.connect():
+            return
+        else:
+            why = f"No systemd user manager can be used: {systemd.problem}."
+        systemd.close()
+        self._launcher = DirectLauncher(why, self._runner_gone)
+
+    def close(self) -> None:
+        """Leaves every process running."""
+        for job_id in list(self._jobs):
+            self._forget(job_id)
+        self._launcher.close()
+        self._files.close()
+
+    @property
+    def launcher(self) -> str:
+        """`systemd`, `direct` or `unavailable`."""
+        return self._launcher.name
+
+    @property
+    def why(self) -> str:
+        return self._launcher.why
+
+    async def check(self, memory_max: int | None = None) -> None:
+        """Raises a Refusal if such a job could not be started now."""
+        await self._launcher.check(memory_max)
+
+    def unit_name(self, job: Job) -> str | None:
+        return self._launcher.unit_name(job)
+
+    def supervise(
+        self, job: Job, spec: Callable[[], Spec], stopping: bool = False
+    ) -> asyncio.Future[None]:
+        """Watches a committed job, new or not. Resolves once no launch is left to hand over."""
+        if job.id not in self._jobs:
+            watched = WatchedJob(job, self._files, self._listener, self._forget)
+            self._jobs[job.id] = watched
+            if not stopping and job.boot_id == boot_id() and not has_lock(job.folder):
+                self._prepare(watched, spec)
+            else:
+                watched.launch_ended("its folder is gone")
+        if stopping:
+            self.stop(job.id)
+        return self._handed_over(job.id)
+
+    def stop(self, job_id: str) -> None:
+        watched = self._jobs.get(job_id)
+        if watched is not None and not watched.stopping:
+            watched.stop()
+            self._launcher.stop(watched.job)
+
+    def owner_of(self, pid: int) -> str | None:
+        """The job that a process runs under. Raises ProcessLookupError if that cannot be told."""
+        try:
+            runners = {
+                runner: job_id
+                for job_id, watched in self._jobs.items()
+                if (runner := watched.find_runner()) is not None
+            }
+            nearest = nearest_ancestor(pid, runners)
+        except OSError as error:
+            raise ProcessLookupError(f"process {pid} cannot be identified: {error}") from error
+        return None if nearest is None else runners[nearest]
+
+    async def wait_for_output(self, job_id: str, past_byte: int) -> None:
+        """Returns when a task has printed more than `past_byte` bytes, or is over."""
+        if watched := self._jobs.get(job_id):
+            await watched.wait_for_output(past_byte)
+
+    def usage(self, job_ids: list[str]) -> dict[str, tuple[int, float]]:
+        """Memory bytes and CPU seconds of those of the jobs that are running."""
+        usage = {}
+        for job_id in job_ids:
+            watched = self._jobs.get(job_id)
+            if watched is not None and watched.runner_pid is not None:
+                with suppress(OSError):
+                    usage[job_id] = tree_usage(watched.runner_pid)
+        return usage
+
+    def _prepare(self, watched: WatchedJob, load_spec: Callable[[], Spec]) -> None:
+        try:
+            spec = load_spec()
+            write_spec(watched.job.folder, spec)
+        except Exception as error:
+            # The job is committed, so whatever the cause it has to end with a reason.
+            watched.launch_ended(str(error))
+        else:
+            self._launch(watched, spec.memory_max)
+
+    def _launch(self, watched: WatchedJob, memory_max: int | None) -> None:
+        async def launch() -> None:
+            try:
+                await self._launcher.start(watched.job, memory_max)
+            except LaunchFailed as error:
+                watched.launch_ended(str(error))
+
+        self._launches[watched.job.id] = _Launch(asyncio.create_task(launch()), memory_max)
+
+    def _handed_over(self, job_id: str) -> asyncio.Future[None]:
+        """A future of the caller's own, so that cancelling it cancels no launch."""
+        future = asyncio.get_running_loop().create_future()
+
+        def resolve(_: object = None) -> None:
+            if not future.done():
+                future.set_result(None)
+
+        if launch := self._launches.get(job_id):
+            launch.task.add_done_callback(resolve)
+        else:
+            resolve()
+        return future
+
+    def _runner_gone(self, job_id: str) -> None:
+        if watched := self._jobs.get(job_id):
+            folder = watched.job.folder
+            watched.launch_ended(f"its runner failed to start; is there room on disk for {folder}?")
+
+    def _reconnected(self) -> None:
+        """A runner may have failed unseen before its lock. A second launch settles that."""
+        for job_id, watched in self._jobs.items():
+            launch = self._launches.get(job_id)
+            if launch is not None and launch.task.done() and not has_lock(watched.job.folder):
+                self._launch(watched, launch.memory_max)
+            asyncio.get_running_loop().call_soon(watched.look)
+
+    def _forget(self, job_id: str) -> None:
+        self._jobs.pop(job_id).close()
+        if launch := self._launches.pop(job_id, None):
+            launch.task.cancel()

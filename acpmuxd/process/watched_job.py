@@ -1,0 +1,240 @@
+"""One job under supervision.
+
+Every wake (inotify, the runner's pidfd, the launcher's word, a retry) leads to the same `look`,
+and only the lock file decides, so wakes may be missed singly, repeated or reordered.
+"""
+
+import asyncio
+import os
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Protocol
+
+from asyncinotify import Watch
+
+from acpmuxd.core.exits import Exit, ExitReason
+from acpmuxd.process.file_watcher import FileWatcher
+from acpmuxd.process.job import Job, boot_id
+from acpmuxd.process.job_folder import Lock, forestall, read_lock, remove_spec
+from acpmuxd.process.process_trees import kill_orphans
+from acpmuxd.process.runner.layout import STDOUT
+from acpmuxd.process.task_output import output_extent
+
+RETRY_SECS = 0.2
+
+
+class Listener(Protocol):
+    def started(self, job: Job, pid: int) -> None:
+        """The command's own pid. Repeated after a restart; skipped if it has already ended."""
+
+    def output_ready(self, job: Job) -> None:
+        """An agent's stdout may have grown."""
+
+    def ended(self, job: Job, exit: Exit) -> None:
+        """All output is in the files, and the supervisor has forgotten the job."""
+
+
+def _exit_now(reason: ExitReason, detail: str = "") -> Exit:
+    code = 127 if reason == "start_failed" else None
+    return Exit(code, None, reason, time.time_ns() // 1_000_000, detail)
+
+
+class WatchedJob:
+    def __init__(
+        self, job: Job, files: FileWatcher, listener: Listener, forget: Callable[[str], None]
+    ) -> None:
+        self.job = job
+        self.stopping = False
+        self.runner_pid: int | None = None
+        self._files = files
+        self._listener = listener
+        self._forget = forget
+        self._loop = asyncio.get_running_loop()
+        self._closed = False
+        self._launch_failure: str | None = None
+        self._command_pid: int | None = None
+        self._pidfd: int | None = None
+        self._retry: asyncio.TimerHandle | None = None
+        self._folder_watch: Watch | None = None
+        self._stdout_watch: Watch | None = None
+        self._output_waiters: dict[asyncio.Future[None], int] = {}
+        self._loop.call_soon(self._announce_output)
+        self._loop.call_soon(self.look)
+
+    def stop(self) -> None:
+        self.stopping = True
+        self._loop.call_soon(self.look)
+
+    def launch_ended(self, why: str) -> None:
+        """No runner is on its way any more. If none took the lock, the job failed for `why`."""
+        self._launch_failure = self._launch_failure or why
+        self._loop.call_soon(self.look)
+
+    def find_runner(self) -> int | None:
+        """The runner's pid, even if no `look` has seen it yet."""
+        if self.runner_pid is not None:
+            return self.runner_pid
+        lock = read_lock(self.job.folder)
+        return lock.runner_pid if lock and lock.held else None
+
+    async def wait_for_output(self, past_byte: int) -> None:
+        waiter = self._loop.create_future()
+        self._output_waiters[waiter] = past_byte
+        self._loop.call_soon(self.look)
+        try:
+            await waiter
+        finally:
+            del self._output_waiters[waiter]
+
+    def look(self) -> None:
+        if self._closed:
+            return
+        known_pid = self._command_pid
+        exit = None
+        try:
+            exit = self._inspect()
+        except OSError:
+            # Out of file descriptors, say. Not being able to see says nothing about the job.
+            self._look_later()
+        if exit is not None:
+            self._forget(self.job.id)
+            self._listener.ended(self.job, exit)
+        elif known_pid is None and self._command_pid is not None:
+            self._listener.started(self.job, self._command_pid)
+
+    def close(self) -> None:
+        self._closed = True
+        self._close_pidfd()
+        if self._retry is not None:
+            self._retry.cancel()
+        for watch in (self._folder_watch, self._stdout_watch):
+            if watch is not None:
+                self._files.remove(watch)
+        for waiter in self._output_waiters:
+            if not waiter.done():
+                waiter.set_result(None)
+
+    def _inspect(self) -> Exit | None:
+        lock = read_lock(self.job.folder)
+        if self.job.boot_id != boot_id():
+            return self._exit_across_boots(lock)
+        if lock is None and self.runner_pid is None:
+            return self._inspect_unstarted()
+        # With its folder deleted, a job lasts as long as its runner.
+        lock = lock or Lock(self._pidfd is not None, self.runner_pid)
+        if lock.exit is None and lock.held:
+            self._follow_runner(lock)
+            return None
+        if lock.exit is not None:
+            return lock.exit
+        return self._exit_without_record(lock)
+
+    def _exit_across_boots(self, lock: Lock | None) -> Exit:
+        remove_spec(self.job.folder)
+        if lock is None or lock.exit is None:
+            return _exit_now("reboot")
+        if lock.exit.reason == "stopped" and not self.stopping:
+            # A clean shutdown stops every unit.
+            return Exit(None, None, "reboot", lock.exit.ended_at)
+        return lock.exit
+
+    def _inspect_unstarted(self) -> Exit | None:
+        if self.stopping:
+            exit = _exit_now("stopped")
+        elif self._launch_failure is not None:
+            exit = _exit_now("start_failed", self._launch_failure)
+        else:
+            self._watch_folder(True)
+            return None
+        if not forestall(self.job.folder, exit):
+            return self._inspect()
+        remove_spec(self.job.folder)
+        return exit
+
+    def _exit_without_record(self, lock: Lock) -> Exit:
+        remove_spec(self.job.folder)
+        if lock.command_pid is not None:
+            just_orphaned = self.runner_pid is not None
+            kill_orphans(lock.command_pid, lock.command_start_ticks, just_orphaned)
+        if self.stopping:
+            return _exit_now("stopped")
+        if lock.runner_pid is None:
+            return _exit_now("start_failed", "an earlier hub could not start it")
+        return _exit_now("runner_died")
+
+    def _follow_runner(self, lock: Lock) -> None:
+        if self.runner_pid is None and lock.runner_pid is not None:
+            self._open_pidfd(lock.runner_pid)
+        if self._pidfd is None:
+            # The runner is gone but its lock is not: a child between fork and exec shares it.
+            self._look_later()
+        elif self.stopping:
+            with suppress(ProcessLookupError):
+                signal.pidfd_send_signal(self._pidfd, signal.SIGTERM)
+                signal.pidfd_send_signal(self._pidfd, signal.SIGCONT)
+        self._command_pid = self._command_pid or lock.command_pid
+        if self.job.kind == "agent" and self._command_pid and self._stdout_watch is None:
+            # Announced even if no watch can be had, so that the retries keep the output coming.
+            self._loop.call_soon(self._announce_output)
+            path = f"{self.job.folder}/{STDOUT}"
+            self._stdout_watch = self._files.add(path, self._announce_output)
+        awaited = self._wake_output_waiters()
+        self._watch_folder(awaited or self._command_pid is None)
+
+    def _open_pidfd(self, pid: int) -> None:
+        try:
+            pidfd = os.pidfd_open(pid)
+        except ProcessLookupError:
+            if self._retry is None:
+                self._loop.call_soon(self.look)
+            return
+        try:
+            # Only a lock that is still held proves that the pid had not been reused.
+            lock = read_lock(self.job.folder)
+            if lock is not None and lock.held:
+                self._loop.add_reader(pidfd, self._runner_exited)
+                self.runner_pid, self._pidfd = pid, pidfd
+            else:
+                self._loop.call_soon(self.look)
+        finally:
+            if self._pidfd is None:
+                os.close(pidfd)
+
+    def _runner_exited(self) -> None:
+        self._close_pidfd()
+        self.look()
+
+    def _close_pidfd(self) -> None:
+        if self._pidfd is not None:
+            self._loop.remove_reader(self._pidfd)
+            os.close(self._pidfd)
+            self._pidfd = None
+
+    def _watch_folder(self, wanted: bool) -> None:
+        """Only while something is awaited, or a task's every line would wake the hub."""
+        if wanted and self._folder_watch is None:
+            self._folder_watch = self._files.add(self.job.folder, self.look)
+            # For whatever happened just before the watch began.
+            self._loop.call_soon(self.look)
+        elif not wanted and self._folder_watch is not None:
+            self._files.remove(self._folder_watch)
+            self._folder_watch = None
+
+    def _wake_output_waiters(self) -> bool:
+        """Returns whether any still wait."""
+        total = output_extent(self.job.folder)[0] if self._output_waiters else 0
+        for waiter, past_byte in self._output_waiters.items():
+            if total > past_byte and not waiter.done():
+                waiter.set_result(None)
+        return not all(waiter.done() for waiter in self._output_waiters)
+
+    def _announce_output(self) -> None:
+        if self.job.kind == "agent" and not self._closed:
+            self._listener.output_ready(self.job)
+
+    def _look_later(self) -> None:
+        if self._retry is not None:
+            self._retry.cancel()
+        self._retry = self._loop.call_later(RETRY_SECS, self.look)
