@@ -1,0 +1,74 @@
+"""What is remembered of one ACP agent, and JSON-RPC to it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from acpmuxd.agents.failures import classify
+from acpmuxd.agents.loose import at, text_at
+from acpmuxd.agents.translator import Translator
+from acpmuxd.core.events import Failure
+from acpmuxd.core.frames import Json
+
+AUTH_REQUIRED = -32000
+METHOD_NOT_FOUND = -32601
+INVALID_PARAMS = -32602
+
+
+@dataclass(slots=True)
+class AcpState:
+    last_id: int = 0
+    calls: dict[str, Json] = field(default_factory=dict)
+    """Our unanswered requests by id: a `purpose`, and what its answer will need."""
+
+    agent_name: str = ""
+    can_steer: bool = False
+    block_types: list[str] = field(default_factory=list)
+    mcp_transports: list[str] = field(default_factory=list)
+    login_hint: str = ""
+    restore_methods: list[str] = field(default_factory=list)
+    """The ways to restore the context that have not been tried yet."""
+
+    session_id: str = ""
+    context_known: bool = False
+    """The hub holds this session's id."""
+    ready: bool = False
+    mode: str = ""
+    mode_option: str = ""
+    model_option: str = ""
+    """The ids of the config options that set these, for an agent that has such options."""
+
+    turn: Json | None = None
+    """The hub's turn. It gains `cancelled`, `modelError` and, last, its `end`."""
+    permissions: dict[str, Any] = field(default_factory=dict)
+    """The agent's request ids, by our key."""
+    own_tool_calls: list[str] = field(default_factory=list)
+
+
+class Link(Translator[AcpState]):
+    state_type = AcpState
+
+    def request(self, method: str, params: Json, purpose: str, **remembered: Any) -> None:
+        state = self.state
+        state.last_id += 1
+        state.calls[str(state.last_id)] = {"purpose": purpose, **remembered}
+        self.send(id=state.last_id, method=method, params=params)
+
+    def send(self, **frame: Any) -> None:
+        self.outgoing.append({"jsonrpc": "2.0", **frame})
+
+    def awaits(self, *purposes: str) -> bool:
+        return any(call["purpose"] in purposes for call in self.state.calls.values())
+
+    def failure_in(self, response: Json) -> Failure | None:
+        error = response.get("error")
+        if error is None:
+            return None
+        code, message = at(error, "code"), text_at(error, "message")
+        reason = text_at(error, "data", "details") or text_at(error, "data", "message")
+        if reason not in message:
+            message = f"{message}: {reason}"
+        status = 401 if code == AUTH_REQUIRED else code
+        failure = classify(message, status, str(at(error, "data")))
+        if failure.kind == "login" and self.state.login_hint:
+            return Failure("login", f"{failure.message} ({self.state.login_hint})")
+        return failure

@@ -1,0 +1,77 @@
+"""Routes an ACP agent's frames and the hub's orders."""
+
+from acpmuxd.agents.acp import opening, permissions, turns, updates
+from acpmuxd.agents.acp.link import METHOD_NOT_FOUND, Link
+from acpmuxd.agents.loose import object_at
+from acpmuxd.core.events import Update
+from acpmuxd.core.frames import Json
+from acpmuxd.core.orders import AnswerPermission, Cancel, Configure, Order, SendPrompt, SendSteer
+
+_ON_RESPONSE = {
+    "initialize": opening.on_initialized,
+    "restore": opening.on_restored,
+    "new": opening.on_created,
+    "model": opening.on_model_set,
+    "mode": opening.on_mode_set,
+    "prompt": turns.on_prompt_answered,
+    "steer": turns.on_steer_answered,
+}
+
+
+class AcpTranslator(Link):
+    def begin(self) -> None:
+        opening.initialize(self)
+
+    def read(self, frame: Json) -> None:
+        state = self.state
+        try:  # Nearly every frame is a plain text chunk, so those skip the general checks.
+            params = frame["params"]
+            update = params["update"]
+            content = update["content"]
+            if (
+                update["sessionUpdate"] == "agent_message_chunk"
+                and content["type"] == "text"
+                and type(content["text"]) is str
+                and frame["method"] == "session/update"
+                and params["sessionId"] == state.session_id
+                and state.ready
+                and "_meta" not in update
+                and ("messageId" in update or state.agent_name != updates.CODEX)
+            ):
+                self.events.append(Update("agent_message_chunk", update))
+                return
+        except (KeyError, TypeError):
+            pass
+        self._route(frame)
+
+    def _route(self, frame: Json) -> None:
+        method, params = frame.get("method"), object_at(frame, "params")
+        request_id = frame.get("id")
+        if method is None:
+            is_response = "result" in frame or "error" in frame
+            if is_response and (call := self.state.calls.pop(str(request_id), None)):
+                _ON_RESPONSE[call["purpose"]](self, call, frame)
+        elif method == "session/update":
+            updates.on_update(self, params)
+        elif method == "$/cancel_request":
+            permissions.on_request_cancelled(self, params)
+        elif type(request_id) not in (int, str):
+            return
+        elif method == "session/request_permission":
+            permissions.on_request(self, request_id, params)
+        else:
+            error = {"code": METHOD_NOT_FOUND, "message": f"Method not found: {method!s:.100}"}
+            self.send(id=request_id, error=error)
+
+    def carry_out(self, order: Order) -> None:
+        match order:
+            case SendPrompt():
+                turns.prompt(self, order)
+            case SendSteer():
+                turns.steer(self, order)
+            case Cancel():
+                turns.cancel(self)
+            case AnswerPermission():
+                permissions.answer(self, order.key, order.option_id)
+            case Configure():
+                opening.configure(self, order.model, order.mode)

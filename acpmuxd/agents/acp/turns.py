@@ -1,0 +1,101 @@
+"""The hub's turn on an ACP agent: its prompt, its steers, its cancel and its end."""
+
+from acpmuxd.agents.acp import permissions
+from acpmuxd.agents.acp.link import METHOD_NOT_FOUND, Link
+from acpmuxd.agents.failures import classify
+from acpmuxd.agents.loose import at, text_at
+from acpmuxd.core.events import (
+    ContextChanged,
+    Failure,
+    PromptTaken,
+    Remark,
+    SteerRead,
+    SteerRefused,
+    TurnEnded,
+)
+from acpmuxd.core.frames import Json
+from acpmuxd.core.orders import SendPrompt, SendSteer
+
+STOP_REASONS = ("end_turn", "max_tokens", "max_turn_requests", "refusal", "cancelled")
+
+
+def _readable(link: Link, block: Json) -> Json:
+    if block["type"] in link.state.block_types:
+        return block
+    if text := text_at(block, "resource", "text"):
+        return {"type": "text", "text": f"{text_at(block, 'resource', 'uri')}:\n{text}"}
+    note = f"an attachment ({block['type']}) is left out: this agent cannot read it"
+    link.events.append(Remark(note))
+    return {"type": "text", "text": f"[{note}]"}
+
+
+def _params(link: Link, order: SendPrompt | SendSteer) -> Json:
+    blocks = [_readable(link, block) for block in order.content]
+    # ACP has no flag for literal text, but agents look for a command only at the very start.
+    if order.literal and blocks and text_at(blocks[0], "text").lstrip().startswith("/"):
+        blocks[0] = {**blocks[0], "text": f"Message:\n{blocks[0]['text']}"}
+    return {"sessionId": link.state.session_id, "prompt": blocks}
+
+
+def prompt(link: Link, order: SendPrompt) -> None:
+    state = link.state
+    state.turn = {}
+    link.request("session/prompt", _params(link, order), "prompt")
+    if not state.context_known:  # Agents store a session only once it has had a prompt.
+        state.context_known = True
+        link.events.append(ContextChanged(state.session_id))
+    link.events.append(PromptTaken())
+
+
+def steer(link: Link, order: SendSteer) -> None:
+    turn = link.state.turn
+    if not link.state.can_steer or turn is None or "cancelled" in turn or "end" in turn:
+        link.events.append(SteerRefused(order.delivery_id))
+        return
+    # Without this, a steer that comes too late starts a turn that no response ends.
+    meta = {"steering": {"idleBehavior": "promptRequired"}}
+    params = {**_params(link, order), "_meta": meta}
+    link.request("_session/steering", params, "steer", delivery=order.delivery_id)
+
+
+def cancel(link: Link) -> None:
+    if link.state.turn is not None:
+        link.state.turn["cancelled"] = True
+    link.send(method="session/cancel", params={"sessionId": link.state.session_id})
+    permissions.withdraw(link, list(link.state.permissions))
+
+
+def on_steer_answered(link: Link, call: Json, response: Json) -> None:
+    outcome = text_at(response, "result", "outcome")
+    if outcome == "startedNewTurn":  # Against our wish, but it must not be delivered again.
+        link.events.append(SteerRead(call["delivery"]))
+    elif outcome != "injected":
+        link.events.append(SteerRefused(call["delivery"]))
+    if at(response, "error", "code") == METHOD_NOT_FOUND:
+        link.state.can_steer = False
+    _end_once_answered(link)
+
+
+def on_prompt_answered(link: Link, call: Json, response: Json) -> None:
+    turn = link.state.turn
+    assert turn is not None
+    reason, failure = text_at(response, "result", "stopReason"), link.failure_in(response)
+    if failure is None and "modelError" in turn:
+        failure = classify(turn["modelError"])
+    if reason == "cancelled" or (failure and "cancelled" in turn):
+        turn["end"] = ["cancelled", None]
+    elif failure:
+        turn["end"] = ["end_turn", [failure.kind, failure.message]]
+    else:
+        turn["end"] = [reason if reason in STOP_REASONS else "end_turn", None]
+    if failure or reason == "cancelled":
+        permissions.withdraw(link, list(link.state.permissions))
+    _end_once_answered(link)
+
+
+def _end_once_answered(link: Link) -> None:
+    end = at(link.state.turn, "end")
+    if end and not link.awaits("steer"):
+        link.state.turn = None
+        reason, failure = end
+        link.events.append(TurnEnded(reason, failure and Failure(*failure)))
