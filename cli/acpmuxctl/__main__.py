@@ -1,0 +1,5 @@
+import sys
+
+from acpmuxctl.main import main
+
+sys.exit(main())

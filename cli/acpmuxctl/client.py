@@ -1,0 +1,191 @@
+"""Calls to the hub that ride out its restarts and a cut ssh link."""
+
+import json
+import select
+import socket
+import sys
+import time
+from collections import deque
+from collections.abc import Callable
+
+from acpmuxctl import wire
+from acpmuxctl.connection import (
+    HubAway,
+    hub_warnings,
+    initialize_params,
+    open_connection,
+    retry_delay,
+)
+from acpmuxctl.console import console
+from acpmuxctl.failure import Failure
+from acpmuxctl.wire import Json
+
+Listener = Callable[[Json], Json | None]
+"""Hears each notification and request from the hub. What it returns ends the call, as its result."""
+
+_PROGRESS_TICK_MS = 250
+_FAILURES_BEFORE_NOTE = 7
+_FAILURES_BEFORE_FIRST_ANSWER = 10
+_SSH_PATIENCE_SECS = 300
+
+
+class LinkLost(Exception):
+    """The hub may or may not have acted on what was sent last."""
+
+
+def hub_keeps_closing() -> Failure:
+    return Failure(
+        "hub.unreachable",
+        "the hub closes every connection without an answer",
+        "See `journalctl --user-unit acpmux.service` and `acpmuxctl doctor`.",
+    )
+
+
+class Client:
+    def __init__(self, host: str | None = None, timeout: float | None = None) -> None:
+        self.host = host
+        self._deadline = None if timeout is None else time.monotonic() + timeout
+        self._socket: socket.socket | None = None
+        self._lines = wire.Lines()
+        self._unread: deque[bytes] = deque()
+        self._hub: Json | None = None
+        self._last_id = 0
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._socket:
+            self._socket.close()
+        self._socket = None
+        self._lines = wire.Lines()
+        self._unread.clear()
+
+    def caller(self) -> Json:
+        """Who the hub takes this process for."""
+        self._connect()
+        assert self._hub is not None
+        caller: Json = self._hub["caller"]
+        return caller
+
+    def call(
+        self, method: str, params: Json, listener: Listener | None = None, *, done_if: str = ""
+    ) -> Json:
+        """Ask until there is an answer, each time with `params` as the listener has left them.
+
+        `done_if` is the refusal by which a repeat shows that an earlier try took effect.
+        """
+        repeated = False
+        while True:
+            try:
+                return self.call_once(method, params, listener)
+            except LinkLost:
+                repeated = True
+            except Failure as failure:
+                if repeated and failure.reason == done_if:
+                    return {}
+                raise
+
+    def call_once(self, method: str, params: Json, listener: Listener | None = None) -> Json:
+        self._connect()
+        return self._exchange(method, params, listener)
+
+    def adopt(self, connection: socket.socket) -> None:
+        """Greet the hub over this connection, and use it from now on."""
+        self._socket = connection
+        initialized = self._exchange("initialize", initialize_params(), None)
+        if self._hub is None:
+            for warning in hub_warnings(initialized):
+                console.note(f"acpmuxctl: {self.host + ': ' if self.host else ''}{warning}")
+        self._hub = wire.meta(initialized)
+
+    def receive(self) -> Json:
+        while True:
+            while not self._unread:
+                self._read()
+            line = self._unread.popleft()
+            # A remote login's start-up files may print before the bridge does.
+            if line.startswith(b"{"):
+                message: Json = json.loads(line)
+                return message
+
+    def _exchange(self, method: str, params: Json, listener: Listener | None) -> Json:
+        self._last_id += 1
+        self._send(wire.encode(wire.request(self._last_id, method, params)))
+        while True:
+            message = self.receive()
+            if "method" in message:
+                if listener and (early := listener(message)) is not None:
+                    return early
+            elif message["id"] in (self._last_id, None):
+                if "error" in message:
+                    raise Failure.from_error(message["error"])
+                result: Json = message["result"]
+                return result
+
+    def _connect(self) -> None:
+        failures = 0
+        began = time.monotonic()
+        while self._socket is None:
+            try:
+                self.adopt(open_connection(self.host, again=self._hub is not None))
+                return
+            except HubAway as away:
+                waiting_for = f"{away.message}; waiting for it. {away.hint}"
+            except LinkLost as lost:
+                failure = lost.args[0]
+                waiting_for = f"{failure.message}; trying again."
+                if self._gives_up(failures, time.monotonic() - began):
+                    raise failure from None
+            failures += 1
+            if failures == _FAILURES_BEFORE_NOTE:
+                console.note(f"acpmuxctl: {waiting_for}")
+            delay = retry_delay(failures) * (5 if self.host else 1)
+            time.sleep(min(delay, self._time_left()))
+
+    def _gives_up(self, failures: int, waited: float) -> bool:
+        if self.host:
+            return self._hub is None or waited > _SSH_PATIENCE_SECS
+        return self._hub is None and failures >= _FAILURES_BEFORE_FIRST_ANSWER
+
+    def _time_left(self) -> float:
+        if self._deadline is None:
+            return 86_400
+        left = self._deadline - time.monotonic()
+        if left <= 0:
+            raise Failure("wait.timeout", "timed out", "What it waited for goes on.")
+        return min(left, 86_400)
+
+    def _send(self, line: bytes) -> None:
+        assert self._socket is not None
+        if len(line) > wire.MAX_LINE_BYTES:
+            raise Failure(
+                "limit.line_too_long",
+                f"the request is longer than {wire.MAX_LINE_BYTES >> 20} MiB",
+                "Put the content in a file and send its path.",
+            )
+        try:
+            self._socket.sendall(line)
+        except ConnectionError:
+            return  # The next read finds the hub's last words, or the end.
+
+    def _read(self) -> None:
+        assert self._socket is not None
+        sys.stdout.flush()
+        poller = select.poll()
+        poller.register(self._socket, select.POLLIN)
+        tick = _PROGRESS_TICK_MS if console.shows_progress else float("inf")
+        while not poller.poll(min(self._time_left() * 1000, tick)):
+            console.draw_progress()
+        try:
+            data = self._socket.recv(2**18)
+        except ConnectionError:
+            data = b""
+        if not data:
+            why = getattr(self._socket, "why_it_ended", hub_keeps_closing)()
+            self.close()
+            raise LinkLost(why)
+        self._unread.extend(self._lines.feed(data))

@@ -1,0 +1,1 @@
+"""One module per command group. `grammar` says which function runs which command."""

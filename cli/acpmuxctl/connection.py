@@ -1,0 +1,93 @@
+"""Opening a connection to the hub: here or over ssh, starting the hub if need be."""
+
+import os
+import socket
+
+from acpmuxctl.failure import Failure
+from acpmuxctl.wire import Json, meta
+from acpmuxd import __version__, paths
+
+
+class HubAway(Failure):
+    """Nothing listens, and it is not this client's place to start a hub. Try again later."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "hub.not_running",
+            f"the hub is not running at {paths.socket_path()}",
+            "`acpmuxctl ls` from a login of your own starts it.",
+        )
+
+
+def inside_chat() -> bool:
+    return bool(os.environ.get("ACPMUX_SESSION_ID"))
+
+
+def connect_if_listening() -> socket.socket | None:
+    path = paths.socket_path()
+    hub = socket.socket(socket.AF_UNIX)
+    try:
+        hub.connect(path)
+    except (FileNotFoundError, ConnectionRefusedError):
+        hub.close()
+        return None
+    except OSError as error:
+        hub.close()
+        raise Failure(
+            "hub.unreachable",
+            f"cannot connect to {path}: {error.strerror or error}",
+            "Set ACPMUX_SOCKET to a path of under 108 bytes, in a folder of your own.",
+        ) from None
+    return hub
+
+
+def open_connection(host: str | None = None, *, again: bool = False) -> socket.socket:
+    """A connected, blocking socket that speaks the hub's protocol. Raises `Failure`.
+
+    Pass `again` when a connection was lost. A hub that crashed is then started anew, but one that
+    was stopped stays stopped: `HubAway` is raised, as it always is inside a chat.
+    """
+    if host is not None:
+        from acpmuxctl.ssh import SshSocket
+
+        return SshSocket(host)
+    if hub := connect_if_listening():
+        return hub
+    # A clean stop removes the socket; a crash leaves it.
+    if inside_chat() or (again and not os.path.exists(paths.socket_path())):
+        raise HubAway
+    from acpmuxctl.hub_control import start_hub
+
+    return start_hub(again=again)
+
+
+def retry_delay(failures: int) -> float:
+    return min(0.01 * 2.0 ** min(failures, 10), 1.0)
+
+
+def initialize_params() -> Json:
+    params: Json = {"protocolVersion": 1}
+    if inside_chat():
+        caller = {
+            "sessionId": os.environ["ACPMUX_SESSION_ID"],
+            "token": os.environ.get("ACPMUX_SESSION_TOKEN", ""),
+        }
+        params["_meta"] = {"acpmux": {"callerSession": caller}}
+    return params
+
+
+def _release(version: str) -> list[int]:
+    return [int(part) for part in version.split(".") if part.isdecimal()]
+
+
+def hub_warnings(initialized: Json) -> list[str]:
+    """What the person should hear about the hub that gave this answer to `initialize`."""
+    hub = meta(initialized)
+    warnings = [hub["warning"]] if hub.get("warning") else []
+    if _release(hub["version"]) < _release(__version__):
+        warnings.append(
+            f"the hub runs version {hub['version']}, older than this client's {__version__}. "
+            "After `acpmuxctl daemon stop` the next command starts the installed version; "
+            "agents and tasks run on."
+        )
+    return warnings

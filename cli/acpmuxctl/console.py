@@ -1,0 +1,120 @@
+"""Everything that the person sees goes through here, and loses its control codes on the way."""
+
+import json
+import os
+import sys
+import time
+
+from acpmuxctl.failure import Failure
+from acpmuxd.core.text import one_line, printable
+
+_STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+
+
+def _is_screen(fd: int) -> bool:
+    return os.isatty(fd) and os.environ.get("TERM") != "dumb"
+
+
+def terminal_width(fd: int = 1) -> int | None:
+    """None when the output is no terminal, and so has no edge."""
+    return (os.get_terminal_size(fd).columns or 80) if os.isatty(fd) else None
+
+
+class Console:
+    def __init__(self) -> None:
+        self.json = False
+        self._colour = _is_screen(1) and not os.environ.get("NO_COLOR")
+        self._can_draw = _is_screen(2)
+        self._progress: str | None = None
+        self._progress_since = 0.0
+        self._drawn = False
+        self._line_open = False
+
+    def styled(self, text: str, style: str | None = None) -> str:
+        text = printable(text)
+        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if style and self._colour else text
+
+    def write_styled(self, text: str) -> None:
+        """For text whose every part went through `styled`."""
+        if text:
+            self._erase()
+            sys.stdout.write(text)
+            self._line_open = not text.endswith("\n")
+
+    def write(self, text: str, style: str | None = None) -> None:
+        self.write_styled(self.styled(text, style))
+
+    def write_raw(self, data: bytes) -> None:
+        """Only for a pipe or a file."""
+        self._erase()
+        sys.stdout.buffer.write(data)
+
+    def end_line(self) -> None:
+        if self._line_open:
+            self.write_styled("\n")
+
+    def line(self, text: str, style: str | None = None) -> None:
+        self.end_line()
+        self.write_styled(self.styled(text, style) + "\n")
+
+    def json_line(self, value: object) -> None:
+        self.write_styled(json.dumps(value, check_circular=False) + "\n")
+
+    def result(self, value: object, text: str) -> None:
+        if self.json:
+            self.json_line(value)
+        else:
+            self.line(text)
+
+    def note(self, text: str) -> None:
+        """A word to the person. With --json, a program that reads stderr finds only the error."""
+        if not self.json or os.isatty(2):
+            self._to_stderr(text)
+
+    def report(self, failure: Failure) -> None:
+        if self.json:
+            self._to_stderr(json.dumps(failure.as_error()))
+        else:
+            hint = f"\n  {failure.hint}" if failure.hint else ""
+            self._to_stderr(f"acpmuxctl: {failure.message}{hint}")
+
+    def _to_stderr(self, text: str) -> None:
+        if os.isatty(1):
+            self.end_line()
+        self._erase()
+        sys.stdout.flush()
+        sys.stderr.write(printable(text) + "\n")
+
+    def progress(self, label: str) -> None:
+        """Say what the command waits for. It is drawn only on a terminal, and only in a lull."""
+        if self._progress is None:
+            self._progress_since = time.monotonic()
+        self._progress = label
+
+    def end_progress(self) -> None:
+        self._progress = None
+        self._erase()
+
+    @property
+    def shows_progress(self) -> bool:
+        return self._can_draw and self._progress is not None
+
+    def draw_progress(self) -> None:
+        if not self.shows_progress or (self._line_open and os.isatty(1)):
+            return
+        waited = time.monotonic() - self._progress_since
+        spinner = "|/-\\"[int(waited * 4) % 4]
+        text = one_line(f"{spinner} {waited:.0f}s {self._progress}", terminal_width(2) or 80)
+        # With wrapping off, wide characters cannot spill onto a line that `_erase` would miss.
+        sys.stderr.write(f"\r\x1b[K\x1b[?7l{text}\x1b[?7h")
+        sys.stderr.flush()
+        self._drawn = True
+
+    def _erase(self) -> None:
+        if self._drawn:
+            self._drawn = False
+            sys.stderr.write("\r\x1b[K")
+            sys.stderr.flush()
+
+
+console = Console()

@@ -1,0 +1,83 @@
+"""Every command and option. The help, the man page and the completions all come from here."""
+
+from acpmuxctl.grammar.bg import BG
+from acpmuxctl.grammar.chats import CHAT_COMMANDS
+from acpmuxctl.grammar.parts import Argument, Command, hosts
+from acpmuxctl.grammar.session import SESSION
+from acpmuxd import __version__
+
+_DAEMON = Command(
+    "daemon",
+    None,
+    "look at, stop or reload the hub",
+    commands=(
+        Command(
+            "status",
+            "daemon:status",
+            "show the hub's version, launcher and load",
+            more="The exit status is 1 if nothing listens.",
+            reach="many",
+        ),
+        Command(
+            "stop",
+            "daemon:stop",
+            "stop the hub and its socket unit",
+            more="Agents and tasks run on, and the next command starts the hub again.",
+        ),
+        Command("reload", "daemon:reload", "read the config file again"),
+        Command("schema", "daemon:schema", "print the JSON schema of the hub's protocol"),
+    ),
+)
+
+_ACP = Command(
+    "acp",
+    "bridge:acp",
+    "serve the hub as an ACP agent on stdin and stdout",
+    Argument(
+        "--origin",
+        choices=("peer", "web", "localApp"),
+        help="narrow the client's rights: a peer may list chats and send agent messages; "
+        "web and localApp may read, prompt and cancel",
+    ),
+    Argument("--peer-name", metavar="NAME", help="the sender of a peer's messages"),
+    more="For editors and other ACP clients, ssh forced commands and relays.",
+)
+
+ACPMUXCTL = Command(
+    "acpmuxctl",
+    None,
+    "run coding agents in named chats, and shell commands as background tasks",
+    Argument("--version", action="version", version=f"acpmuxctl {__version__}"),
+    Argument(
+        "-H",
+        "--host",
+        dest="hosts",
+        type=hosts,
+        action="extend",
+        default=[],
+        metavar="HOST[,HOST...]",
+        help="use the hub of another host, over ssh; ls, bg list, pending and daemon status "
+        "take several",
+    ),
+    more="Both belong to a hub, which starts when it is needed, and both outlive your login.",
+    commands=(
+        *CHAT_COMMANDS,
+        SESSION,
+        BG,
+        _DAEMON,
+        Command(
+            "install", "install:run", "install and enable the systemd user units", reach="local"
+        ),
+        Command("uninstall", "uninstall:run", "remove the units; keep the state", reach="local"),
+        Command("doctor", "doctor:run", "check this host, and say how to mend it", reach="local"),
+        Command("demo", "demo:run", "see the hub at work, in a scratch folder", reach="local"),
+        _ACP,
+        Command(
+            "mcp",
+            "bridge:mcp",
+            "serve the hub's tools over MCP on stdin and stdout",
+            more="Every chat's agent gets this server by itself.",
+            reach="local",
+        ),
+    ),
+)

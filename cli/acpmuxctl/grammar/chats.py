@@ -1,0 +1,107 @@
+"""The everyday commands for chats."""
+
+from acpmuxctl.grammar.parts import CHAT, POLICIES, WAIT_LIMIT, Argument, Command, OneOf, flag
+
+_NAMED = Argument("-n", "--name", help="the chat's name (default: one is made up)")
+_NEW_CHAT = (
+    Argument(
+        "-m",
+        "--harness",
+        metavar="HARNESS[/MODEL]",
+        help="claude, codex, demo or a harness of your config (default: default_harness)",
+    ),
+    Argument("--cwd", metavar="DIR", help="the agent's folder (default: the current one)"),
+    Argument(
+        "--policy",
+        choices=POLICIES,
+        metavar="P",
+        help=f"what the agent may do unasked: {', '.join(POLICIES)}",
+    ),
+)
+
+_SEND = Command(
+    "send",
+    "send:send",
+    "send a prompt and print the reply",
+    CHAT,
+    Argument("text", metavar="TEXT", help="the prompt; - reads it from stdin"),
+    flag("--no-wait", help="print the prompt's id as soon as the prompt is on disk"),
+    OneOf(
+        flag("--steer", help="put it into the running turn, if the agent can take it"),
+        flag("--no-steer", help="queue it even if its class is block"),
+    ),
+    Argument("--from", dest="sender", metavar="WHO", help="send it as an agent message from WHO"),
+    Argument(
+        "--class",
+        dest="message_class",
+        choices=("block", "question", "result", "fyi"),
+        help="how urgent an agent message is (default: result); block steers",
+    ),
+    Argument("--supersede", metavar="KEY", help="replace your waiting prompt with this key"),
+    Argument("--prompt-id", metavar="ID", help="run at most once, however often ID is sent"),
+    Argument(
+        "--attach",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="add a text file, image or other file; may be repeated",
+    ),
+    WAIT_LIMIT,
+    more="It waits behind a running turn, and lives on if you interrupt this command.",
+)
+
+CHAT_COMMANDS = (
+    Command(
+        "new",
+        "create:new",
+        "make a chat and print its name",
+        *_NEW_CHAT,
+        _NAMED,
+        Argument(
+            "prompt", nargs="?", metavar="PROMPT", help="a first prompt; - reads it from stdin"
+        ),
+        more="The agent gets your folder and environment. This does not wait for a reply.",
+    ),
+    Command(
+        "ensure",
+        "create:ensure",
+        "make a chat unless one has this name",
+        Argument("name", metavar="NAME", help="the chat's name"),
+        *_NEW_CHAT,
+        more="A chat that exists is left as it is.",
+    ),
+    Command(
+        "run",
+        "create:run",
+        "run one turn in a fresh chat and print the reply",
+        *_NEW_CHAT,
+        _NAMED,
+        WAIT_LIMIT,
+        Argument("prompt", metavar="PROMPT", help="the prompt; - reads it from stdin"),
+        more="The chat is closed afterwards, also on a time-out or an interrupt.",
+    ),
+    _SEND,
+    Command(
+        "ls",
+        "chats:ls",
+        "list chats",
+        more="After the state, * marks an unread reply and ! a chat that needs you.",
+        reach="many",
+    ),
+    Command("last", "chats:last", "print a chat's last reply", CHAT),
+    Command(
+        "wait",
+        "chats:wait",
+        "wait until a chat is idle, closed or needs you",
+        Argument("names", nargs="+", metavar="NAME", help="the chats to wait for"),
+        flag("--all", help="wait for all of them, not for the first"),
+        WAIT_LIMIT,
+    ),
+    Command("pending", "chats:pending", "list what needs you, and what to do", reach="many"),
+    Command(
+        "attach",
+        "attach:run",
+        "open the terminal UI",
+        Argument("name", nargs="?", metavar="NAME", help="the chat to show first"),
+    ),
+)

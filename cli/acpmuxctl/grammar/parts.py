@@ -1,0 +1,85 @@
+"""What the grammar is written in, and the kinds of value that its arguments take."""
+
+import re
+from argparse import ArgumentTypeError
+
+from acpmuxctl.wire import Json
+
+POLICIES = ("deny-all", "ask", "approve-reads", "approve-edits", "approve-all")
+
+
+class Argument:
+    """What `add_argument` takes."""
+
+    def __init__(self, *names: str, **options: object) -> None:
+        self.names = names
+        self.options: Json = options
+
+
+class OneOf:
+    def __init__(self, *arguments: Argument) -> None:
+        self.arguments = arguments
+
+
+class Command:
+    """`handler` is `module:function` under `commands`. `reach` is how many hosts -H may name."""
+
+    def __init__(
+        self,
+        name: str,
+        handler: str | None,
+        summary: str,
+        *arguments: Argument | OneOf,
+        more: str = "",
+        reach: str = "one",
+        commands: tuple["Command", ...] = (),
+    ) -> None:
+        self.name = name
+        self.handler = handler
+        self.summary = summary
+        self.description = f"{summary[0].upper()}{summary[1:]}. {more}".strip()
+        self.arguments = arguments
+        self.reach = reach
+        self.commands = commands
+
+
+def flag(*names: str, help: str) -> Argument:
+    return Argument(*names, action="store_true", help=help)
+
+
+def _quantity(text: str, units: dict[str, int], expected: str) -> float:
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d*)?|\.\d+)([a-z]?)", text.lower())
+    if not match or match[2] not in units:
+        raise ArgumentTypeError(f"{text!r} is not {expected}")
+    return float(match[1]) * units[match[2]]
+
+
+def seconds(text: str) -> float:
+    units = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
+    return _quantity(text, units, "a time such as 90, 0.5, 10m or 2h")
+
+
+def size(text: str) -> int:
+    units = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
+    return int(_quantity(text, units, "a size such as 512M or 2G"))
+
+
+def count(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"{text!r} is not a whole number, 0 or more")
+    return int(text)
+
+
+def hosts(text: str) -> list[str]:
+    names = text.split(",")
+    for name in names:
+        # ssh puts the name into a ProxyCommand's shell line, so more than a leading dash matters.
+        if not re.fullmatch(r"[\w\[:][\w.@:%+/\[\]-]*", name) or "@-" in name:
+            raise ArgumentTypeError(f"{name!r} is not a host, such as build1 or me@build1")
+    return list(dict.fromkeys(names))
+
+
+CHAT = Argument("name", metavar="NAME", help="a chat's name, its id, or a unique prefix of its id")
+WAIT_LIMIT = Argument(
+    "--timeout", type=seconds, metavar="S", help="stop waiting after S seconds, with exit status 3"
+)

@@ -1,0 +1,141 @@
+"""`acpmuxctl session`."""
+
+from acpmuxctl.grammar.parts import CHAT, POLICIES, Argument, Command, OneOf, count, flag, seconds
+
+_PROMPT = Argument("prompt_id", metavar="PROMPT_ID", help="as `session queue NAME` lists it")
+_REQUEST = Argument(
+    "request_id", nargs="?", metavar="REQUEST_ID", help="needed when several are pending"
+)
+
+_QUEUE = Command(
+    "queue",
+    "queue:show",
+    "list or change the prompts that wait",
+    CHAT,
+    commands=(
+        Command("list", "queue:show", "list them in the order in which they would run"),
+        Command("remove", "queue:remove", "withdraw a prompt", _PROMPT),
+        Command(
+            "edit",
+            "queue:edit",
+            "replace a prompt's text",
+            _PROMPT,
+            Argument("text", metavar="TEXT", help="the new text; - reads it from stdin"),
+        ),
+        Command(
+            "move",
+            "queue:move",
+            "move a prompt",
+            _PROMPT,
+            Argument("position", type=count, metavar="POSITION", help="its new place; 1 is next"),
+        ),
+        Command("send-now", "queue:send_now", "deliver a prompt ahead of its turn", _PROMPT),
+        Command(
+            "resume",
+            "queue:resume",
+            "free held and parked prompts",
+            Argument("prompt_id", nargs="?", metavar="PROMPT_ID", help="only this one"),
+        ),
+    ),
+)
+
+SESSION = Command(
+    "session",
+    None,
+    "inspect and manage one chat",
+    commands=(
+        Command("info", "session:info", "show a chat's settings and state", CHAT),
+        Command(
+            "tail",
+            "records:tail",
+            "print the end of the transcript",
+            CHAT,
+            flag("-f", "--follow", help="go on printing as it grows"),
+            Argument(
+                "-n",
+                "--records",
+                type=count,
+                default=1000,
+                metavar="N",
+                help="how many records to go back (default: 1000)",
+            ),
+            Argument(
+                "--kind",
+                dest="kinds",
+                action="append",
+                metavar="K",
+                help="print only records of this kind, one a line; may be repeated",
+            ),
+        ),
+        Command("cancel", "session:cancel", "end the running turn", CHAT),
+        Command(
+            "stop",
+            "session:stop",
+            "close a chat",
+            CHAT,
+            flag("--purge", help="also delete its records and queue, and stop its tasks"),
+            more="Its agent ends, its tasks run on and its queue is kept.",
+        ),
+        Command("start", "session:start", "reopen a closed chat and start its agent", CHAT),
+        Command(
+            "rename",
+            "session:rename",
+            "rename a chat",
+            CHAT,
+            Argument("new_name", metavar="NEW_NAME", help="its new name"),
+        ),
+        Command(
+            "set",
+            "session:configure",
+            "set a chat's policy, model, mode or turn cap",
+            CHAT,
+            Argument("--policy", choices=POLICIES, metavar="P", help=", ".join(POLICIES)),
+            Argument("--model", help="one of the agent's models"),
+            Argument("--mode", help="one of the agent's modes"),
+            Argument(
+                "--turn-cap",
+                type=seconds,
+                metavar="S",
+                help="let no agent message steer a turn older than S seconds; 0 turns it off",
+            ),
+        ),
+        Command(
+            "allow",
+            "permissions:allow",
+            "allow a permission request, or answer a question",
+            CHAT,
+            _REQUEST,
+            OneOf(
+                flag("--always", help="also allow such requests from now on"),
+                Argument("--option", metavar="ID", help="choose this one of the agent's options"),
+            ),
+            Argument(
+                "--answer",
+                dest="answers",
+                action="append",
+                default=[],
+                metavar="TEXT",
+                help="the answer to a question; one for each, in their order",
+            ),
+        ),
+        Command(
+            "deny",
+            "permissions:deny",
+            "deny a permission request",
+            CHAT,
+            _REQUEST,
+            Argument("--message", metavar="TEXT", help="tell the agent why"),
+        ),
+        _QUEUE,
+        Command("message", "queue:message", "show a prompt's state and full text", CHAT, _PROMPT),
+        Command(
+            "inbox",
+            "queue:inbox",
+            "show the waiting agent messages as one digest",
+            CHAT,
+            flag("--digest", help="put the digest in their place, so that they cost one turn"),
+            flag("--dry-run", help="with --digest: print it and change nothing"),
+        ),
+        Command("export", "records:export", "print all of a chat's records as JSON lines", CHAT),
+    ),
+)

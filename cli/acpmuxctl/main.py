@@ -1,0 +1,51 @@
+"""The entry point: parse, run one command, and turn what went wrong into an exit status."""
+
+import io
+import os
+import sys
+
+from acpmuxctl.console import console
+from acpmuxctl.failure import Failure
+from acpmuxctl.parser import parse
+
+INTERRUPTED = 130
+READER_LEFT = 141
+
+
+def _run(argv: list[str]) -> int:
+    args = parse(argv)
+    console.json = args.json
+    module, _, function = args.handler.partition(":")
+    commands = __import__(f"acpmuxctl.commands.{module}", fromlist=[function])
+    status: int | None = getattr(commands, function)(args)
+    sys.stdout.flush()
+    return status or 0
+
+
+def main() -> int:
+    argv = sys.argv[1:]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    # A usage error comes before the parser can say whether JSON was asked for.
+    console.json = "--json" in (argv[: argv.index("--")] if "--" in argv else argv)
+    try:
+        return _run(argv)
+    except Failure as failure:
+        console.report(failure)
+        return failure.status
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        _drop_output()
+        return READER_LEFT
+    except OSError as error:
+        _drop_output()
+        console.report(Failure("client.os_error", str(error), "Mend that, then try again."))
+        return 1
+    finally:
+        console.end_progress()
+
+
+def _drop_output() -> None:
+    """Python would try the failed write again on its way out, and print a traceback."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

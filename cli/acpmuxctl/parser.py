@@ -1,0 +1,109 @@
+"""Turns the grammar into an argparse parser: all of it, or just the branch that one run needs."""
+
+import argparse
+
+from acpmuxctl.connection import inside_chat
+from acpmuxctl.console import terminal_width
+from acpmuxctl.failure import Failure, usage_error
+from acpmuxctl.grammar import ACPMUXCTL
+from acpmuxctl.grammar.parts import Command, OneOf
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+
+class _Formatter(argparse.HelpFormatter):
+    def __init__(self, prog: str) -> None:
+        # Left to find the width itself, argparse imports shutil on every run.
+        super().__init__(prog, max_help_position=28, width=min(terminal_width() or 80, 100) - 2)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> "NoReturn":
+        raise usage_error(message, f"See `{self.prog} --help`.")
+
+    def _check_value(self, action: argparse.Action, value: str) -> None:
+        if action.choices is not None and value not in action.choices:
+            from difflib import get_close_matches
+
+            near = get_close_matches(value, list(action.choices), 1)
+            advice = f"did you mean {near[0]}?" if near else f"use {', '.join(action.choices)}"
+            raise argparse.ArgumentError(action, f"there is no {value!r}; {advice}")
+
+
+def _fill(parser: argparse.ArgumentParser, command: Command, words: list[str]) -> None:
+    for entry in command.arguments:
+        if isinstance(entry, OneOf):
+            group = parser.add_mutually_exclusive_group()
+            for argument in entry.arguments:
+                group.add_argument(*argument.names, **argument.options)
+        else:
+            parser.add_argument(*entry.names, **entry.options)
+    # With a default of its own, a subcommand would undo a --json given before it.
+    parser.add_argument(
+        "--json", action="store_true", default=argparse.SUPPRESS, help="print the result as JSON"
+    )
+    if command.handler:
+        parser.set_defaults(handler=command.handler, reach=command.reach)
+    if not command.commands:
+        return
+    branches = parser.add_subparsers(
+        title="commands", metavar="COMMAND", required=not command.handler
+    )
+    chosen = [child for child in command.commands if [child.name] == words[:1]]
+    for child in chosen or command.commands:
+        branch = branches.add_parser(
+            child.name,
+            help=child.summary,
+            description=child.description,
+            formatter_class=_Formatter,
+            allow_abbrev=False,
+        )
+        _fill(branch, child, words[1:] if chosen and not child.arguments else [])
+
+
+def build_parser(words: list[str] | None = None) -> argparse.ArgumentParser:
+    """The whole parser, or with `words` one that has only the commands that they begin with."""
+    parser = _Parser(
+        prog=ACPMUXCTL.name,
+        description=ACPMUXCTL.description,
+        epilog="Exit status: 0 ok, 1 failed, 2 usage, 3 timeout, 4 no such chat or task, "
+        "130 interrupted.",
+        formatter_class=_Formatter,
+        allow_abbrev=False,
+    )
+    parser.set_defaults(json=False)
+    _fill(parser, ACPMUXCTL, words or [])
+    return parser
+
+
+def _check_hosts(args: argparse.Namespace) -> None:
+    if inside_chat():
+        raise Failure(
+            "caller.not_allowed",
+            "an agent may not use -H",
+            "Ask the person to run it from their own terminal.",
+        )
+    if args.reach == "local":
+        raise usage_error("this command does not take -H", "Log in to that host and run it there.")
+    if args.reach == "one" and len(args.hosts) > 1:
+        raise usage_error(
+            "this command takes one host", "Only ls, bg list, pending and daemon status take more."
+        )
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    """Every result has `json`, `hosts` (a list, maybe empty) and `host` (the first, or None)."""
+    words = [word for word in argv if word != "--json"]
+    args = build_parser(words).parse_args(argv or ["--help"])
+    args.host = args.hosts[0] if args.hosts else None
+    if args.hosts:
+        _check_hosts(args)
+    # argparse drops a `--` wherever it stands, which would quietly change a task's command.
+    if args.handler == "bg:start" and "--" in argv:
+        command = argv[argv.index("--") + 1 :]
+        if len(args.command) > len(command):
+            raise usage_error("part of the command comes before `--`", "Put `--` before all of it.")
+        args.command = command
+    return args

@@ -1,0 +1,61 @@
+"""Another host's hub, reached through the system's ssh and that host's `acpmuxctl acp`."""
+
+import contextlib
+import socket
+import subprocess
+import tempfile
+
+from acpmuxctl.failure import Failure
+from acpmuxd.core.text import one_line
+
+_OPTIONS = (
+    "-xT",
+    "-oClearAllForwardings=yes",
+    "-oRemoteCommand=none",
+    "-oConnectTimeout=10",
+    "-oServerAliveInterval=15",
+)
+_COMMAND_NOT_FOUND = 127
+
+
+class SshSocket(socket.socket):
+    """One end of a socket pair; the other is the stdin and stdout of ssh. Closing it ends ssh."""
+
+    def __init__(self, host: str) -> None:
+        ours, theirs = socket.socketpair()
+        self._host = host
+        self._complaints = tempfile.TemporaryFile()  # noqa: SIM115
+        with ours, theirs:
+            try:
+                self._ssh = subprocess.Popen(
+                    ["ssh", *_OPTIONS, "--", host, "acpmuxctl", "acp"],
+                    stdin=theirs.fileno(),
+                    stdout=theirs.fileno(),
+                    stderr=self._complaints,
+                )
+            except OSError as error:
+                self._complaints.close()
+                raise Failure(
+                    "host.no_ssh", f"cannot run ssh: {error.strerror}", "Install openssh-client."
+                ) from None
+            super().__init__(fileno=ours.detach())
+
+    def why_it_ended(self) -> Failure:
+        """Call after the end of the stream, and before `close`."""
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._ssh.wait(1)
+        self._complaints.seek(0)
+        said = self._complaints.read().decode(errors="replace").strip().splitlines()
+        return Failure(
+            "host.unreachable",
+            f"{self._host}: {one_line(said[-1], 300) if said else 'the connection closed'}",
+            "Install acpmux there, on the PATH that ssh commands get."
+            if self._ssh.returncode == _COMMAND_NOT_FOUND
+            else f"Check that `ssh {self._host} acpmuxctl --version` works.",
+        )
+
+    def close(self) -> None:
+        super().close()
+        self._ssh.terminate()
+        self._ssh.wait()
+        self._complaints.close()

@@ -1,0 +1,34 @@
+"""The folder and environment that a new chat or task gets from whoever creates it."""
+
+import os
+
+from acpmuxctl.failure import Failure
+from acpmuxctl.wire import Json
+
+
+def os_string(value: str) -> str | Json:
+    """An argument or variable, byte for byte."""
+    raw = os.fsencode(value)
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        from binascii import b2a_base64
+
+        return {"base64": b2a_base64(raw, newline=False).decode()}
+
+
+def environment() -> Json:
+    return {
+        name: os_string(value) for name, value in os.environ.items() if name and name.isprintable()
+    }
+
+
+def folder(wanted: str | None) -> str:
+    try:
+        path = os.path.abspath(os.path.expanduser(wanted or "."))
+        return os.fsencode(path).decode()
+    except FileNotFoundError:
+        problem = "the current folder no longer exists"
+    except UnicodeError:
+        problem = "the folder's name is not UTF-8"
+    raise Failure("client.bad_folder", problem, "Give another with --cwd.")

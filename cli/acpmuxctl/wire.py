@@ -1,0 +1,59 @@
+"""JSON-RPC messages, one a line."""
+
+import json
+import os
+
+TYPE_CHECKING = False  # Importing `typing` would add a quarter to every command's time.
+if TYPE_CHECKING:
+    from typing import Any
+
+    Json = dict[str, Any]
+else:
+    Json = dict
+
+MAX_LINE_BYTES = 32 * 2**20
+
+
+def new_key() -> str:
+    """A promptId or idempotencyKey. Made before the first try, it makes every retry safe."""
+    return os.urandom(12).hex()
+
+
+def request(request_id: object, method: str, params: Json) -> Json:
+    return {"jsonrpc": "2.0", "id": request_id, "method": method, "params": params}
+
+
+def notification(method: str, params: Json) -> Json:
+    return {"jsonrpc": "2.0", "method": method, "params": params}
+
+
+def encode(message: Json) -> bytes:
+    line = json.dumps(message, ensure_ascii=False, separators=(",", ":"))
+    return line.encode(errors="replace") + b"\n"
+
+
+def given(**fields: object) -> Json:
+    """The fields that have a value."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def meta(holder: Json) -> Json:
+    """What acpmux adds to one of ACP's shapes."""
+    return (holder.get("_meta") or {}).get("acpmux") or {}
+
+
+class Lines:
+    """Cuts a stream into lines. One that outgrows `limit` is cut short, but stays too long."""
+
+    def __init__(self, limit: int | None = None) -> None:
+        self._limit = limit
+        self._begun = bytearray()
+
+    def feed(self, data: bytes) -> list[bytes]:
+        *lines, rest = data.split(b"\n")
+        if lines and self._begun:
+            lines[0] = bytes(self._begun) + lines[0]
+            self._begun = bytearray()
+        if self._limit is None or len(self._begun) <= self._limit:
+            self._begun += rest
+        return lines
