@@ -3,7 +3,6 @@
 import json
 import select
 import socket
-import sys
 import time
 from collections import deque
 from collections.abc import Callable
@@ -15,13 +14,14 @@ from acpmuxctl.connection import (
     initialize_params,
     open_connection,
     retry_delay,
+    why_closed,
 )
 from acpmuxctl.console import console
-from acpmuxctl.failure import Failure
+from acpmuxctl.failure import OUTCOME_UNKNOWN, Failure
 from acpmuxctl.wire import Json
 
 Listener = Callable[[Json], Json | None]
-"""Hears each notification and request from the hub. What it returns ends the call, as its result."""
+"""Hears each notification and request. What it returns ends the call, as its result."""
 
 _PROGRESS_TICK_MS = 250
 _FAILURES_BEFORE_NOTE = 7
@@ -33,18 +33,10 @@ class LinkLost(Exception):
     """The hub may or may not have acted on what was sent last."""
 
 
-def hub_keeps_closing() -> Failure:
-    return Failure(
-        "hub.unreachable",
-        "the hub closes every connection without an answer",
-        "See `journalctl --user-unit acpmux.service` and `acpmuxctl doctor`.",
-    )
-
-
 class Client:
     def __init__(self, host: str | None = None, timeout: float | None = None) -> None:
         self.host = host
-        self._deadline = None if timeout is None else time.monotonic() + timeout
+        self.set_timeout(timeout)
         self._socket: socket.socket | None = None
         self._lines = wire.Lines()
         self._unread: deque[bytes] = deque()
@@ -63,6 +55,14 @@ class Client:
         self._socket = None
         self._lines = wire.Lines()
         self._unread.clear()
+
+    def set_timeout(self, timeout: float | None) -> None:
+        """For all that follows, reconnecting included."""
+        self._deadline = None if timeout is None else time.monotonic() + timeout
+
+    @property
+    def has_met_hub(self) -> bool:
+        return self._hub is not None
 
     def caller(self) -> Json:
         """Who the hub takes this process for."""
@@ -97,7 +97,7 @@ class Client:
         """Greet the hub over this connection, and use it from now on."""
         self._socket = connection
         initialized = self._exchange("initialize", initialize_params(), None)
-        if self._hub is None:
+        if not self.has_met_hub:
             for warning in hub_warnings(initialized):
                 console.note(f"acpmuxctl: {self.host + ': ' if self.host else ''}{warning}")
         self._hub = wire.meta(initialized)
@@ -122,7 +122,8 @@ class Client:
                     return early
             elif message["id"] in (self._last_id, None):
                 if "error" in message:
-                    raise Failure.from_error(message["error"])
+                    failure = Failure.from_error(message["error"])
+                    raise LinkLost(failure) if failure.reason == OUTCOME_UNKNOWN else failure
                 result: Json = message["result"]
                 return result
 
@@ -131,7 +132,7 @@ class Client:
         began = time.monotonic()
         while self._socket is None:
             try:
-                self.adopt(open_connection(self.host, again=self._hub is not None))
+                self.adopt(open_connection(self.host, again=self.has_met_hub))
                 return
             except HubAway as away:
                 waiting_for = f"{away.message}; waiting for it. {away.hint}"
@@ -143,13 +144,12 @@ class Client:
             failures += 1
             if failures == _FAILURES_BEFORE_NOTE:
                 console.note(f"acpmuxctl: {waiting_for}")
-            delay = retry_delay(failures) * (5 if self.host else 1)
-            time.sleep(min(delay, self._time_left()))
+            time.sleep(min(retry_delay(failures, self.host), self._time_left()))
 
     def _gives_up(self, failures: int, waited: float) -> bool:
         if self.host:
-            return self._hub is None or waited > _SSH_PATIENCE_SECS
-        return self._hub is None and failures >= _FAILURES_BEFORE_FIRST_ANSWER
+            return not self.has_met_hub or waited > _SSH_PATIENCE_SECS
+        return not self.has_met_hub and failures >= _FAILURES_BEFORE_FIRST_ANSWER
 
     def _time_left(self) -> float:
         if self._deadline is None:
@@ -174,10 +174,11 @@ class Client:
 
     def _read(self) -> None:
         assert self._socket is not None
-        sys.stdout.flush()
+        console.flush()
         poller = select.poll()
         poller.register(self._socket, select.POLLIN)
-        tick = _PROGRESS_TICK_MS if console.shows_progress else float("inf")
+        # Until the hub has answered, ssh may be asking for a password on the same terminal.
+        tick = _PROGRESS_TICK_MS if console.shows_progress and self.has_met_hub else float("inf")
         while not poller.poll(min(self._time_left() * 1000, tick)):
             console.draw_progress()
         try:
@@ -185,7 +186,7 @@ class Client:
         except ConnectionError:
             data = b""
         if not data:
-            why = getattr(self._socket, "why_it_ended", hub_keeps_closing)()
+            why = why_closed(self._socket)
             self.close()
             raise LinkLost(why)
         self._unread.extend(self._lines.feed(data))

@@ -61,8 +61,20 @@ def open_connection(host: str | None = None, *, again: bool = False) -> socket.s
     return start_hub(again=again)
 
 
-def retry_delay(failures: int) -> float:
-    return min(0.01 * 2.0 ** min(failures, 10), 1.0)
+def why_closed(connection: socket.socket) -> Failure:
+    """What to tell the person if this keeps happening. Call it before `close`."""
+    if explain := getattr(connection, "why_it_ended", None):
+        failure: Failure = explain()
+        return failure
+    return Failure(
+        "hub.unreachable",
+        "the hub closes every connection without an answer",
+        "See `journalctl --user-unit acpmux.service` and `acpmuxctl doctor`.",
+    )
+
+
+def retry_delay(failures: int, host: str | None = None) -> float:
+    return min(0.01 * 2.0 ** min(failures, 10), 1.0) * (5 if host else 1)
 
 
 def initialize_params() -> Json:

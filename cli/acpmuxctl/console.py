@@ -49,6 +49,9 @@ class Console:
         self._erase()
         sys.stdout.buffer.write(data)
 
+    def flush(self) -> None:
+        sys.stdout.flush()
+
     def end_line(self) -> None:
         if self._line_open:
             self.write_styled("\n")
@@ -82,7 +85,7 @@ class Console:
         if os.isatty(1):
             self.end_line()
         self._erase()
-        sys.stdout.flush()
+        self.flush()
         sys.stderr.write(printable(text) + "\n")
 
     def progress(self, label: str) -> None:

@@ -2,6 +2,9 @@
 
 from acpmuxctl.wire import Json
 
+OUTCOME_UNKNOWN = "bridge.outcome_unknown"
+"""A bridge lost its hub during a request that is not safe to repeat."""
+
 _STATUS = {"client.usage": 2, "wait.timeout": 3, "session.not_found": 4, "task.not_found": 4}
 
 

@@ -1,0 +1,138 @@
+"""`acpmuxctl bg`."""
+
+import os
+from argparse import Namespace
+
+from acpmuxctl.client import Client
+from acpmuxctl.console import console
+from acpmuxctl.listing import all_pages, print_listing
+from acpmuxctl.surroundings import environment, folder, os_string
+from acpmuxctl.table import Row, Table, age, memory
+from acpmuxctl.wire import Json, given, new_key
+from acpmuxd.core.text import one_line
+
+_STATUS_STYLES = {"running": "green", "failed": "red"}
+_OUTPUT_PAGE_BYTES = 2**20
+
+
+def _exit_status(task: Json) -> int:
+    if task["state"] == "exited":
+        return int(task["exitCode"])
+    if task["reason"] == "timeout":
+        return 124
+    return 128 + task["signal"] if task["state"] == "killed" and task["signal"] else 125
+
+
+def _wait_for(client: Client, task_id: str) -> Json:
+    console.progress(f"waiting for task {task_id}")
+    return client.call("_acpmux/bg/wait", {"id": task_id})
+
+
+def start(args: Namespace) -> int:
+    words = [os_string(word) for word in args.command]
+    params = given(
+        sessionId=args.session,
+        command=words[0] if len(words) == 1 else words,
+        # On another host, the bridge there supplies its login's folder and environment.
+        cwd=args.cwd if args.host else folder(args.cwd),
+        env=None if args.host else environment(),
+        description=args.description,
+        notify="failure" if args.notify_failure else not args.no_notify,
+        timeoutSecs=args.timeout,
+        memoryMax=args.memory_max,
+        grant=args.grant,
+        idempotencyKey=args.grant or new_key(),
+    )
+    with Client(args.host) as client:
+        console.progress("starting the task")
+        task = client.call("_acpmux/bg/start", params)
+        if not args.json:
+            console.line(task["id"])
+        if args.wait:
+            task = _wait_for(client, task["id"])
+            console.note(task["summary"])
+    if args.json:
+        console.json_line(task)
+    return _exit_status(task) if args.wait else 0
+
+
+def _outcome(task: Json) -> str:
+    if task["state"] == "exited":
+        return f"exited {task['exitCode']}"
+    if task["state"] == "killed":
+        return f"killed {task['signal'] if task['reason'] == 'signal' else task['reason']}"
+    return str(task["state"])
+
+
+def _task_rows(result: Json) -> list[Row]:
+    names = result["sessionNames"]
+    return [
+        [
+            task["id"],
+            names.get(task["sessionId"], "-"),
+            (_outcome(task), _STATUS_STYLES.get(task["status"])),
+            age(task["startedAt"]),
+            age(task["startedAt"], task["endedAt"]),
+            memory(task.get("memoryBytes")),
+            one_line(task["description"] or task["command"], 120),
+        ]
+        for task in result["tasks"]
+    ]
+
+
+def show(args: Namespace) -> int:
+    params = given(sessionId=args.session, state=args.state, all=args.all, usage=True)
+
+    def fetch(client: Client) -> Json:
+        if args.all:
+            return all_pages(client, "_acpmux/bg/list", params, "tasks")
+        return client.call("_acpmux/bg/list", params)
+
+    table = Table("ID", "CHAT", "STATE", "AGE", "RAN", "MEM", "TASK", spare=("RAN", "MEM"))
+    return print_listing(args, fetch, table, _task_rows, "No tasks.")
+
+
+def output(args: Namespace) -> None:
+    from binascii import a2b_base64
+
+    as_text = args.json or os.isatty(1)
+    params = {
+        "id": args.id,
+        "fromByte": args.from_byte,
+        "maxBytes": _OUTPUT_PAGE_BYTES,
+        "wait": args.follow,
+        "text": as_text,
+    }
+    end = None
+    with Client(args.host) as client:
+        while True:
+            page = client.call("_acpmux/bg/output", params)
+            if page["skippedBytes"]:
+                console.note(f"acpmuxctl: {page['skippedBytes']} bytes were not kept")
+            if args.json:
+                console.json_line(page)
+            elif as_text:
+                console.write(page["text"])
+            else:
+                console.write_raw(a2b_base64(page["data"]))
+            # Without -f, a task that prints without end must not keep us reading.
+            end = page["totalBytes"] if args.follow or end is None else end
+            caught_up = page["nextByte"] >= end or page["nextByte"] == params["fromByte"]
+            if caught_up and not (args.follow and page["state"] == "running"):
+                break
+            params |= {"id": page["id"], "fromByte": page["nextByte"]}
+    console.end_line()
+
+
+def wait(args: Namespace) -> int:
+    with Client(args.host) as client:
+        task = _wait_for(client, args.id)
+    console.result(task, task["summary"])
+    return _exit_status(task)
+
+
+def stop(args: Namespace) -> None:
+    with Client(args.host) as client:
+        console.progress(f"stopping task {args.id}")
+        task = client.call("_acpmux/bg/stop", {"id": args.id})
+    console.result(task, task["summary"])

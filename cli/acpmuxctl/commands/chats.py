@@ -1,0 +1,86 @@
+"""The commands that look at chats: `ls`, `last`, `wait` and `pending`."""
+
+from argparse import Namespace
+
+from acpmuxctl.client import Client
+from acpmuxctl.console import console
+from acpmuxctl.listing import all_pages, print_listing
+from acpmuxctl.table import Row, Table, age, memory
+from acpmuxctl.wire import Json
+
+_STATE_STYLES = {"running": "green", "waiting": "yellow", "closed": "dim"}
+# The hub times a wait out. Our own limit is for a hub that is away, and lets `--timeout 0` ask.
+_TIMEOUT_SLACK_SECS = 1
+
+
+def _chat_row(chat: Json) -> Row:
+    mark = "!" if chat["needsPerson"] else "*" if chat["unread"] else ""
+    style = {"!": "yellow", "*": "cyan"}.get(mark) or _STATE_STYLES.get(chat["status"])
+    return [
+        chat["name"],
+        (chat["status"] + mark, style),
+        age(chat["updatedAt"]),
+        str(chat["queued"]),
+        str(chat["runningTasks"]),
+        memory(chat.get("memoryBytes")),
+        chat["harness"],
+        (chat["problem"], "red") if chat["problem"] else chat["preview"],
+    ]
+
+
+def ls(args: Namespace) -> int:
+    params = {"limit": 5000, "usage": True}
+    return print_listing(
+        args,
+        lambda client: all_pages(client, "_acpmux/sessions", params, "sessions"),
+        Table(
+            *("NAME", "STATE", "AGE", "QUEUE", "TASKS", "MEM", "HARNESS", "PREVIEW"),
+            spare=("HARNESS", "TASKS", "MEM"),
+        ),
+        lambda result: [_chat_row(chat) for chat in result["sessions"]],
+        "No chats. `acpmuxctl new` makes one.",
+    )
+
+
+def last(args: Namespace) -> None:
+    with Client(args.host) as client:
+        result = client.call("_acpmux/last", {"sessionId": args.name})
+    if args.json:
+        console.json_line(result)
+    elif result["lastTurn"] is None:
+        console.note(f"{args.name} has not ended a turn yet.")
+    else:
+        console.write(result["text"])
+        console.end_line()
+
+
+def wait(args: Namespace) -> None:
+    params = {"sessionIds": args.names, "all": args.all}
+    limit = None
+    if args.timeout is not None:
+        params["timeoutMs"] = round(args.timeout * 1000)
+        limit = args.timeout + _TIMEOUT_SLACK_SECS
+    with Client(args.host, limit) as client:
+        console.progress(f"waiting for {', '.join(args.names)}")
+        result = client.call("_acpmux/wait", params)
+    lines = [f"{chat['name']} {chat['status']}" for chat in result["sessions"]]
+    console.result(result, "\n".join(lines))
+
+
+def _pending_rows(result: Json) -> list[Row]:
+    rows: list[Row] = []
+    for item in result["pending"]:
+        rows.append([item["name"], (item["kind"], "yellow"), age(item["since"]), item["title"]])
+        rows.append(["", "", "", (item["hint"], "dim")])
+    return rows
+
+
+def pending(args: Namespace) -> int:
+    return print_listing(
+        args,
+        lambda client: client.call("_acpmux/pending", {}),
+        # Whoever decides must see the whole command, and the whole remedy.
+        Table("NAME", "KIND", "AGE", "WHAT", cut=False),
+        _pending_rows,
+        "Nothing needs you.",
+    )

@@ -1,0 +1,98 @@
+"""`acpmuxctl session tail` and `export`: a chat's records."""
+
+import json
+import os
+from argparse import Namespace
+from collections.abc import Callable
+
+from acpmuxctl.client import Client, LinkLost
+from acpmuxctl.console import console
+from acpmuxctl.transcript import Transcript, clock
+from acpmuxctl.wire import Json, given
+
+_PAGE = 5000
+
+
+def _print_record(record: Json) -> None:
+    if console.json:
+        console.json_line(record)
+    else:
+        msg = json.dumps(record["msg"], ensure_ascii=False)
+        console.line(f"{clock(record)} {record['seq']} {record['kind']} {msg}")
+
+
+def _history(client: Client, args: Namespace, session_id: str) -> Json:
+    """The newest records, as one page."""
+    params = given(sessionId=session_id, kinds=args.kinds)
+    page = client.call("_acpmux/events", {**params, "limit": min(args.records, _PAGE)})
+    while page["hasMore"] and 0 < len(page["events"]) < args.records:
+        limit = min(args.records - len(page["events"]), _PAGE)
+        before = page["events"][0]["seq"]
+        older = client.call("_acpmux/events", {**params, "limit": limit, "beforeSeq": before})
+        page["events"][:0] = older["events"]
+        page["hasMore"] = older["hasMore"]
+    return page
+
+
+def _follow(client: Client, params: Json, show: Callable[[Json], None]) -> None:
+    """Until the chat is purged."""
+
+    def take(record: Json) -> None:
+        params["afterSeq"] = record["seq"]
+        show(record)
+
+    while True:
+        try:
+            for record in client.call_once("_acpmux/attach", params)["events"]:
+                take(record)
+            while True:
+                message = client.receive()
+                if message.get("method") == "_acpmux/event":
+                    take(message["params"])
+                elif message.get("params") == {"sessionId": params["sessionId"], "session": None}:
+                    return
+        except LinkLost:
+            continue
+
+
+def tail(args: Namespace) -> None:
+    transcript = Transcript()
+    one_a_line = args.json or args.kinds
+    with Client(args.host) as client:
+        session_id = client.call("_acpmux/info", {"sessionId": args.name})["sessionId"]
+        page = _history(client, args, session_id)
+        if args.json and not args.follow:
+            console.json_line(page)
+        elif one_a_line:
+            for record in page["events"]:
+                _print_record(record)
+        else:
+            transcript.add_history(page["events"])
+        try:
+            if args.follow:
+                params = given(
+                    sessionId=session_id,
+                    afterSeq=page["lastSeq"],
+                    kinds=args.kinds,
+                    visible=os.isatty(1) and not args.kinds,
+                )
+                _follow(client, params, _print_record if one_a_line else transcript.add)
+        finally:
+            transcript.finish()
+
+
+def export(args: Namespace) -> None:
+    params = {"sessionId": args.name, "afterSeq": 0, "limit": _PAGE}
+    with Client(args.host) as client:
+        page = client.call("_acpmux/events", params)
+        end = page["lastSeq"]  # A busy chat must not keep the export going for ever.
+        while page["events"]:
+            for record in page["events"]:
+                console.json_line(record)
+            last = page["events"][-1]
+            if last["seq"] >= end:
+                break
+            console.progress(f"exported {last['seq']} of {end} records")
+            console.draw_progress()
+            params |= {"sessionId": last["sessionId"], "afterSeq": last["seq"]}
+            page = client.call("_acpmux/events", params)

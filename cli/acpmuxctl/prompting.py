@@ -1,0 +1,106 @@
+"""Sending one prompt, and printing its reply as it streams."""
+
+from acpmuxctl.client import Client
+from acpmuxctl.console import console
+from acpmuxctl.content import block_text
+from acpmuxctl.failure import Failure
+from acpmuxctl.wire import Json, meta, new_key
+from acpmuxd.core.text import one_line
+
+
+def command_prefix(host: str | None) -> str:
+    return f"acpmuxctl -H {host}" if host else "acpmuxctl"
+
+
+class Prompting:
+    def __init__(self, client: Client, chat: str, content: list[Json], options: Json) -> None:
+        self._client = client
+        self._chat = chat
+        self._options = {"promptId": new_key(), "afterSeq": 0, **options}
+        self._params = {"sessionId": chat, "prompt": content, "_meta": {"acpmux": self._options}}
+        self._accepted: Json | None = None
+        self._reply: list[str] = []
+        self._requests_seen: set[str] = set()
+
+    def submit(self) -> Json:
+        """Return the hub's word that the prompt is on disk."""
+
+        def accepted(message: Json) -> Json | None:
+            return message["params"] if message["method"] == "_acpmux/prompt_accepted" else None
+
+        return self._client.call("session/prompt", self._params, accepted)
+
+    def print_reply(self) -> None:
+        console.progress(f"sending to {self._chat}")
+        try:
+            answer = self._client.call("session/prompt", self._params, self._hear)
+        finally:
+            console.end_line()
+            console.end_progress()
+        if console.json:
+            console.json_line({**answer, "text": "".join(self._reply)})
+        _check_outcome(answer)
+
+    def whereabouts(self) -> str:
+        """For a person who no longer waits."""
+        prompt_id = self._options["promptId"]
+        if self._accepted is None:
+            return f"It may have arrived. To send it at most once, add --prompt-id {prompt_id}."
+        prefix = command_prefix(self._client.host)
+        return f"The prompt lives on: `{prefix} session message {self._chat} {prompt_id}`."
+
+    def _hear(self, message: Json) -> None:
+        params = message["params"]
+        match message["method"]:
+            case "session/update":
+                self._options["afterSeq"] = meta(params)["seq"]
+                self._on_update(params["update"])
+            case "_acpmux/prompt_accepted":
+                self._accepted = params
+                # A retry must find the same chat, even if its name has changed hands.
+                self._params["sessionId"] = params["sessionId"]
+                place = params["state"] == "queued" and params.get("position")
+                console.progress(f"{self._chat}: {f'queued at {place}' if place else 'working'}")
+            case "session/request_permission" if message["id"] not in self._requests_seen:
+                self._requests_seen.add(message["id"])
+                self._on_request(message["id"].removeprefix("permission-"), params["toolCall"])
+
+    def _on_update(self, update: Json) -> None:
+        if meta(update).get("parentToolCallId"):
+            return
+        match update["sessionUpdate"]:
+            case "agent_message_chunk":
+                text = block_text(update["content"])
+                self._reply.append(text)
+                if not console.json:
+                    console.write(text)
+                console.progress(f"{self._chat}: working")
+            case "agent_thought_chunk":
+                console.progress(f"{self._chat}: thinking")
+            case "tool_call":
+                if self._reply and not self._reply[-1].endswith("\n"):
+                    self._reply.append("\n")
+                    console.end_line()
+                console.progress(f"{self._chat}: {update.get('title') or 'working'}")
+
+    def _on_request(self, request_id: str, tool_call: Json) -> None:
+        prefix, title = command_prefix(self._client.host), tool_call.get("title") or "a tool call"
+        console.note(
+            f"{self._chat} asks: {one_line(title, 500)}\n"
+            f"  see it all:  {prefix} session info {self._chat}\n"
+            f"  allow it:    {prefix} session allow {self._chat} {request_id}\n"
+            f"  or deny it:  {prefix} session deny {self._chat} {request_id}"
+        )
+        console.progress(f"{self._chat}: waiting for you")
+
+
+def _check_outcome(answer: Json) -> None:
+    outcome, stop_reason = meta(answer), answer["stopReason"]
+    if newer := outcome.get("supersededBy"):
+        console.note(f"acpmuxctl: prompt {newer} took its place")
+    elif outcome.get("withdrawn"):
+        raise Failure("prompt.withdrawn", "the prompt was withdrawn before it ran")
+    elif stop_reason == "cancelled":
+        raise Failure("prompt.cancelled", "the turn was cancelled")
+    elif stop_reason != "end_turn":
+        raise Failure("prompt.cut_short", f"the agent stopped early: {stop_reason}")

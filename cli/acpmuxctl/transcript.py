@@ -1,0 +1,121 @@
+"""A chat's records as lines for a person."""
+
+import time
+
+from acpmuxctl.console import console
+from acpmuxctl.content import block_text
+from acpmuxctl.wire import Json, meta
+from acpmuxd.core.text import one_line
+
+
+def clock(record: Json) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(record["at"] / 1000))
+
+
+def _provenance(record: Json) -> Json:
+    return (record["msg"].get("_meta") or {}).get("provenance") or {}
+
+
+def _ends_turn(record: Json) -> bool:
+    kind: str = record["kind"]
+    return kind == "turn_result" or (
+        kind == "background_turn" and record["msg"]["state"] == "ended"
+    )
+
+
+def _may_begin_quiet_turn(record: Json) -> bool:
+    if record["kind"] == "user_message":
+        return _provenance(record).get("status") == "ok"
+    return record["kind"] == "background_turn" and not _ends_turn(record)
+
+
+def _reply(record: Json) -> str:
+    if record["kind"] != "agent_message_chunk" or meta(record["msg"]).get("parentToolCallId"):
+        return ""
+    return block_text(record["msg"]["content"])
+
+
+def _event(record: Json) -> tuple[str, str] | None:
+    """The line and style of a record that is not speech. Bookkeeping has none."""
+    msg = record["msg"]
+    match record["kind"]:
+        case "tool_call":
+            return f"tool: {msg.get('title', '')}", "dim"
+        case "tool_call_update" if msg.get("status") == "failed":
+            return f"tool failed: {msg.get('title') or msg['toolCallId']}", "red"
+        case "turn_result" if msg["status"] != "completed":
+            why = f": {msg['error']['message']}" if msg["error"] else ""
+            return f"turn {msg['status']}{why}", "red"
+        case "background_turn" if msg["state"] == "started":
+            return f"background turn ({msg['trigger']})", "cyan"
+        case "permission_request":
+            return f"request {msg['requestId']}: {msg['title']}", "yellow"
+        case "permission_decision":
+            return f"request {msg['requestId']} {msg['outcome']} by the {msg['by']}", "dim"
+        case "task_update":
+            return msg["summary"], "red" if msg["status"] == "failed" else "dim"
+        case "agent_state" if msg["state"] not in ("ready", "asleep"):
+            return msg["text"] or f"agent {msg['state']}", "yellow"
+        case "chat_changed":
+            return ", ".join(f"{name}: {value}" for name, value in msg.items()), "dim"
+        case "remark":
+            return msg["text"], "dim"
+    return None
+
+
+class Transcript:
+    """Only its last record says that a turn was quiet, so one that may be is held until then."""
+
+    def __init__(self) -> None:
+        self._held: dict[str, list[Json]] = {}
+        self._shown_turn: str | None = None
+
+    def add_history(self, records: list[Json]) -> None:
+        for record in records:
+            if _ends_turn(record) and record["msg"].get("quiet"):
+                self._held[record["turnId"]] = []
+        for record in records:
+            self.add(record)
+
+    def add(self, record: Json) -> None:
+        turn = record["turnId"]
+        if _may_begin_quiet_turn(record) and turn != self._shown_turn:
+            self._held.setdefault(turn, [])
+        if turn not in self._held or record["kind"].startswith("permission_"):
+            self._print(record)
+        elif not _ends_turn(record):
+            self._held[turn].append(record)
+        elif record["msg"].get("quiet"):
+            self._print_quiet(self._held.pop(turn), record)
+        else:
+            for held in [*self._held.pop(turn), record]:
+                self._print(held)
+
+    def finish(self) -> None:
+        """Print the turns that have not ended."""
+        for records in self._held.values():
+            for record in records:
+                self._print(record)
+        self._held.clear()
+        console.end_line()
+
+    def _print_quiet(self, records: list[Json], end: Json) -> None:
+        titles = [title for record in records if (title := _provenance(record).get("title"))]
+        cause = end["msg"].get("trigger") or one_line("; ".join(titles), 100) or "task notices"
+        reply = "".join(map(_reply, records)).strip() or "no reply"
+        console.line(one_line(f"{clock(end)} quiet turn ({cause}): {reply}", 400), "dim")
+
+    def _print(self, record: Json) -> None:
+        msg = record["msg"]
+        if record["kind"] == "user_message":
+            self._shown_turn = record["turnId"]
+            how = " (steer)" if msg["steer"] else ""
+            console.line(f"{clock(record)} {msg['fromAgent'] or 'person'}{how}:", "bold")
+            for line in "\n".join(map(block_text, msg["prompt"])).splitlines():
+                console.line(f"> {line}")
+        elif reply := _reply(record):
+            console.write(reply)
+        elif event := _event(record):
+            console.line(f"{clock(record)} {one_line(event[0], 500)}", event[1])
+        elif _ends_turn(record):
+            console.end_line()
