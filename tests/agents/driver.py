@@ -29,6 +29,11 @@ def mcp_server(name):
     return {"name": name, "command": sys.executable, "args": ["-IS", MCP_SERVER], "env": env}
 
 
+def tool(name, /, **arguments):
+    """The line that makes the mock model call a tool."""
+    return f"mock:tool {name} {orjson.dumps(arguments).decode()}"
+
+
 def setup_for(cwd, *, context_id=None, model=None, mode=None, servers=()):
     # In place of acpmuxctl, a program that shows the arguments it got.
     client = [sys.executable, "-IS", "-c", "import sys; print(sys.argv[1:])"]
@@ -75,6 +80,13 @@ class Driver(Bench):
             if isinstance(event, wanted) and where(event):
                 return event
 
+    def queued(self, delivery_id):
+        """Wait until Claude Code has that message in its own queue."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not any(frame.get("command_uuid") == delivery_id for frame in self.heard):
+            self._read_frame(deadline)
+        return delivery_id
+
     def ready(self):
         event = self.until(Ready | StartFailed)
         assert isinstance(event, Ready), event
@@ -101,6 +113,11 @@ class Driver(Bench):
     def choose(self, asked, kind, **fields):
         option = next(option for option in asked.options if option["kind"] == kind)
         self.order(AnswerPermission(asked.key, option["optionId"], **fields))
+
+    def stop(self):
+        """End it the way that sleep does."""
+        self.process.terminate()
+        self.process.communicate(timeout=PATIENCE_SECONDS)
 
     def kill(self):
         if self.process.returncode is not None:

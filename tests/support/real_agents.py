@@ -1,11 +1,19 @@
 """Running the real agents with no account: a scratch home, a made-up key and the mock model.
 
-Install them with `npm ci` in tests/agents.
+Install them with `npm ci` in tests/agents. For a hub:
+
+    with MockModel() as model:
+        config = harness_config("claude", tmp_path / "home", model.url)  # Append to config.toml.
+
+The agent also inherits the environment of whoever creates its chat, so give that a cleared one.
 """
 
+import json
 from pathlib import Path
 
 PROGRAMS = Path(__file__).parents[1] / "agents" / "node_modules" / ".bin"
+KINDS = {"claude": "claude", "codex": "acp"}
+ARGV = {"claude": [str(PROGRAMS / "claude")], "codex": [str(PROGRAMS / "codex-acp")]}
 
 _CODEX_CONFIG = """\
 model = "mock"
@@ -31,9 +39,8 @@ stream_max_retries = 0
 
 def agent_environment(harness: str, home: Path, model_url: str) -> dict[str, str]:
     """The whole environment of the built-in harness "claude" or "codex". It creates `home`."""
-    program = {"claude": "claude", "codex": "codex-acp"}[harness]
-    for name in (program, "node"):
-        assert (PROGRAMS / name).exists(), f"{name} is missing: run `npm ci` in tests/agents"
+    for program in (Path(ARGV[harness][0]), PROGRAMS / "node"):
+        assert program.exists(), f"{program.name} is missing: run `npm ci` in tests/agents"
     (home / "tmp").mkdir(parents=True, exist_ok=True)
     env = {
         "HOME": str(home),
@@ -51,3 +58,13 @@ def agent_environment(harness: str, home: Path, model_url: str) -> dict[str, str
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "DISABLE_AUTOUPDATER": "1",
     }
+
+
+def harness_config(harness: str, home: Path, model_url: str, **more_env: str) -> str:
+    """A config.toml table that points the harness "claude" or "codex" at the mock model."""
+    env = agent_environment(harness, home, model_url) | more_env
+    pairs = ", ".join(f"{name} = {json.dumps(value)}" for name, value in env.items())
+    return (
+        f'\n[harness.{harness}]\nkind = "{KINDS[harness]}"\n'
+        f"argv = {json.dumps(ARGV[harness])}\nenv = {{ {pairs} }}\n"
+    )

@@ -4,11 +4,11 @@ from acpmuxd.agents.acp import permissions
 from acpmuxd.agents.acp.link import METHOD_NOT_FOUND, Link
 from acpmuxd.agents.failures import classify
 from acpmuxd.agents.loose import at, text_at
+from acpmuxd.agents.stand_ins import as_text
 from acpmuxd.core.events import (
     ContextChanged,
     Failure,
     PromptTaken,
-    Remark,
     SteerRead,
     SteerRefused,
     TurnEnded,
@@ -19,18 +19,11 @@ from acpmuxd.core.orders import SendPrompt, SendSteer
 STOP_REASONS = ("end_turn", "max_tokens", "max_turn_requests", "refusal", "cancelled")
 
 
-def _readable(link: Link, block: Json) -> Json:
-    if block["type"] in link.state.block_types:
-        return block
-    if text := text_at(block, "resource", "text"):
-        return {"type": "text", "text": f"{text_at(block, 'resource', 'uri')}:\n{text}"}
-    note = f"an attachment ({block['type']}) is left out: this agent cannot read it"
-    link.events.append(Remark(note))
-    return {"type": "text", "text": f"[{note}]"}
-
-
 def _params(link: Link, order: SendPrompt | SendSteer) -> Json:
-    blocks = [_readable(link, block) for block in order.content]
+    blocks = [
+        block if block["type"] in link.state.block_types else as_text(block, link.events)
+        for block in order.content
+    ]
     # ACP has no flag for literal text, but agents look for a command only at the very start.
     if order.literal and blocks and text_at(blocks[0], "text").lstrip().startswith("/"):
         blocks[0] = {**blocks[0], "text": f"Message:\n{blocks[0]['text']}"}

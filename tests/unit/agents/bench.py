@@ -6,7 +6,16 @@ Whatever it emits is checked against the models of the `acp` package.
 from acp import schema
 
 from acpmuxd.agents.dialects import open_translator, save
-from acpmuxd.core.events import PermissionAsked, Update
+from acpmuxd.core.events import (
+    OwnTurnEnded,
+    OwnTurnStarted,
+    PermissionAsked,
+    PromptTaken,
+    SteerRead,
+    SteerRefused,
+    TurnEnded,
+    Update,
+)
 from acpmuxd.core.orders import SendPrompt, SendSteer
 
 ACP_PARAMS = {
@@ -82,6 +91,11 @@ class Bench:
 
     def all(self, wanted):
         return [event for event in self.events if isinstance(event, wanted)]
+
+    def marks(self):
+        """The events that say whose turn it is."""
+        hubs = PromptTaken | SteerRead | SteerRefused | TurnEnded
+        return self.all(hubs | OwnTurnStarted | OwnTurnEnded)
 
     def updates(self, kind):
         return [event.body for event in self.all(Update) if event.kind == kind]

@@ -1,0 +1,43 @@
+"""Turning a `run_in_background` shell into a task of the hub's.
+
+Claude Code checks the person's rules against whatever a hook rewrites a command to, so a rewriting
+hook would void them. Ours only says "ask". The rules then see the real command, and the rewrite
+travels with the permission.
+"""
+
+import shlex
+
+from acpmuxd.agents.claude.link import Link
+from acpmuxd.agents.loose import at, text_at
+from acpmuxd.core.frames import Json
+
+# A hook that times out while no hub runs would cost the model its tool call.
+_PATIENCE_SECONDS = 7 * 24 * 3600
+
+HOOKS = {
+    "PreToolUse": [
+        {"matcher": "Bash", "hookCallbackIds": ["background-shell"], "timeout": _PATIENCE_SECONDS}
+    ]
+}
+
+
+def background_command(tool_name: object, tool_input: object) -> str | None:
+    if tool_name == "Bash" and at(tool_input, "run_in_background") is True:
+        return text_at(tool_input, "command") or None
+    return None
+
+
+def on_hook(link: Link, request_id: str, request: Json) -> None:
+    answer = {}
+    if background_command(at(request, "input", "tool_name"), at(request, "input", "tool_input")):
+        answer["hookSpecificOutput"] = {"hookEventName": "PreToolUse", "permissionDecision": "ask"}
+    link.reply(request_id, answer)
+
+
+def as_task(link: Link, shell: Json, grant: str) -> Json:
+    """The Bash input that starts `shell` in the hub, from Claude Code's own shell and folder."""
+    description = text_at(shell, "description")
+    start = ["bg", "start", "--grant", grant, f"--description={description}"]
+    command = shlex.join([*link.setup.client_argv, *start, "--", shell["command"]])
+    kept = {key: shell[key] for key in shell if key not in ("run_in_background", "timeout")}
+    return kept | {"command": command}

@@ -1,0 +1,78 @@
+"""What is remembered of one Claude Code process, and control requests to it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from acpmuxd.agents.translator import Translator
+from acpmuxd.core.events import Trigger
+from acpmuxd.core.frames import Json
+
+Run = Literal["none", "hub_starting", "hub", "own_silent", "own"]
+
+
+@dataclass(slots=True)
+class ClaudeState:
+    last_id: int = 0
+    calls: dict[str, Json] = field(default_factory=dict)
+    """Our unanswered control requests by id: a `purpose`, and what its answer will need."""
+
+    ready: bool = False
+    session_id: str = ""
+    mode: str = ""
+
+    run: Run = "none"
+    """Whose work goes on until the next `result`. The hub's run is starting until its `init`, and
+    an own run is silent until its first work."""
+    trigger: Trigger = "system"
+    """What started the own run."""
+    cause: Trigger = "system"
+    """What the next own run will be put down to."""
+    api_error: str = ""
+    """Claude Code's word for the error that this run met."""
+    streamed_message: str = ""
+    """The message whose text came as deltas, and is about to come again whole."""
+
+    turn: Json | None = None
+    """The hub's turn: its `prompt` and its unread `steers`, as delivery ids. It gains `taken`,
+    `interrupted` (why we did: `cancel` or `login`) and, last, its `end`."""
+    permissions: dict[str, Json] = field(default_factory=dict)
+    """By request id, what each answer will need."""
+
+    tasks: list[str] = field(default_factory=list)
+    """Claude Code's own background shells and subagents."""
+    scheduled: bool = False
+    plan: dict[str, Json] = field(default_factory=dict)
+    plan_calls: dict[str, Json] = field(default_factory=dict)
+    """The changes to the plan whose tool calls have no result yet."""
+
+
+class Link(Translator[ClaudeState]):
+    state_type = ClaudeState
+
+    def request(self, subtype: str, fields: Json, purpose: str, **remembered: Any) -> None:
+        state = self.state
+        state.last_id += 1
+        request_id = f"acpmux-{state.last_id}"
+        state.calls[request_id] = {"purpose": purpose, **remembered}
+        request = {"subtype": subtype, **fields}
+        self.outgoing.append(
+            {"type": "control_request", "request_id": request_id, "request": request}
+        )
+
+    def reply(self, request_id: str, answer: Json) -> None:
+        self._respond(subtype="success", request_id=request_id, response=answer)
+
+    def refuse(self, request_id: str, error: str) -> None:
+        self._respond(subtype="error", request_id=request_id, error=error)
+
+    def _respond(self, **response: Any) -> None:
+        self.outgoing.append({"type": "control_response", "response": response})
+
+    def awaits(self, *purposes: str) -> bool:
+        return any(call["purpose"] in purposes for call in self.state.calls.values())
+
+
+def error_in(response: Json) -> str | None:
+    if response.get("subtype") == "success":
+        return None
+    return f"{response.get('error') or 'no reason given'!s:.500}"

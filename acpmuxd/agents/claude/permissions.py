@@ -1,0 +1,94 @@
+"""Claude Code's permission requests and questions."""
+
+from acpmuxd.agents.claude.background_shells import as_task, background_command
+from acpmuxd.agents.claude.link import Link
+from acpmuxd.agents.claude.tool_calls import plain_call
+from acpmuxd.agents.loose import at, object_at, objects_at, text_at
+from acpmuxd.core.events import PermissionAsked, PermissionWithdrawn
+from acpmuxd.core.frames import Json
+from acpmuxd.core.orders import AnswerPermission
+
+
+def _option(kind: str, name: str) -> Json:
+    return {"optionId": kind, "kind": kind, "name": name}
+
+
+def _questions(arguments: Json) -> list[Json]:
+    return [
+        {
+            "question": text_at(question, "question"),
+            "header": text_at(question, "header"),
+            "multiSelect": question.get("multiSelect") is True,
+            "options": [
+                {"label": text_at(option, "label"), "description": text_at(option, "description")}
+                for option in objects_at(question, "options")
+            ],
+        }
+        for question in objects_at(arguments, "questions")
+    ]
+
+
+def _suggested_rules(request: Json) -> list[Json]:
+    """Only rules: the other suggestions change the mode, or open whole folders."""
+    if request.get("suppress_always_allow_rule") or request.get("requires_user_interaction"):
+        return []
+    return [
+        rule
+        for suggestion in objects_at(request, "permission_suggestions")
+        if (suggestion.get("type"), suggestion.get("behavior")) == ("addRules", "allow")
+        for rule in objects_at(suggestion, "rules")
+    ]
+
+
+def _rule_text(rule: Json) -> str:
+    tool, content = text_at(rule, "toolName"), text_at(rule, "ruleContent")
+    return f"{tool}({content})" if content else tool
+
+
+def on_request(link: Link, request_id: str, request: Json) -> None:
+    if request_id in link.state.permissions:
+        return
+    if at(link.state.turn, "interrupted") and not request.get("agent_id"):
+        link.reply(request_id, {"behavior": "deny", "message": "The turn was cancelled."})
+        return
+    name, arguments = text_at(request, "tool_name"), object_at(request, "input")
+    command = background_command(name, arguments)
+    questions = _questions(arguments) if name == "AskUserQuestion" else []
+    options = [_option("allow_once", "Answer" if questions else "Allow")]
+    needed: Json = {}
+    if command:
+        needed["shell"] = arguments
+    elif questions:
+        needed["questions"] = arguments
+    elif rules := _suggested_rules(request):
+        needed["rules"] = rules
+        covered = ", ".join(map(_rule_text, rules))
+        options.append(_option("allow_always", f"Always allow {covered}"))
+    options.append(_option("reject_once", "Skip" if questions else "Deny"))
+    link.state.permissions[request_id] = needed
+    call = plain_call(text_at(request, "tool_use_id"), name, arguments)
+    link.events.append(PermissionAsked(request_id, call, options, questions, command))
+
+
+def answer(link: Link, order: AnswerPermission) -> None:
+    needed = link.state.permissions.pop(order.key, None)
+    if needed is None:
+        return
+    reply: Json = {"behavior": "allow"}
+    if order.option_id not in ("allow_once", "allow_always"):
+        reply = {"behavior": "deny", "message": order.message or "Permission was not given."}
+    elif "shell" in needed and order.grant:
+        reply["updatedInput"] = as_task(link, needed["shell"], order.grant)
+    elif "questions" in needed:
+        reply["updatedInput"] = needed["questions"] | {"answers": order.answers}
+    elif "rules" in needed and order.option_id == "allow_always":
+        # For this process only: the person's settings files are not ours to write.
+        rules = {"type": "addRules", "behavior": "allow", "rules": needed["rules"]}
+        reply["updatedPermissions"] = [rules | {"destination": "session"}]
+    link.reply(order.key, reply)
+
+
+def on_request_cancelled(link: Link, frame: Json) -> None:
+    key = text_at(frame, "request_id")
+    if link.state.permissions.pop(key, None) is not None:
+        link.events.append(PermissionWithdrawn(key))

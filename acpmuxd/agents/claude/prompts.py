@@ -1,0 +1,37 @@
+"""A prompt or steer, from ACP content blocks to a `user` line."""
+
+from acpmuxd.agents.claude.link import Link
+from acpmuxd.agents.loose import object_at, text_at
+from acpmuxd.agents.stand_ins import as_text
+from acpmuxd.core.frames import Json
+from acpmuxd.core.orders import SendPrompt, SendSteer
+
+_BINARY_BLOCKS = {
+    "image/png": "image",
+    "image/jpeg": "image",
+    "image/gif": "image",
+    "image/webp": "image",
+    "application/pdf": "document",
+}
+
+
+def _block(link: Link, block: Json) -> Json:
+    if block["type"] == "text":
+        return {"type": "text", "text": block["text"]}
+    holder = object_at(block, "resource") or block
+    media_type = text_at(holder, "mimeType")
+    data = text_at(holder, "data") or text_at(holder, "blob")
+    if data and media_type in _BINARY_BLOCKS:
+        source = {"type": "base64", "media_type": media_type, "data": data}
+        return {"type": _BINARY_BLOCKS[media_type], "source": source}
+    return as_text(block, link.events)
+
+
+def write_message(link: Link, order: SendPrompt | SendSteer) -> None:
+    # Claude Code looks for commands and `@file` in the last block, which must not be an attachment.
+    blocks = sorted(order.content, key=lambda block: block["type"] == "text")
+    message = {"role": "user", "content": [_block(link, block) for block in blocks]}
+    frame: Json = {"type": "user", "uuid": order.delivery_id, "message": message}
+    if order.literal or not any(block["type"] == "text" for block in blocks):
+        frame["client_composed"] = True
+    link.outgoing.append(frame)

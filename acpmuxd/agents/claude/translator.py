@@ -1,0 +1,107 @@
+"""Routes Claude Code's frames and the hub's orders."""
+
+from collections.abc import Callable
+
+from acpmuxd.agents.claude import background_shells, messages, opening, own_work, permissions, turns
+from acpmuxd.agents.claude.link import Link
+from acpmuxd.agents.loose import object_at, text_at
+from acpmuxd.agents.translator import Setup
+from acpmuxd.core.events import Remark
+from acpmuxd.core.frames import Json
+from acpmuxd.core.orders import AnswerPermission, Cancel, Configure, Order, SendPrompt, SendSteer
+
+Handler = Callable[[Link, Json], None]
+
+_ON_RESPONSE = {
+    "initialize": opening.on_initialized,
+    "servers": opening.on_servers_set,
+    "model": opening.on_model_set,
+    "mode": opening.on_mode_set,
+    "interrupt": turns.on_interrupted,
+    "report": own_work.on_report,
+}
+
+
+def _on_control_response(link: Link, frame: Json) -> None:
+    response = object_at(frame, "response")
+    if call := link.state.calls.pop(text_at(response, "request_id"), None):
+        _ON_RESPONSE[call["purpose"]](link, call, response)
+
+
+def _on_control_request(link: Link, frame: Json) -> None:
+    request_id, request = text_at(frame, "request_id"), object_at(frame, "request")
+    subtype = text_at(request, "subtype")
+    if subtype == "can_use_tool":
+        permissions.on_request(link, request_id, request)
+    elif subtype == "hook_callback":
+        background_shells.on_hook(link, request_id, request)
+    else:
+        link.refuse(request_id, f"Method not found: {subtype:.100}")
+
+
+def _on_result(link: Link, frame: Json) -> None:
+    if not link.state.ready and link.state.run == "none" and frame.get("is_error"):
+        opening.on_failed_start(link, frame)
+    else:
+        turns.on_result(link, frame)
+
+
+def _remark(link: Link, frame: Json) -> None:
+    if text := text_at(frame, "content"):
+        link.events.append(Remark(text[:2000]))
+
+
+_ON_SYSTEM: dict[str, Handler] = {
+    "init": turns.on_init,
+    "status": opening.on_status,
+    "api_retry": turns.on_api_retry,
+    "task_notification": turns.on_task_notification,
+    "background_tasks_changed": own_work.on_tasks_changed,
+    "model_fallback": _remark,
+    "informational": _remark,
+    "compact_boundary": lambda link, _: link.events.append(Remark("the context was compacted")),
+}
+
+
+def _on_system(link: Link, frame: Json) -> None:
+    if handler := _ON_SYSTEM.get(text_at(frame, "subtype")):
+        handler(link, frame)
+
+
+_ON_FRAME: dict[str, Handler] = {
+    "stream_event": messages.on_stream_event,
+    "assistant": messages.on_assistant,
+    "user": messages.on_user,
+    "system": _on_system,
+    "command_lifecycle": turns.on_lifecycle,
+    "result": _on_result,
+    "control_request": _on_control_request,
+    "control_response": _on_control_response,
+    "control_cancel_request": permissions.on_request_cancelled,
+}
+
+
+class ClaudeTranslator(Link):
+    @classmethod
+    def argv(cls, program: list[str], setup: Setup) -> list[str]:
+        return opening.argv(program, setup)
+
+    def begin(self) -> None:
+        opening.initialize(self)
+
+    def read(self, frame: Json) -> None:
+        if handler := _ON_FRAME.get(text_at(frame, "type")):
+            handler(self, frame)
+
+    def carry_out(self, order: Order) -> None:
+        match order:
+            case SendPrompt():
+                turns.prompt(self, order)
+            case SendSteer():
+                turns.steer(self, order)
+            case Cancel():
+                turns.interrupt(self, "cancel")
+            case AnswerPermission():
+                permissions.answer(self, order)
+            case Configure():
+                opening.configure(self, order.model, order.mode)

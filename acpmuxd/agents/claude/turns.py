@@ -1,0 +1,170 @@
+"""Whose turn it is.
+
+Claude Code works in runs, each ended by one `result`. A run is the hub's from the moment that a
+message of ours is reported `started`, whoever began it. Neither the time of writing nor the
+`result` itself says that reliably.
+"""
+
+from dataclasses import astuple
+
+from acpmuxd.agents.claude import own_work
+from acpmuxd.agents.claude.link import Link
+from acpmuxd.agents.claude.outcomes import LOGIN_REMEDY, outcome
+from acpmuxd.agents.claude.prompts import write_message
+from acpmuxd.agents.loose import text_at
+from acpmuxd.core.events import (
+    ContextChanged,
+    Failure,
+    OwnTurnEnded,
+    OwnTurnStarted,
+    PromptTaken,
+    Remark,
+    SteerRead,
+    SteerRefused,
+    TurnEnded,
+)
+from acpmuxd.core.frames import Json
+from acpmuxd.core.orders import SendPrompt, SendSteer
+
+_LOGIN_REFUSED = Failure("login", f"the API refused Claude Code's credentials ({LOGIN_REMEDY})")
+
+
+def prompt(link: Link, order: SendPrompt) -> None:
+    link.state.turn = {"prompt": order.delivery_id, "steers": []}
+    write_message(link, order)
+
+
+def steer(link: Link, order: SendSteer) -> None:
+    turn = link.state.turn
+    if turn is None or "interrupted" in turn:
+        link.events.append(SteerRefused(order.delivery_id))
+    else:
+        turn["steers"].append(order.delivery_id)
+        write_message(link, order)
+
+
+def interrupt(link: Link, why: str) -> None:
+    if link.state.turn is not None:
+        link.state.turn["interrupted"] = why
+    # A plain interrupt misses a message that has not started yet, which then runs.
+    link.request("interrupt", {"cancel_queued": True}, "interrupt")
+
+
+def on_interrupted(link: Link, call: Json, response: Json) -> None:
+    _end_once_settled(link)
+
+
+def on_lifecycle(link: Link, frame: Json) -> None:
+    state, turn = link.state, link.state.turn
+    message, step = text_at(frame, "command_uuid"), text_at(frame, "state")
+    if turn is None or message not in (turn["prompt"], *turn["steers"]):
+        if step == "started" and state.run == "none":
+            state.cause = "scheduled"
+    elif step == "started":
+        _on_started(link, turn, message)
+    elif step in ("completed", "cancelled", "discarded", "refused"):
+        _on_closed(link, turn, message, step)
+
+
+def _on_started(link: Link, turn: Json, message: str) -> None:
+    if link.state.run == "none":
+        link.state.run = "hub_starting"
+    elif link.state.run != "hub_starting":
+        link.state.run = "hub"
+    turn.pop("end", None)  # A steer got in ahead of the interrupt, which will end its run too.
+    if "taken" not in turn:
+        turn["taken"] = True
+        link.events.append(PromptTaken())
+    if message != turn["prompt"]:
+        turn["steers"].remove(message)
+        link.events.append(SteerRead(message))
+
+
+def _on_closed(link: Link, turn: Json, message: str, step: str) -> None:
+    """Matters only for a message that never ran, since no `result` follows then."""
+    if message != turn["prompt"]:
+        turn["steers"].remove(message)
+        link.events.append(SteerRefused(message))
+    elif "end" not in turn and link.state.run != "hub":
+        if link.state.run == "hub_starting":
+            link.state.run = "none"
+        if "interrupted" in turn:
+            _note_end(turn, "cancelled", None)
+        else:
+            failure = Failure("error", f"Claude Code did not run the prompt ({step})")
+            _note_end(turn, "end_turn", failure)
+    _end_once_settled(link)
+
+
+def on_init(link: Link, frame: Json) -> None:
+    state = link.state
+    if (session_id := text_at(frame, "session_id")) not in ("", state.session_id):
+        state.session_id = session_id
+        link.events.append(ContextChanged(session_id))
+    if state.run == "none":
+        state.run, state.trigger, state.cause = "own_silent", state.cause, "system"
+    elif state.run == "hub_starting":
+        state.run = "hub"
+        if state.cause == "scheduled":  # The tick was merged into our run.
+            state.cause = "system"
+
+
+def on_task_notification(link: Link, frame: Json) -> None:
+    """A slow foreground shell gets one too, and wakes nobody."""
+    if text_at(frame, "task_id") in link.state.tasks or "reason" in frame:
+        link.state.cause = "task_notification"
+
+
+def on_tool_boundary(link: Link) -> None:
+    """A notification that was waiting is read here, and starts no run."""
+    link.state.cause = "system"
+
+
+def before_work(link: Link) -> None:
+    if link.state.run == "own_silent":
+        link.state.run = "own"
+        link.events.append(OwnTurnStarted(link.state.trigger))
+
+
+def on_api_retry(link: Link, frame: Json) -> None:
+    error, attempt = text_at(frame, "error")[:100], frame.get("attempt")
+    link.events.append(Remark(f"the model's API failed ({error}); retry {attempt!s:.10}"))
+    turn = link.state.turn
+    # One retry may renew a token. The other nine would keep the person waiting three minutes.
+    if error == "authentication_failed" and attempt != 1 and turn and "interrupted" not in turn:
+        interrupt(link, "login")
+
+
+def on_result(link: Link, result: Json) -> None:
+    state = link.state
+    reason, failure = outcome(result, state.api_error)
+    run, state.run, state.api_error = state.run, "none", ""
+    if state.turn is not None and run in ("hub", "hub_starting"):
+        _note_end(state.turn, reason, failure)
+        _end_once_settled(link)
+    else:
+        if failure:
+            link.events.append(Remark(f"a background turn failed: {failure.message}"))
+        if run == "own":
+            link.events.append(OwnTurnEnded())
+    own_work.after_run(link)
+
+
+def _note_end(turn: Json, reason: str, failure: Failure | None) -> None:
+    if turn.get("interrupted") == "login" and reason == "cancelled":
+        reason, failure = "end_turn", _LOGIN_REFUSED
+    elif turn.get("interrupted") == "cancel" and failure:
+        reason, failure = "cancelled", None
+    turn["end"] = [reason, failure and list(astuple(failure))]
+
+
+def _end_once_settled(link: Link) -> None:
+    turn = link.state.turn
+    if turn is None or "end" not in turn:
+        return
+    steers = turn["steers"]
+    if "interrupted" in turn and (steers or link.awaits("interrupt")):
+        return
+    link.state.turn = {"prompt": steers[0], "steers": steers[1:]} if steers else None
+    reason, failure = turn["end"]
+    link.events.append(TurnEnded(reason, failure and Failure(*failure), tuple(steers)))

@@ -1,0 +1,18 @@
+"""Text in place of a content block that an agent cannot take."""
+
+from acpmuxd.agents.loose import text_at
+from acpmuxd.core.events import AgentEvent, Remark
+from acpmuxd.core.frames import Json
+
+
+def as_text(block: Json, events: list[AgentEvent]) -> Json:
+    """If that loses the content, both the model and the transcript are told."""
+    if block["type"] == "resource_link":
+        text = f"[{text_at(block, 'name')}]({text_at(block, 'uri')})"
+    elif content := text_at(block, "resource", "text"):
+        text = f"{text_at(block, 'resource', 'uri')}:\n{content}"
+    else:
+        note = f"an attachment ({block['type']}) is left out: this agent cannot read it"
+        events.append(Remark(note))
+        text = f"[{note}]"
+    return {"type": "text", "text": text}
