@@ -18,7 +18,8 @@ class FileWatcher:
     def add(self, path: str, changed: Callable[[], None]) -> Watch:
         """Calls `changed` after a file, or any file in a folder, is written. One watch per path."""
         if self._inotify is None:
-            self._inotify = Inotify(cache_size=64)
+            # Its NONBLOCK flag has no effect, so without the time-out a read would block the loop.
+            self._inotify = Inotify(cache_size=64, sync_timeout=0)
             self._loop.add_reader(self._inotify.fd, self._dispatch, self._inotify)
         watch = self._inotify.add_watch(path, _CHANGES)
         self._callbacks[watch] = changed
@@ -39,11 +40,10 @@ class FileWatcher:
 
     def _dispatch(self, inotify: Inotify) -> None:
         changed: dict[Watch | None, None] = {}
-        with suppress(BlockingIOError):
-            while event := inotify.sync_get():
-                if Mask.Q_OVERFLOW in event.mask:
-                    changed.update(dict.fromkeys(self._callbacks))
-                changed[event.watch] = None
+        while event := inotify.sync_get():
+            if Mask.Q_OVERFLOW in event.mask:
+                changed.update(dict.fromkeys(self._callbacks))
+            changed[event.watch] = None
         for watch in changed:
             if watch in self._callbacks:
                 self._loop.call_soon(self._callbacks[watch])
