@@ -168,8 +168,10 @@ class Supervisor:
 
     def _runner_gone(self, job_id: str) -> None:
         if watched := self._jobs.get(job_id):
-            folder = watched.job.folder
-            watched.launch_ended(f"its runner failed to start; is there room on disk for {folder}?")
+            advice = f"check the free space for {watched.job.folder}"
+            if unit := self.unit_name(watched.job):
+                advice += f", and `journalctl --user-unit {unit}`"
+            watched.launch_ended(f"its runner failed to start; {advice}")
 
     def _reconnected(self) -> None:
         """A runner may have failed unseen before its lock. A second launch settles that."""

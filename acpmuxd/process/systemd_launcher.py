@@ -36,7 +36,8 @@ def unit_properties(job: Job, memory_max: int | None) -> list[Property]:
         ("Slice", "s", f"acpmux-{job.kind}s.slice"),
         # Only a oneshot's start job lasts until it exits, and so ends in JobRemoved.
         ("Type", "s", "oneshot"),
-        ("ExecStartEx", "a(sasas)", [(argv[0], argv, ["no-env-expand"])]),
+        # ExecStartEx could turn expansion off, but systemd 252 loses it at a daemon-reload.
+        ("ExecStart", "a(sasb)", [(argv[0], [word.replace("$", "$$") for word in argv], False)]),
         ("TimeoutStartUSec", "t", _INFINITY),
         ("TimeoutStopUSec", "t", _STOP_TIMEOUT_USEC),
         # SIGTERM goes to the runner alone, which passes it on and so knows why the command died.
