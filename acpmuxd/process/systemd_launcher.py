@@ -129,7 +129,7 @@ class SystemdLauncher:
         if not os.path.exists(bus_path()):
             return f"there is no user bus at {bus_path()}"
         try:
-            self._manager = self._manager or UserManager(self._job_removed, self._interrupted)
+            self._manager = self._manager or UserManager(self._job_removed, self._presence)
             async with asyncio.timeout(_CONNECT_TIMEOUT_SECS):
                 self._cgroup = await self._manager.subscribe()
         except ImportError as error:
@@ -152,8 +152,9 @@ class SystemdLauncher:
         if match := _UNIT.fullmatch(unit):
             self._runner_gone(match[1])
 
-    def _interrupted(self) -> None:
-        self.problem = "it has left the user bus"
+    def _presence(self, is_on_bus: bool) -> None:
+        if not is_on_bus:
+            self.problem = "it has left the user bus"
         self._in_background(self._reconnect())
 
     async def _reconnect(self) -> None:

@@ -40,16 +40,18 @@ def bus_path() -> str:
 
 
 class UserManager:
-    """The callbacks run on the event loop. After `interrupted`, signals may have been missed."""
+    """The callbacks run on the event loop. `presence` says that the manager has come or gone."""
 
-    def __init__(self, job_removed: Callable[[str], None], interrupted: Callable[[], None]) -> None:
+    def __init__(
+        self, job_removed: Callable[[str], None], presence: Callable[[bool], None]
+    ) -> None:
         """Raises ImportError without PyGObject."""
         import pydbus
         from gi.repository import Gio, GLib
 
         self._pydbus, self._gio, self._glib = pydbus, Gio, GLib
         self._job_removed = job_removed
-        self._interrupted = interrupted
+        self._presence = presence
         self._loop = asyncio.get_running_loop()
         self._context = GLib.MainContext()
         self._closed = False
@@ -135,16 +137,20 @@ class UserManager:
     def _connect(self) -> None:
         # Not SessionBus(): that one ends the process when the bus restarts, and stays dead.
         bus = self._pydbus.connect(f"unix:path={self._gio.dbus_address_escape_value(bus_path())}")
-        bus.con.connect("closed", lambda *_: self._post(self._interrupted))
+        bus.con.connect("closed", lambda *_: self._post(self._presence, False))
         bus.subscribe(sender=_SYSTEMD, signal="JobRemoved", signal_fired=self._on_job_removed)
         # The manager leaves the bus and comes back when it re-executes.
         bus.subscribe(
             sender="org.freedesktop.DBus",
             signal="NameOwnerChanged",
             arg0=_SYSTEMD,
-            signal_fired=lambda *_: self._post(self._interrupted),
+            signal_fired=self._on_owner_changed,
         )
         self._bus = bus
+
+    def _on_owner_changed(self, *signal: Any) -> None:
+        _name, _old_owner, new_owner = signal[-1]
+        self._post(self._presence, bool(new_owner))
 
     def _on_job_removed(self, *signal: Any) -> None:
         _id, _path, unit, _result = signal[-1]

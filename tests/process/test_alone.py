@@ -13,5 +13,13 @@ from tests.process.rig import ROOT
     "path", sorted(Path(__file__).parent.glob("alone/*.py")), ids=lambda path: path.stem
 )
 def test_beside_a_manager_of_its_own(path, tmp_path):
-    pytest_argv = [sys.executable, "-m", "pytest", "-q", f"--basetemp={tmp_path}/inner", path]
+    pytest_argv = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-pno:cacheprovider",
+        f"--basetemp={tmp_path}/inner",
+        path,
+    ]
     subprocess.run([ROOT / "tests/support/with-systemd", *pytest_argv], cwd=ROOT, check=True)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from acpmuxd.process.job import runner_argv
 from acpmuxd.process.runner.family import Lineage
 from acpmuxd.process.systemd_launcher import SystemdLauncher
 from acpmuxd.process.watched_job import WatchedJob
@@ -43,8 +44,18 @@ async def test_a_hub_killed_at_each_step_of_a_start_runs_the_command_once(rig):
     assert step > 8
 
 
-async def test_rival_runners_run_the_command_once(rig):
-    job = rig.define(f"echo ran >>runs; {AWAIT_GATE}")
+async def test_a_rival_runner_that_has_read_the_spec_does_not_run_the_command(rig):
+    job = await rig.running(f"echo ran >>runs; {AWAIT_GATE}")
+    Path(job.folder, "spec").write_bytes(rig.specs[job].to_bytes())
+    rival = await asyncio.create_subprocess_exec(*runner_argv(job))
+    rig.open_gate()
+    rig.open_gate()
+    await rival.wait()
+    assert await rig.outcome(job) == OK
+    assert (rig.home / "runs").read_text() == "ran\n"
+
+
+async def test_a_start_asked_for_again_and_again_runs_once(rig):    job = rig.define(f"echo ran >>runs; {AWAIT_GATE}")
     for _ in range(5):
         await rig.open()
         await asyncio.gather(rig.supervise(job), rig.supervise(job))
