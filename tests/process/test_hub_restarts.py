@@ -55,7 +55,8 @@ async def test_a_rival_runner_that_has_read_the_spec_does_not_run_the_command(ri
     assert (rig.home / "runs").read_text() == "ran\n"
 
 
-async def test_a_start_asked_for_again_and_again_runs_once(rig):    job = rig.define(f"echo ran >>runs; {AWAIT_GATE}")
+async def test_a_start_asked_for_again_and_again_runs_once(rig):
+    job = rig.define(f"echo ran >>runs; {AWAIT_GATE}")
     for _ in range(5):
         await rig.open()
         await asyncio.gather(rig.supervise(job), rig.supervise(job))
