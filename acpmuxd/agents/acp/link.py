@@ -38,10 +38,12 @@ class AcpState:
     """The ids of the config options that set these, for an agent that has such options."""
 
     turn: Json | None = None
-    """The hub's turn. It gains `cancelled`, `modelError` and, last, its `end`."""
-    permissions: dict[str, Any] = field(default_factory=dict)
-    """The agent's request ids, by our key."""
-    own_tool_calls: list[str] = field(default_factory=list)
+    """The hub's turn. It gains `steers` (those accepted), `denied`, `cancelled`, `modelError` and,
+    last, its `end`."""
+    permissions: dict[str, Json] = field(default_factory=dict)
+    """By our key: the agent's request `id`, and the ids of the options that `allow`."""
+    tool_calls: dict[str, Json] = field(default_factory=dict)
+    """The open ones, by id."""
 
 
 class Link(Translator[AcpState]):

@@ -36,7 +36,11 @@ class AcpTranslator(Link):
                 and params["sessionId"] == state.session_id
                 and state.ready
                 and "_meta" not in update
-                and ("messageId" in update or state.agent_name != updates.CODEX)
+                and (
+                    type(update["messageId"]) is str
+                    if "messageId" in update
+                    else state.agent_name != updates.CODEX
+                )
             ):
                 self.events.append(Update("agent_message_chunk", update))
                 return

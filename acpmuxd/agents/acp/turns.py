@@ -9,6 +9,7 @@ from acpmuxd.core.events import (
     ContextChanged,
     Failure,
     PromptTaken,
+    Remark,
     SteerRead,
     SteerRefused,
     TurnEnded,
@@ -64,6 +65,8 @@ def on_steer_answered(link: Link, call: Json, response: Json) -> None:
         link.events.append(SteerRead(call["delivery"]))
     elif outcome != "injected":
         link.events.append(SteerRefused(call["delivery"]))
+    elif link.state.turn is not None:
+        link.state.turn.setdefault("steers", []).append(call["delivery"])
     if at(response, "error", "code") == METHOD_NOT_FOUND:
         link.state.can_steer = False
     _end_once_answered(link)
@@ -87,8 +90,15 @@ def on_prompt_answered(link: Link, call: Json, response: Json) -> None:
 
 
 def _end_once_answered(link: Link) -> None:
-    end = at(link.state.turn, "end")
-    if end and not link.awaits("steer"):
-        link.state.turn = None
-        reason, failure = end
-        link.events.append(TurnEnded(reason, failure and Failure(*failure)))
+    turn = link.state.turn
+    if turn is None or "end" not in turn or link.awaits("steer"):
+        return
+    link.state.turn = None
+    reason, failure = turn["end"]
+    # Codex's only way to deny a command aborts the turn, and drops the steers it has not read.
+    # Taken for a cancel, that would hold the chat's whole queue until the person came by.
+    if reason == "cancelled" and "denied" in turn and "cancelled" not in turn:
+        reason = "end_turn"
+        link.events.append(Remark("the agent ended its turn because a permission was denied"))
+        link.events += map(SteerRefused, turn.get("steers", []))
+    link.events.append(TurnEnded(reason, failure and Failure(*failure)))

@@ -1,6 +1,6 @@
 """An agent's `session/update`s, and the markers that Codex and Claude's adapter put in them."""
 
-from acpmuxd.agents.acp import permissions
+from acpmuxd.agents.acp import tool_calls
 from acpmuxd.agents.acp.link import Link
 from acpmuxd.agents.acp.shapes import UPDATES
 from acpmuxd.agents.failures import MAX_MESSAGE_CHARACTERS
@@ -30,7 +30,7 @@ def on_update(link: Link, params: Json) -> None:
         return
     link.events.append(Update(kind, update, by_subagent=_rewrite_meta(update)))
     if kind in ("tool_call", "tool_call_update"):
-        permissions.watch_tool_call(link, kind, update)
+        tool_calls.on_update(link, kind, update)
     elif kind == "current_mode_update":
         _note_mode(link, update["currentModeId"])
     elif kind == "usage_update" and state.turn is None and _ends_own_turn(update):

@@ -34,7 +34,8 @@ class ClaudeState:
 
     turn: Json | None = None
     """The hub's turn: its `prompt` and its unread `steers`, as delivery ids. It gains `taken`,
-    `interrupted` (why we did: `cancel` or `login`) and, last, its `end`."""
+    `opener` (the message that began its run), `interrupted` (why we did: `cancel` or `login`) and,
+    last, its `end`."""
     permissions: dict[str, Json] = field(default_factory=dict)
     """By request id, what each answer will need."""
 

@@ -1,7 +1,7 @@
 """Claude Code's tool calls and their results, as ACP shows them."""
 
 from acpmuxd.agents.loose import object_at, objects_at, text_at
-from acpmuxd.agents.titles import one_line
+from acpmuxd.agents.rows import one_line, text_content
 from acpmuxd.core.frames import Json
 
 # Policies go by the kind, so a tool that is not known here is `other`, which no narrow one allows.
@@ -22,10 +22,6 @@ _KINDS_AND_SUBJECTS = {
 }
 
 
-def _text_content(text: str) -> Json:
-    return {"type": "content", "content": {"type": "text", "text": text}}
-
-
 def plain_call(call_id: str, name: str, arguments: Json) -> Json:
     """Titled with what the call does, whatever the model says of it: the person decides by this."""
     kind, subject_key = _KINDS_AND_SUBJECTS.get(name, ("other", ""))
@@ -40,7 +36,7 @@ def plain_call(call_id: str, name: str, arguments: Json) -> Json:
         new = text_at(arguments, "new_string" if name == "Edit" else "content")
         call["content"] = [{"type": "diff", "path": subject, "oldText": old, "newText": new}]
     elif name == "ExitPlanMode" and (plan := text_at(arguments, "plan")):
-        call["content"] = [_text_content(plan)]
+        call["content"] = [text_content(plan)]
     return call
 
 
@@ -63,5 +59,5 @@ def ended_call(result: Json, details: object) -> Json:
         call["rawOutput"] = structured
     # New content replaces the old, and an edit's diff says more than "the file has been updated".
     if text and (failed or "structuredPatch" not in object_at(details)):
-        call["content"] = [_text_content(text)]
+        call["content"] = [text_content(text)]
     return call

@@ -57,18 +57,18 @@ def on_interrupted(link: Link, call: Json, response: Json) -> None:
 def on_lifecycle(link: Link, frame: Json) -> None:
     state, turn = link.state, link.state.turn
     message, step = text_at(frame, "command_uuid"), text_at(frame, "state")
-    if turn is None or message not in (turn["prompt"], *turn["steers"]):
-        if step == "started" and state.run == "none":
+    if step == "started":
+        if turn is not None and message in (turn["prompt"], *turn["steers"]):
+            _on_started(link, turn, message)
+        elif state.run == "none":
             state.cause = "scheduled"
-    elif step == "started":
-        _on_started(link, turn, message)
-    elif step in ("completed", "cancelled", "discarded", "refused"):
+    elif turn is not None and step in ("completed", "cancelled", "discarded", "refused"):
         _on_closed(link, turn, message, step)
 
 
 def _on_started(link: Link, turn: Json, message: str) -> None:
     if link.state.run == "none":
-        link.state.run = "hub_starting"
+        link.state.run, turn["opener"] = "hub_starting", message
     elif link.state.run != "hub_starting":
         link.state.run = "hub"
     turn.pop("end", None)  # A steer got in ahead of the interrupt, which will end its run too.
@@ -82,10 +82,11 @@ def _on_started(link: Link, turn: Json, message: str) -> None:
 
 def _on_closed(link: Link, turn: Json, message: str, step: str) -> None:
     """Matters only for a message that never ran, since no `result` follows then."""
-    if message != turn["prompt"]:
+    opens_run = message == turn.get("opener", turn["prompt"]) and "end" not in turn
+    if message in turn["steers"]:
         turn["steers"].remove(message)
         link.events.append(SteerRefused(message))
-    elif "end" not in turn and link.state.run != "hub":
+    elif opens_run and link.state.run != "hub":
         if link.state.run == "hub_starting":
             link.state.run = "none"
         if "interrupted" in turn:

@@ -1,6 +1,12 @@
-"""The title of a tool call's row."""
+"""The parts of a tool call's row."""
+
+from acpmuxd.core.frames import Json
 
 MAX_TITLE_CHARACTERS = 120
+
+
+def text_content(text: str) -> Json:
+    return {"type": "content", "content": {"type": "text", "text": text}}
 
 
 def one_line(text: str) -> str:
