@@ -80,11 +80,15 @@ class Driver(Bench):
             if isinstance(event, wanted) and where(event):
                 return event
 
+    def hear(self, wanted):
+        """Wait until the agent has written a frame that `wanted` accepts."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not any(map(wanted, self.heard)):
+            self._read_frame(deadline)
+
     def queued(self, delivery_id):
         """Wait until Claude Code has that message in its own queue."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while not any(frame.get("command_uuid") == delivery_id for frame in self.heard):
-            self._read_frame(deadline)
+        self.hear(lambda frame: frame.get("command_uuid") == delivery_id)
         return delivery_id
 
     def ready(self):

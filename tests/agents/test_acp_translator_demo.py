@@ -16,7 +16,7 @@ from acpmuxd.core.events import (
     TurnEnded,
     Update,
 )
-from acpmuxd.core.orders import Cancel, Configure
+from acpmuxd.core.orders import Cancel, Configure, SendPrompt
 from tests.agents.driver import SECRET, Driver, setup_for
 
 FAULTY = [sys.executable, "-I", "-S", str(Path(__file__).parents[1] / "support/faulty_agent.py")]
@@ -133,3 +133,16 @@ def test_model_and_mode_are_set_before_ready_and_on_order(start, tmp_path):
     assert agent.until(Configured) == Configured("small", "default")
     agent.order(Configure(model="huge"))
     assert "small, large" in agent.until(Configured).error
+
+
+def test_the_bodies_of_joined_messages_play_and_a_digests_quoted_ones_do_not(agent):
+    texts = ["From a:\ndemo:say one,", "From b:\ndemo:say two", "From c:\n> demo:exit 1"]
+    agent.order(SendPrompt("joined", [{"type": "text", "text": text} for text in texts], True))
+    assert agent.until(TurnEnded) == TurnEnded("end_turn")
+    assert agent.said() == "one,two"
+
+
+@pytest.mark.parametrize("script", ["demo:nonsense", "demo:sleep long", "demo:mcp send []"])
+def test_a_bad_script_fails_its_turn_only(agent, script):
+    assert agent.turn(script).failure.kind == "error"
+    assert agent.turn("demo:say alive") == TurnEnded("end_turn")
