@@ -111,6 +111,7 @@ class PromptOptions(Model):
     prompt_id: Label | None = None
     resend: bool = Field(False, description="Accepted and ignored: a repeat never runs again.")
     steer: bool = False
+    wait: bool = Field(True, description="False: answer as soon as the prompt is on disk.")
     from_agent: Label | None = None
     message_class: MessageClass | None = Field(None, alias="class")
     supersede: Label | None = None
@@ -227,6 +228,7 @@ class StartTask(Model):
     timeout_secs: Seconds | None = None
     memory_max: Annotated[int, Field(ge=1, lt=2**62)] | None = Field(None, description="Bytes.")
     idempotency_key: Label | None = None
+    wait_for_pid: bool = Field(True, description="False: answer before the command has a pid.")
     grant: Label | None = Field(None, description="The person's one-use consent to this command.")
 
 

@@ -192,7 +192,7 @@ class PromptMeta(Model):
 
 
 class Answered(Model):
-    stop_reason: str
+    stop_reason: str | None = Field(description="Null only with `wait: false`.")
     meta: PromptMeta = Field(alias="_meta")
 
 
@@ -292,6 +292,7 @@ class Task(Model):
     exit_code: int | None
     signal: int | None
     reason: Literal["signal", "timeout", "oom", "runner_died", "reboot", "start_failed"] | None
+    detail: str | None = Field(description="With `start_failed`: why.")
     pid: int | None = Field(description="Null for the first instants, until the command runs.")
     unit: str | None
     started_at: int

@@ -1,0 +1,90 @@
+"""Letting a prompt into the queue."""
+
+from hashlib import blake2b
+
+import orjson
+
+from acpmuxd.core.errors import Refusal
+from acpmuxd.core.frames import Json
+from acpmuxd.core.prompts import HUB, ORDINARY, Done, Prompt, Waiting
+from acpmuxd.core.step import Step
+
+MAX_WAITING = 100_000
+MAX_WAITING_BYTES = 256 * 2**20
+
+
+def closed(name: str, **details: object) -> Refusal:
+    return Refusal(
+        "session.closed",
+        f"the chat {name} is closed",
+        f"Open it again with: acpmuxctl session start {name}",
+        **details,
+    )
+
+
+def measure(prompt: Prompt) -> None:
+    """Sets the size, and the fingerprint unless an earlier text has set it."""
+    encoded = orjson.dumps(prompt.content, option=orjson.OPT_SORT_KEYS)
+    prompt.size = len(encoded)
+    if not prompt.fingerprint:
+        digest = blake2b(orjson.dumps(prompt.sender.address), digest_size=12)
+        digest.update(encoded)
+        prompt.fingerprint = digest.hexdigest()
+
+
+def check_repeat(first: Prompt, repeat: Prompt) -> None:
+    measure(repeat)
+    if first.fingerprint != repeat.fingerprint:
+        raise Refusal(
+            "prompt.id_conflict",
+            f"the promptId {first.id} is taken by another sender or text",
+            "Use a fresh promptId for each message, and the same one only to repeat it.",
+        )
+
+
+def check_room(step: Step, more_prompts: int, more_bytes: int) -> None:
+    queue = step.queue
+    if len(queue) + more_prompts > MAX_WAITING or queue.size + more_bytes > MAX_WAITING_BYTES:
+        raise Refusal(
+            "limit.queue_full",
+            f"the queue of {step.chat.name} is full: it holds at most {MAX_WAITING:,} messages "
+            f"and {MAX_WAITING_BYTES >> 20} MiB",
+            f"See why it does not move with: acpmuxctl session info {step.chat.name}",
+        )
+
+
+def describe(prompt: Prompt) -> Json:
+    """What the `queued` and `user_message` records have in common."""
+    msg = {"promptId": prompt.id, "prompt": prompt.content, "fromAgent": prompt.sender.name}
+    return msg | {"_meta": {"provenance": prompt.provenance}} if prompt.provenance else msg
+
+
+def record_text(step: Step, prompt: Prompt, **more: object) -> None:
+    msg = describe(prompt) | {"turnId": prompt.turn_id, "class": prompt.message_class, **more}
+    prompt.text_seq = step.record_in(None, "queued", msg)
+
+
+def accept(step: Step, prompt: Prompt) -> None:
+    """Takes a prompt whose id is new to this chat."""
+    if step.chat.closed:
+        raise closed(step.chat.name)
+    measure(prompt)
+    replaced = step.queue.superseded_by(prompt)
+    if prompt.sender is not HUB:
+        check_room(step, 0 if replaced else 1, prompt.size - (replaced.size if replaced else 0))
+    if prompt.from_person:
+        prompt.message_class = None
+        step.disarm("restart")
+    elif prompt.provenance is None:
+        prompt.provenance = {
+            "kind": "agent_message",
+            "from": prompt.sender.address,
+            "fromName": prompt.sender.name,
+            "class": prompt.message_class or "result",
+        }
+    if replaced:
+        step.record_in(None, "queue_removed", {"promptId": replaced.id, "reason": "superseded"})
+        step.answer(replaced, Done(replaced.turn_id, "cancelled", superseded_by=prompt.id))
+    prompt.queued_at = step.now
+    record_text(step, prompt)
+    step.place(prompt, Waiting(), replaced.rank if replaced else (ORDINARY, prompt.text_seq))

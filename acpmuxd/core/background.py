@@ -1,0 +1,69 @@
+"""The agent's updates, and the brackets around the turns that it starts by itself."""
+
+from typing import Literal
+
+from acpmuxd.core.chat import Bracket, Live
+from acpmuxd.core.events import Trigger, Update
+from acpmuxd.core.outcomes import is_quiet
+from acpmuxd.core.scrub import scrubbed
+from acpmuxd.core.step import Step
+
+SILENCE_MS = 2000
+
+_CHUNKS = ("agent_message_chunk", "agent_thought_chunk")
+_MODEL_WORK = (*_CHUNKS, "tool_call", "plan")
+
+
+def open_bracket(step: Step, trigger: Trigger) -> None:
+    chat = step.chat
+    if chat.bracket is None and not (chat.turn and chat.turn.taken):
+        chat.bracket = Bracket(step.around.new_id(), trigger)
+        msg = {"state": "started", "id": chat.bracket.id, "trigger": trigger}
+        step.record("background_turn", msg)
+
+
+def close_bracket(step: Step, reason: Literal["result", "prompt", "exit"]) -> None:
+    chat = step.chat
+    if bracket := chat.bracket:
+        msg = {"state": "ended", "id": bracket.id, "trigger": bracket.trigger, "reason": reason}
+        step.record("background_turn", {**msg, "quiet": is_quiet(bracket.reply)})
+        chat.bracket = None
+        step.disarm("silence")
+        if chat.turn is None:
+            step.disarm("cancel")
+
+
+def record_update(step: Step, update: Update) -> None:
+    chat, kind, body = step.chat, update.kind, update.body
+    own = chat.turn if chat.turn and chat.turn.taken else _own_turn(step, update)
+    if kind not in _CHUNKS or "_meta" in body:
+        body = scrubbed(body)
+    if own and kind == "agent_message_chunk" and not update.by_subagent:
+        own.reply.add(body["content"].get("text", ""))
+    chat.last_seq += 1
+    step.records.append((chat.last_seq, "in", kind, own.id if own else None, body))
+    step.streamed += 1
+
+
+def _own_turn(step: Step, update: Update) -> Bracket | None:
+    chat = step.chat
+    if not isinstance(chat.agent, Live) or chat.agent.marks_own_turns:
+        return chat.bracket
+    if update.kind in _MODEL_WORK and not update.by_subagent:
+        open_bracket(step, "system")
+    if bracket := chat.bracket:
+        _track_tool_calls(bracket, update)
+        if bracket.open_tool_calls:
+            step.disarm("silence")
+        else:
+            step.arm("silence", SILENCE_MS)
+    return bracket
+
+
+def _track_tool_calls(bracket: Bracket, update: Update) -> None:
+    call_id, is_open = update.body.get("toolCallId"), bracket.open_tool_calls
+    if update.body.get("status") in ("completed", "failed"):
+        if call_id in is_open:
+            is_open.remove(call_id)
+    elif update.kind == "tool_call" and call_id and call_id not in is_open:
+        is_open.append(call_id)

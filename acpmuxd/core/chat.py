@@ -1,0 +1,175 @@
+"""Everything about a chat but its prompts and its secrets. These are stored formats."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from acpmuxd.core.events import FailureKind, Trigger
+from acpmuxd.core.frames import Json
+from acpmuxd.core.words import Policy
+
+REPLY_CHARACTERS = 2000
+
+TimerName = Literal["retry", "restart", "startup", "cancel", "cap", "idle", "silence"]
+
+
+@dataclass(slots=True, frozen=True)
+class Timer:
+    due: int
+    delay: int
+    """No hub waits longer than this, however far the clock is set back."""
+
+
+@dataclass(slots=True, frozen=True)
+class Asleep:
+    tag: Literal["asleep"] = "asleep"
+
+
+@dataclass(slots=True, frozen=True)
+class Starting:
+    job_id: str
+    tag: Literal["starting"] = "starting"
+
+
+@dataclass(slots=True, frozen=True)
+class Live:
+    job_id: str
+    can_steer: bool
+    marks_own_turns: bool
+    has_own_work: bool = False
+    tag: Literal["live"] = "live"
+
+
+@dataclass(slots=True, frozen=True)
+class Stopping:
+    """Told to end. Nothing that it still prints counts."""
+
+    job_id: str
+    tag: Literal["stopping"] = "stopping"
+
+
+@dataclass(slots=True)
+class Reply:
+    """The start of a turn's message text."""
+
+    text: str = ""
+    cut: bool = False
+
+    def add(self, chunk: str) -> None:
+        if not self.cut:
+            text = (self.text + chunk).lstrip()
+            self.text = text[:REPLY_CHARACTERS]
+            self.cut = len(text.rstrip()) > REPLY_CHARACTERS
+
+
+@dataclass(slots=True)
+class Turn:
+    id: str
+    prompt_id: str
+    from_seq: int
+    started_at: int
+    carried: list[str] = field(default_factory=list)
+    """The prompts in state Running."""
+    steers: dict[str, str] = field(default_factory=dict)
+    """The prompts in state Steering, by delivery id."""
+    taken: bool = False
+    """Until the agent takes it, what the agent does is still its own turn's."""
+    cancelled: bool = False
+    cap: Literal["below", "passed", "announced"] = "below"
+    reply: Reply = field(default_factory=Reply)
+
+
+@dataclass(slots=True)
+class Bracket:
+    """A background turn."""
+
+    id: str
+    trigger: Trigger
+    reply: Reply = field(default_factory=Reply)
+    open_tool_calls: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True, frozen=True)
+class FromAgent:
+    key: str
+    background_command: str | None
+    tag: Literal["agent"] = "agent"
+
+
+@dataclass(slots=True, frozen=True)
+class FromGate:
+    """The hub's own question about something that the agent asked of the hub."""
+
+    key: str
+    subject: str
+    tag: Literal["gate"] = "gate"
+
+
+@dataclass(slots=True, frozen=True)
+class Ask:
+    """A permission request or question that waits for the person."""
+
+    id: str
+    source: FromAgent | FromGate
+    title: str
+    tool_call: Json
+    options: list[Json]
+    questions: list[Json]
+    asked_at: int
+
+
+@dataclass(slots=True, frozen=True)
+class Verdict:
+    """Good for one use, and for this subject only."""
+
+    subject: str
+    allowed: bool
+    message: str | None = None
+
+
+@dataclass(slots=True)
+class Trouble:
+    """A run of failures with no good turn between them."""
+
+    kind: FailureKind
+    message: str
+    since: int
+    at_start: bool
+    failures: int = 0
+
+    @property
+    def needs_person(self) -> bool:
+        return self.kind == "login" or self.failures >= 3
+
+
+@dataclass(slots=True)
+class Chat:
+    id: str
+    name: str
+    harness: str
+    cwd: str
+    policy: Policy
+    created_at: int
+    updated_at: int
+    parent: str | None = None
+    model: str | None = None
+    mode: str | None = None
+    context_id: str | None = None
+    turn_cap_ms: int | None = None
+    closed: bool = False
+    last_seq: int = 0
+    running_tasks: int = 0
+    agent: Asleep | Starting | Live | Stopping = field(default_factory=Asleep)
+    turn: Turn | None = None
+    bracket: Bracket | None = None
+    asks: dict[str, Ask] = field(default_factory=dict)
+    verdicts: dict[str, Verdict] = field(default_factory=dict)
+    timers: dict[TimerName, Timer] = field(default_factory=dict)
+    trouble: Trouble | None = None
+    unread: bool = False
+    calling: bool = False
+    """Something needs the person, who has not looked since. It shows as `unread` too."""
+    preview: str = ""
+    last_message: Json | None = None
+    last_turn: Json | None = None
+    last_reply: tuple[str, int, int] | None = None
+    """The turn that `last_message` is the reply of, and the seqs that its records lie between."""

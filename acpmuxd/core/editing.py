@@ -1,0 +1,66 @@
+"""Changing the queue by hand."""
+
+from acpmuxd.core import admission, delivery
+from acpmuxd.core.errors import Refusal
+from acpmuxd.core.frames import Json
+from acpmuxd.core.prompts import ORDINARY, Done, Prompt, Sender, Waiting
+from acpmuxd.core.rights import person_required
+from acpmuxd.core.step import Step
+
+
+def check_editable(prompt: Prompt, by_person: bool) -> None:
+    if prompt.from_person and not by_person:
+        raise person_required("touch the person's prompts")
+    if not isinstance(prompt.state, Waiting):
+        raise Refusal(
+            "prompt.not_waiting",
+            f"the prompt {prompt.id} no longer waits: it is {prompt.state.tag}",
+            "Only what `session queue NAME` lists can be changed.",
+        )
+
+
+def withdraw(step: Step, prompt: Prompt) -> None:
+    step.record_in(None, "queue_removed", {"promptId": prompt.id, "reason": "withdrawn"})
+    step.answer(prompt, Done(prompt.turn_id, "cancelled", withdrawn=True))
+
+
+def update(step: Step, prompt: Prompt, content: list[Json], by_person: bool) -> None:
+    if prompt.kind == "digest" and not by_person:
+        raise person_required("rewrite a digest, which makes it their own prompt")
+    draft = Prompt(prompt.id, prompt.turn_id, prompt.sender, content)
+    admission.measure(draft)
+    admission.check_room(step, 0, draft.size - prompt.size)
+    step.queue.take_out(prompt)
+    prompt.content, prompt.size = content, draft.size
+    if prompt.kind == "digest":
+        prompt.kind, prompt.sender, prompt.provenance = "prompt", Sender(None, None), None
+        prompt.rank, prompt.state = (ORDINARY, step.chat.last_seq + 1), Waiting()
+    admission.record_text(step, prompt, edited=True)
+    step.place(prompt, prompt.state)
+
+
+def move(step: Step, prompt: Prompt, position: int) -> None:
+    """No agent message can be moved ahead of the person's prompts, nor one of those behind it."""
+    queue = step.queue
+    lane = list(queue.persons if prompt.from_person else queue.messages())
+    ranks = [waiting.rank for waiting in lane]
+    del lane[next(index for index, waiting in enumerate(lane) if waiting is prompt)]
+    lane.insert(max(0, position - 1 - (0 if prompt.from_person else len(queue.persons))), prompt)
+    for waiting, rank in zip(lane, ranks, strict=True):
+        if waiting.rank != rank:
+            step.place(waiting, waiting.state, rank)
+    step.record_in(None, "queue_order", {"order": [waiting.id for waiting in queue]})
+
+
+def resume(step: Step, prompts: list[Prompt]) -> None:
+    for prompt in prompts:
+        if prompt.held == "parked":
+            prompt.lone_strikes = 0
+    step.hold(prompts, None)
+    step.disarm("restart")
+
+
+def send_now(step: Step, prompt: Prompt) -> None:
+    resume(step, [prompt])
+    if not delivery.try_steer(step, prompt):
+        move(step, prompt, 1)

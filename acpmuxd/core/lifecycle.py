@@ -1,0 +1,160 @@
+"""A chat's agent from start to end, and the chat's own closing and reopening.
+
+    Asleep ──► Starting ──► Live ──► Stopping ──► Asleep
+An agent that exits is Asleep from any state. No turn, bracket or request outlasts Live.
+"""
+
+from dataclasses import replace
+
+from acpmuxd.core import admission, background, drain, permissions, policy, retries, turns
+from acpmuxd.core.chat import Asleep, Live, Starting, Stopping, TimerName
+from acpmuxd.core.errors import Reason
+from acpmuxd.core.events import Failure, Ready, TurnEnded
+from acpmuxd.core.prompts import Done, Waiting
+from acpmuxd.core.step import StartAgent, Step, StopAgent
+from acpmuxd.core.words import Policy
+
+STARTUP_MS = 60_000
+CONTEXT_LOST = "The agent's earlier context could not be restored; it starts without it."
+
+
+def _say(step: Step, state: str, text: str) -> None:
+    step.record_in(None, "agent_state", {"state": state, "text": text})
+
+
+def start_agent(step: Step) -> None:
+    if isinstance(step.chat.agent, Asleep):
+        step.chat.agent = Starting(step.around.new_id())
+        step.disarm("restart")
+        step.arm("startup", STARTUP_MS)
+        step.orders.append(StartAgent(step.chat.agent.job_id))
+
+
+def agent_ready(step: Step, ready: Ready) -> None:
+    chat = step.chat
+    if not isinstance(chat.agent, Starting):
+        return
+    chat.agent = Live(chat.agent.job_id, ready.can_steer, ready.marks_own_turns)
+    step.disarm("startup")
+    if chat.trouble and chat.trouble.at_start:
+        chat.trouble = None
+    if ready.context_lost:
+        _say(step, "context_lost", CONTEXT_LOST)
+    _say(step, "ready", "The agent is ready.")
+    step.hold(step.queue.persons, None)
+
+
+def stop_agent(step: Step, failure: Failure | None = None) -> None:
+    """Without a failure, a turn that runs is cancelled."""
+    chat = step.chat
+    if not isinstance(chat.agent, Starting | Live):
+        return
+    chat.agent = Stopping(chat.agent.job_id)
+    step.disarm("startup", "idle", "cancel")
+    permissions.cancel_all(step)
+    background.close_bracket(step, "exit")
+    if chat.turn and failure is None:
+        chat.turn.cancelled = True
+    turns.end(step, TurnEnded("cancelled", failure))
+    step.orders[:] = [order for order in step.orders if isinstance(order, StartAgent | StopAgent)]
+    step.orders.append(StopAgent(chat.agent.job_id))
+
+
+def put_to_sleep(step: Step, why: str) -> None:
+    stop_agent(step)
+    _say(step, "asleep", why)
+
+
+def context_gone(step: Step) -> None:
+    step.chat.context_id = None
+    stop_agent(step)
+    _say(step, "context_lost", CONTEXT_LOST)
+
+
+def start_failed(step: Step, failure: Failure, reason: Reason | None = None) -> None:
+    """`reason` is for a start that the hub itself refused."""
+    chat = step.chat
+    stop_agent(step, failure)
+    _say(step, "start_failed", failure.message)
+    if chat.trouble is None:
+        step.for_parent.append(f"could not start: {failure.message}")
+    retries.note_failure(step, failure, at_start=True)
+    step.arm("restart", retries.delay_ms(step))
+    reason = reason or retries.REASONS[failure.kind]
+    drain.drop_waiting_digests(step, reason, failure.message)
+    step.hold(step.queue.persons, "failed")
+    for prompt in step.queue.persons:
+        step.told[prompt.id] = retries.refusal_for(reason, failure.message, chat.name, kept=True)
+
+
+def agent_exited(step: Step, how: str, by_reboot: bool) -> None:
+    chat = step.chat
+    if isinstance(chat.agent, Starting) and not by_reboot:
+        start_failed(step, Failure("startup", f"the agent {how}"))
+    elif isinstance(chat.agent, Starting | Live):
+        was_working = chat.turn is not None
+        stop_agent(step, Failure("died", f"the agent {how}"))
+        _say(step, "exited", f"The agent {how}")
+        if was_working or not by_reboot:
+            step.for_parent.append(f"died: it {how}")
+    chat.agent = Asleep()
+
+
+def own_work_changed(step: Step, pending: bool) -> None:
+    if isinstance(step.chat.agent, Live):
+        step.chat.agent = replace(step.chat.agent, has_own_work=pending)
+
+
+def set_policy(step: Step, new: Policy) -> None:
+    chat = step.chat
+    narrowed = policy.is_wider(chat.policy, new)
+    chat.policy = new
+    step.record_in(None, "chat_changed", {"policy": new})
+    if narrowed:
+        chat.verdicts.clear()
+        if chat.mode and policy.mode_exceeds(chat.mode, new):
+            chat.mode = None
+            put_to_sleep(
+                step, "The agent's mode was wider than the new policy, so it is restarted."
+            )
+    permissions.apply_new_policy(step)
+
+
+def close(step: Step) -> None:
+    chat = step.chat
+    if chat.closed:
+        return
+    chat.closed = True
+    stop_agent(step)
+    permissions.cancel_all(step)
+    drain.drop_waiting_digests(step, "session.closed", "the chat was closed")
+    chat.timers.clear()
+    chat.trouble = None
+    # Whoever closed it needs no call about the turn that this ended.
+    step.pings.clear()
+    step.record_in(None, "chat_changed", {"closed": True})
+    step.told = dict.fromkeys(step.queue.live, admission.closed(chat.name, kept=True))
+
+
+def reopen(step: Step) -> None:
+    if step.chat.closed:
+        step.chat.closed = False
+        step.record_in(None, "chat_changed", {"closed": False})
+        step.free("failed")
+
+
+def purge(step: Step) -> None:
+    close(step)
+    step.told.clear()
+    for prompt in list(step.queue.live.values()):
+        if isinstance(prompt.state, Waiting):
+            step.answer(prompt, Done(prompt.turn_id, "cancelled"))
+
+
+def hub_restarted(step: Step) -> None:
+    drain.drop_waiting_digests(step, "inbox_digest.dropped", "the hub restarted before it began")
+    # These measure the agent's silence, and no hub was listening.
+    waits: tuple[TimerName, ...] = ("startup", "cancel", "silence")
+    for name in waits:
+        if timer := step.chat.timers.get(name):
+            step.arm(name, timer.delay)

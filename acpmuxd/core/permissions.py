@@ -1,0 +1,179 @@
+"""Permission requests and questions: the agent's own, and the hub's about what it is asked."""
+
+from dataclasses import replace
+from typing import Literal
+
+import orjson
+
+from acpmuxd.core import outcomes, policy
+from acpmuxd.core.chat import Ask, Chat, FromAgent, FromGate, Verdict
+from acpmuxd.core.errors import Refusal
+from acpmuxd.core.events import PermissionAsked
+from acpmuxd.core.frames import Json
+from acpmuxd.core.orders import AnswerPermission
+from acpmuxd.core.scrub import scrubbed
+from acpmuxd.core.step import Step
+from acpmuxd.core.text import one_line
+
+Decision = Literal["allow", "allow_always", "deny"]
+By = Literal["person", "policy", "hub"]
+
+MAX_PENDING = 100
+MAX_VERDICTS = 100
+MAX_LISTED_CALL_BYTES = 64 * 1024
+TITLE_CHARACTERS = 2000
+
+# A plain "allow" never picks an option that lasts, unless there is no other.
+_OPTION_KINDS: dict[Decision, tuple[str, ...]] = {
+    "allow": ("allow_once", "allow_always"),
+    "allow_always": ("allow_always", "allow_once"),
+    "deny": ("reject_once", "reject_always"),
+}
+_GATE_OPTIONS = [
+    {"optionId": "allow", "name": "Allow", "kind": "allow_once"},
+    {"optionId": "deny", "name": "Deny", "kind": "reject_once"},
+]
+
+
+def describe(ask: Ask) -> Json:
+    return {
+        "requestId": ask.id,
+        "title": ask.title,
+        "toolCall": ask.tool_call,
+        "options": ask.options,
+        "questions": ask.questions,
+        "askedAt": ask.asked_at,
+    }
+
+
+def _title(call: Json, questions: list[Json]) -> str:
+    """The model writes a call's title, so the person is shown the command itself."""
+    raw = call.get("rawInput")
+    command = raw.get("command") if isinstance(raw, dict) else None
+    if isinstance(command, list):
+        command = " ".join(map(str, command))
+    title = questions[0].get("question") if questions else command or call.get("title")
+    return one_line(str(title or "a tool call").replace("\n", " ⏎ "), TITLE_CHARACTERS)
+
+
+def agent_asks(step: Step, asked: PermissionAsked) -> None:
+    source = FromAgent(asked.key, asked.background_command)
+    _open(step, source, scrubbed(asked.tool_call), asked.options, asked.questions)
+
+
+def gate_asks(step: Step, source: FromGate, tool_call: Json) -> None:
+    """Asking again after a restart finds the first request, or its verdict."""
+    chat = step.chat
+    known = verdict_on(chat, source) or any(ask.source == source for ask in chat.asks.values())
+    if not known:
+        _open(step, source, tool_call, _GATE_OPTIONS, [])
+
+
+def verdict_on(chat: Chat, source: FromGate) -> Verdict | None:
+    verdict = chat.verdicts.get(source.key)
+    return verdict if verdict and verdict.subject == source.subject else None
+
+
+def _open(
+    step: Step, source: FromAgent | FromGate, call: Json, options: list[Json], questions: list[Json]
+) -> None:
+    chat = step.chat
+    request_id = step.around.new_id()[-12:]
+    ask = Ask(request_id, source, _title(call, questions), call, options, questions, step.now)
+    step.record("permission_request", describe(ask))
+    if len(orjson.dumps(call)) > MAX_LISTED_CALL_BYTES:
+        # Every summary repeats it; the record has all of it.
+        ask = replace(ask, tool_call={k: call[k] for k in ("toolCallId", "kind") if k in call})
+    chat.asks[ask.id] = ask
+    if (chat.turn and chat.turn.cancelled) or len(chat.asks) > MAX_PENDING:
+        settle(step, ask, None, "hub")
+    elif not _apply_policy(step, ask):
+        outcomes.call_person(step, "question" if questions else "permission", ask.title)
+
+
+def _apply_policy(step: Step, ask: Ask) -> bool:
+    decision = policy.decide(step.chat.policy, ask.tool_call.get("kind"), bool(ask.questions))
+    if decision == "ask":
+        return False
+    message = f"Denied by the chat's policy, {step.chat.policy}." if decision == "deny" else None
+    settle(step, ask, option_for(ask, decision), "policy", message=message)
+    return True
+
+
+def apply_new_policy(step: Step) -> None:
+    for ask in list(step.chat.asks.values()):
+        _apply_policy(step, ask)
+
+
+def option_for(ask: Ask, decision: Decision) -> Json | None:
+    kinds = _OPTION_KINDS[decision]
+    return next((o for kind in kinds for o in ask.options if o["kind"] == kind), None)
+
+
+def is_allowing(option: Json | None) -> bool:
+    return option is not None and option["kind"] in _OPTION_KINDS["allow"]
+
+
+def settle(
+    step: Step,
+    ask: Ask,
+    option: Json | None,
+    by: By,
+    answers: dict[str, str] | None = None,
+    message: str | None = None,
+) -> None:
+    """With no option, the request is cancelled."""
+    allowed, source = is_allowing(option), ask.source
+    outcome = "allowed" if allowed else "cancelled" if by == "hub" else "denied"
+    option_id = option["optionId"] if option else None
+    _close(step, ask, outcome, by, option_id)
+    if isinstance(source, FromGate):
+        _remember(step, source.key, Verdict(source.subject, allowed, message))
+        return
+    grant = None
+    if allowed and source.background_command is not None:
+        grant = step.around.new_id()
+        _remember(step, grant, Verdict(source.background_command, True))
+    step.orders.append(AnswerPermission(source.key, option_id, answers or {}, message, grant))
+
+
+def _close(step: Step, ask: Ask, outcome: str, by: By, option_id: str | None) -> None:
+    del step.chat.asks[ask.id]
+    msg = {"requestId": ask.id, "outcome": outcome, "by": by, "optionId": option_id}
+    step.record("permission_decision", msg)
+
+
+def _remember(step: Step, key: str, verdict: Verdict) -> None:
+    verdicts = step.chat.verdicts
+    verdicts[key] = verdict
+    if len(verdicts) > MAX_VERDICTS:
+        del verdicts[next(iter(verdicts))]
+
+
+def cancel_all(step: Step) -> None:
+    for ask in list(step.chat.asks.values()):
+        settle(step, ask, None, "hub")
+
+
+def withdraw(step: Step, key: str, of: type[FromAgent | FromGate]) -> None:
+    """Whoever asked no longer waits for the answer."""
+    for ask in list(step.chat.asks.values()):
+        if isinstance(ask.source, of) and ask.source.key == key:
+            _close(step, ask, "cancelled", "hub", None)
+
+
+def find(step: Step, request_id: str | None) -> Ask:
+    asks, name = step.chat.asks, step.chat.name
+    if request_id is None and len(asks) > 1:
+        raise Refusal(
+            "permission.invalid_answer",
+            f"{len(asks)} requests of {name} are pending",
+            f"Name one of them: {', '.join(asks)}",
+        )
+    if ask := asks.get(request_id or next(iter(asks), "")):
+        return ask
+    raise Refusal(
+        "permission.not_pending",
+        f"{name} has no such request pending: it was answered, or its turn is over",
+        "List what is pending with: acpmuxctl pending",
+    )

@@ -1,0 +1,82 @@
+"""A chat's unanswered prompts, with the waiting ones in the order in which they would run.
+
+`place` is the only way to change a prompt's state or rank, so the lanes cannot disagree with it.
+"""
+
+from bisect import bisect_left, insort
+from collections.abc import Iterable, Iterator
+from heapq import merge
+from itertools import chain
+from operator import attrgetter
+
+from acpmuxd.core.prompts import Done, Prompt, State, Waiting
+
+by_rank = attrgetter("rank")
+
+
+class Queue:
+    def __init__(self, prompts: Iterable[Prompt] = ()) -> None:
+        self.live: dict[str, Prompt] = {}
+        self.size = 0
+        self.persons: list[Prompt] = []
+        self.ready: list[Prompt] = []
+        """Agent messages that are not held."""
+        self.held: list[Prompt] = []
+        self.parked: list[Prompt] = []
+        self._by_supersede_key: dict[tuple[str | None, str], Prompt] = {}
+        for prompt in sorted(prompts, key=by_rank):
+            self.place(prompt, prompt.state)
+
+    def __len__(self) -> int:
+        return len(self.persons) + len(self.ready) + len(self.held) + len(self.parked)
+
+    def __iter__(self) -> Iterator[Prompt]:
+        return chain(self.persons, self.messages())
+
+    def messages(self) -> Iterator[Prompt]:
+        return merge(self.ready, self.held, self.parked, key=by_rank)
+
+    def position(self, prompt: Prompt) -> int:
+        """Of a waiting prompt, from 1."""
+        if prompt.from_person:
+            return 1 + bisect_left(self.persons, prompt.rank, key=by_rank)
+        lanes = (self.ready, self.held, self.parked)
+        ahead = sum(bisect_left(lane, prompt.rank, key=by_rank) for lane in lanes)
+        return 1 + len(self.persons) + ahead
+
+    def superseded_by(self, prompt: Prompt) -> Prompt | None:
+        if prompt.supersede is None:
+            return None
+        return self._by_supersede_key.get((prompt.sender.address, prompt.supersede))
+
+    def place(self, prompt: Prompt, state: State, rank: tuple[int, int] | None = None) -> None:
+        self.take_out(prompt)
+        prompt.state, prompt.rank = state, rank or prompt.rank
+        if isinstance(state, Done):
+            return
+        self.live[prompt.id] = prompt
+        self.size += prompt.size
+        if isinstance(state, Waiting):
+            insort(self._lane(prompt), prompt, key=by_rank)
+            if prompt.supersede is not None:
+                self._by_supersede_key.setdefault((prompt.sender.address, prompt.supersede), prompt)
+
+    def take_out(self, prompt: Prompt) -> None:
+        """For changing a prompt's text or sender, before it is placed again."""
+        if self.live.pop(prompt.id, None) is None:
+            return
+        self.size -= prompt.size
+        if isinstance(prompt.state, Waiting):
+            lane = self._lane(prompt)
+            index = bisect_left(lane, prompt.rank, key=by_rank)
+            while lane[index] is not prompt:
+                index += 1
+            del lane[index]
+            if prompt.supersede is not None and self.superseded_by(prompt) is prompt:
+                del self._by_supersede_key[prompt.sender.address, prompt.supersede]
+
+    def _lane(self, prompt: Prompt) -> list[Prompt]:
+        if prompt.from_person:
+            return self.persons
+        held = prompt.held
+        return self.ready if held is None else self.parked if held == "parked" else self.held

@@ -1,0 +1,116 @@
+"""One step of one chat: what goes in, and all that comes out.
+
+The rules change `chat` and `queue` in place and note the rest here. The hub stores all of it in
+one transaction, and only then acts on it. A rule that refuses does so before it changes anything.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from acpmuxd.core.chat import Chat, Timer, TimerName
+from acpmuxd.core.errors import Refusal
+from acpmuxd.core.frames import Json
+from acpmuxd.core.orders import Order
+from acpmuxd.core.prompts import Done, Prompt, State, Waiting
+from acpmuxd.core.queue import Queue
+from acpmuxd.core.words import Hold
+
+Direction = Literal["in", "out", "mux"]
+Entry = tuple[int, Direction, str, str | None, Json]
+"""A record's seq, dir, kind, turn and msg. A plain tuple, since every chunk makes one."""
+
+
+@dataclass(slots=True, frozen=True)
+class StartAgent:
+    job_id: str
+
+
+@dataclass(slots=True, frozen=True)
+class StopAgent:
+    job_id: str
+
+
+class Ping(NamedTuple):
+    event: str
+    text: str
+
+
+@dataclass(slots=True, frozen=True)
+class Surroundings:
+    new_id: Callable[[], str]
+    auto_digest_at: int
+    idle_agent_secs: float
+    person_looks: Callable[[str, Iterable[str] | None], bool]
+    """Whether the person has this chat on screen or, given prompt ids, waits on it or on them."""
+
+
+@dataclass(slots=True)
+class Step:
+    chat: Chat
+    queue: Queue
+    now: int
+    around: Surroundings
+    records: list[Entry] = field(default_factory=list)
+    streamed: int = 0
+    """How many of the records are the agent's updates."""
+    touched: dict[str, Prompt] = field(default_factory=dict)
+    told: dict[str, Refusal] = field(default_factory=dict)
+    """Errors for the senders of prompts that stay in the queue."""
+    orders: list[Order | StartAgent | StopAgent] = field(default_factory=list)
+    pings: list[Ping] = field(default_factory=list)
+    for_parent: list[str] = field(default_factory=list)
+
+    def record(self, kind: str, msg: Json, direction: Direction = "mux") -> int:
+        chat = self.chat
+        chat.last_seq += 1
+        own = chat.bracket or chat.turn
+        self.records.append((chat.last_seq, direction, kind, own.id if own else None, msg))
+        return chat.last_seq
+
+    def record_in(self, turn_id: str | None, kind: str, msg: Json) -> int:
+        """For a record that does not belong to whatever runs at the moment."""
+        self.chat.last_seq += 1
+        self.records.append((self.chat.last_seq, "mux", kind, turn_id, msg))
+        return self.chat.last_seq
+
+    def place(self, prompt: Prompt, state: State, rank: tuple[int, int] | None = None) -> None:
+        self.queue.place(prompt, state, rank)
+        self.touched[prompt.id] = prompt
+
+    def answer(self, prompt: Prompt, done: Done) -> None:
+        """The messages that it stands for get the same answer."""
+        self.place(prompt, done)
+        if prompt.parts:
+            joined = Done(
+                done.turn_id,
+                done.stop_reason,
+                done.error,
+                joined_prompt_id=prompt.id,
+                withdrawn=done.withdrawn,
+                reply_seqs=done.reply_seqs,
+            )
+            for part in self.parts_of(prompt):
+                self.place(part, joined)
+
+    def parts_of(self, prompt: Prompt) -> list[Prompt]:
+        return [self.queue.live[part] for part in prompt.parts]
+
+    def hold(self, prompts: Iterable[Prompt], held: Hold | None) -> None:
+        """Holds waiting prompts, or with None frees them."""
+        changed = [prompt for prompt in prompts if prompt.held != held]
+        for prompt in changed:
+            self.place(prompt, Waiting(held))
+        if changed:
+            ids = [prompt.id for prompt in changed]
+            self.record_in(None, "queue_held", {"promptIds": ids, "held": held})
+
+    def free(self, held: Hold) -> None:
+        self.hold([prompt for prompt in self.queue.held if prompt.held == held], None)
+
+    def arm(self, name: TimerName, delay_ms: int) -> None:
+        self.chat.timers[name] = Timer(self.now + delay_ms, delay_ms)
+
+    def disarm(self, *names: TimerName) -> None:
+        for name in names:
+            self.chat.timers.pop(name, None)

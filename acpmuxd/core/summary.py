@@ -1,0 +1,94 @@
+"""A chat as clients see it."""
+
+from acpmuxd.core import permissions, retries
+from acpmuxd.core.chat import Chat
+from acpmuxd.core.frames import Json
+from acpmuxd.core.queue import Queue
+from acpmuxd.core.words import ChatStatus
+
+LISTED_CHARACTERS = 400
+
+
+def status(chat: Chat, queue: Queue) -> ChatStatus:
+    if chat.closed:
+        return "closed"
+    if chat.asks:
+        return "waiting"
+    about_to_run = (queue.persons or queue.ready) and "restart" not in chat.timers
+    return "running" if chat.turn or chat.bracket or about_to_run else "idle"
+
+
+def needs_person(chat: Chat, queue: Queue) -> bool:
+    in_trouble = chat.trouble is not None and chat.trouble.needs_person
+    return not chat.closed and bool(chat.asks or queue.parked or in_trouble)
+
+
+def summarise(chat: Chat, queue: Queue) -> Json:
+    return {
+        "sessionId": chat.id,
+        "name": chat.name,
+        "harness": chat.harness,
+        "cwd": chat.cwd,
+        "policy": chat.policy,
+        "parent": chat.parent,
+        "model": chat.model,
+        "mode": chat.mode,
+        "turnCapMs": chat.turn_cap_ms,
+        "status": status(chat, queue),
+        "agent": chat.agent.tag,
+        "unread": chat.unread or chat.calling,
+        "needsPerson": needs_person(chat, queue),
+        "problem": chat.trouble and chat.trouble.message,
+        "preview": chat.preview,
+        "lastMessage": chat.last_message,
+        "lastTurn": chat.last_turn,
+        "turnId": chat.turn and chat.turn.id,
+        "queued": len(queue),
+        "pendingPermissions": [permissions.describe(ask) for ask in chat.asks.values()],
+        "runningTasks": chat.running_tasks,
+        "lastSeq": chat.last_seq,
+        "createdAt": chat.created_at,
+        "updatedAt": chat.updated_at,
+    }
+
+
+def list_queue(queue: Queue) -> list[Json]:
+    return [
+        {
+            "promptId": prompt.id,
+            "prompt": prompt.text[:LISTED_CHARACTERS],
+            "fromAgent": prompt.sender.name,
+            "class": None if prompt.from_person else prompt.message_class or "result",
+            "held": prompt.held,
+            "queuedAt": prompt.queued_at,
+        }
+        for prompt in queue
+    ]
+
+
+def list_needs(chat: Chat, queue: Queue) -> list[Json]:
+    def need(kind: str, title: str, hint: str, since: int, **more: object) -> Json:
+        who = {"sessionId": chat.id, "name": chat.name}
+        return {**who, "kind": kind, "title": title, "hint": hint, "since": since, **more}
+
+    if not needs_person(chat, queue):
+        return []
+    needs = [
+        need(
+            "question" if ask.questions else "permission",
+            ask.title,
+            f"acpmuxctl session allow|deny {chat.name} {ask.id}",
+            ask.asked_at,
+            request=permissions.describe(ask),
+        )
+        for ask in chat.asks.values()
+    ]
+    if (trouble := chat.trouble) and trouble.needs_person:
+        kind = "login" if trouble.kind == "login" else "failing"
+        hint = retries.hint_for(retries.REASONS[trouble.kind], chat.name)
+        needs.append(need(kind, trouble.message, hint, trouble.since))
+    for message in queue.parked:
+        hint = f"acpmuxctl session queue {chat.name} resume"
+        title = retries.parked_title(message)
+        needs.append(need("parked", title, hint, message.queued_at, promptId=message.id))
+    return needs
