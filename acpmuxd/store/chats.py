@@ -1,0 +1,108 @@
+"""Chats: their names, their state and their secrets."""
+
+import json
+import sqlite3
+from dataclasses import asdict, dataclass
+from typing import NamedTuple
+
+import orjson
+
+from acpmuxd.core.chat import Chat
+from acpmuxd.core.frames import Json
+from acpmuxd.store.states import revive
+
+_LAST_KEY = 2**62
+
+
+class ChatRef(NamedTuple):
+    key: int
+    id: str
+    name: str
+    parent: str | None
+
+
+@dataclass(slots=True, frozen=True)
+class Secrets:
+    token: str
+    env: dict[str, str]
+    mcp_servers: list[Json]
+
+
+class ChatTable:
+    def __init__(self, sql: sqlite3.Connection) -> None:
+        self._sql = sql
+
+    def add(self, chat: Chat, secrets: Secrets, idempotency_key: str | None) -> None:
+        added = self._sql.execute(
+            "INSERT INTO chats (id, name, parent, idempotency_key, state, summary)"
+            " VALUES (?, ?, ?, ?, ?, '')",
+            (chat.id, chat.name, chat.parent, idempotency_key, orjson.dumps(chat)),
+        )
+        # Unlike orjson, json keeps the surrogates that stand for an environment's raw bytes.
+        self._sql.execute(
+            "INSERT INTO secrets VALUES (?, ?)", (added.lastrowid, json.dumps(asdict(secrets)))
+        )
+
+    def save(self, key: int, chat: Chat, summary: bytes) -> None:
+        self._sql.execute(
+            "UPDATE chats SET state = ?, summary = ? WHERE key = ?",
+            (orjson.dumps(chat), summary, key),
+        )
+
+    def index(self, key: int, name: str, live: bool) -> None:
+        self._sql.execute("UPDATE chats SET name = ?, live = ? WHERE key = ?", (name, live, key))
+
+    def remove(self, key: int) -> None:
+        self._sql.execute("DELETE FROM chats WHERE key = ?", (key,))
+        self._sql.execute("DELETE FROM secrets WHERE chat = ?", (key,))
+
+    def load(self, chat_id: str) -> tuple[int, bool, Chat] | None:
+        query = "SELECT key, live, state FROM chats WHERE id = ?"
+        row = self._sql.execute(query, (chat_id,)).fetchone()
+        return row and (row[0], bool(row[1]), revive(Chat, orjson.loads(row[2])))
+
+    def secrets(self, key: int) -> Secrets:
+        (stored,) = self._sql.execute(
+            "SELECT secrets FROM secrets WHERE chat = ?", (key,)
+        ).fetchone()
+        return Secrets(**json.loads(stored))
+
+    def _refs(self, where: str, *values: object) -> list[ChatRef]:
+        rows = self._sql.execute(f"SELECT key, id, name, parent FROM chats WHERE {where}", values)
+        return [ChatRef(*row) for row in rows]
+
+    def with_id(self, chat_id: str) -> ChatRef | None:
+        return next(iter(self._refs("id = ?", chat_id)), None)
+
+    def named(self, name: str) -> ChatRef | None:
+        return next(iter(self._refs("name = ?", name)), None)
+
+    def made_with(self, idempotency_key: str | None) -> ChatRef | None:
+        return next(iter(self._refs("idempotency_key = ?", idempotency_key)), None)
+
+    def with_id_prefix(self, prefix: str) -> list[ChatRef]:
+        return self._refs("id >= ? AND id < ? LIMIT 5", prefix, prefix + "~")
+
+    def children(self, chat_id: str) -> list[ChatRef]:
+        return self._refs("parent = ?", chat_id)
+
+    def live(self) -> list[ChatRef]:
+        return self._refs("live")
+
+    def names(self, limit: int) -> list[str]:
+        rows = self._sql.execute("SELECT name FROM chats ORDER BY key DESC LIMIT ?", (limit,))
+        return [name for (name,) in rows]
+
+    def count(self) -> int:
+        return int(self._sql.execute("SELECT count(*) FROM chats").fetchone()[0])
+
+    def summary(self, chat_id: str) -> bytes | None:
+        row = self._sql.execute("SELECT summary FROM chats WHERE id = ?", (chat_id,)).fetchone()
+        return row and row[0]  # type: ignore[no-any-return]
+
+    def summaries(self, before_key: int | None, limit: int) -> sqlite3.Cursor:
+        """Rows of key, id and summary, newest first."""
+        return self._sql.execute(
+            "SELECT key, id, summary FROM chats WHERE key < ? ORDER BY key DESC LIMIT ?",
+            (before_key or _LAST_KEY, limit),
+        )

@@ -1,0 +1,81 @@
+"""The database's format. A released entry is never edited: a change is a new entry."""
+
+APPLICATION_ID = 0x61637078
+
+MIGRATIONS = [
+    """
+    CREATE TABLE chats (
+        key INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        name TEXT NOT NULL UNIQUE,
+        parent TEXT,
+        idempotency_key TEXT UNIQUE,
+        live INTEGER NOT NULL DEFAULT 0,  -- start-up loads only these
+        state BLOB NOT NULL,
+        summary BLOB NOT NULL
+    );
+    CREATE INDEX live_chats ON chats (key) WHERE live;
+    CREATE INDEX children ON chats (parent) WHERE parent IS NOT NULL;
+
+    CREATE TABLE secrets (chat INTEGER PRIMARY KEY, secrets TEXT NOT NULL);
+
+    CREATE TABLE records (
+        id INTEGER PRIMARY KEY,  -- the chat's key << 36 | seq
+        at INTEGER NOT NULL,
+        dir TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        turn_id TEXT,
+        msg BLOB NOT NULL
+    );
+
+    -- Every prompt ever accepted. Its text is in the record `text_seq`.
+    CREATE TABLE prompts (
+        chat INTEGER NOT NULL,
+        id TEXT NOT NULL,
+        live INTEGER NOT NULL,
+        text_seq INTEGER NOT NULL,
+        state BLOB NOT NULL,
+        UNIQUE (chat, id)
+    );
+    CREATE INDEX live_prompts ON prompts (chat) WHERE live;
+
+    -- Agents and tasks that have not been settled.
+    CREATE TABLE jobs (
+        id TEXT PRIMARY KEY,
+        kind TEXT NOT NULL,
+        chat_id TEXT,
+        folder TEXT NOT NULL,  -- within the state folder
+        boot_id TEXT NOT NULL,
+        description TEXT NOT NULL,
+        stopping INTEGER NOT NULL DEFAULT 0,
+        spec BLOB NOT NULL
+    );
+
+    CREATE TABLE links (
+        job_id TEXT PRIMARY KEY,
+        dialect TEXT NOT NULL,
+        translator BLOB NOT NULL,
+        output_offset INTEGER NOT NULL,
+        input_offset INTEGER NOT NULL,
+        input BLOB NOT NULL  -- from input_offset on; perhaps not in the spool yet
+    );
+
+    CREATE TABLE tasks (
+        id TEXT NOT NULL UNIQUE,
+        chat_id TEXT,
+        idempotency_key TEXT UNIQUE,
+        state TEXT NOT NULL,
+        status TEXT NOT NULL,
+        end_order INTEGER UNIQUE,  -- unlike ended_at, it survives a clock set back
+        ended_at INTEGER,
+        owes_notice INTEGER NOT NULL DEFAULT 0,
+        task BLOB NOT NULL
+    );
+    CREATE INDEX tasks_by_chat ON tasks (chat_id, end_order);
+    CREATE INDEX tasks_by_state ON tasks (state, end_order);
+    CREATE INDEX owed_notices ON tasks (chat_id) WHERE owes_notice;
+
+    -- Paths within the state folder that nothing refers to any more.
+    CREATE TABLE trash (path TEXT PRIMARY KEY);
+    """,
+]

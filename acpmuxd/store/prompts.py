@@ -1,0 +1,62 @@
+"""The ledger: every prompt that a chat has accepted, answered or not."""
+
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import fields
+from operator import attrgetter
+
+import orjson
+
+from acpmuxd.core.prompts import Done, Prompt
+from acpmuxd.store.records import SEQ_BITS
+from acpmuxd.store.states import revive
+
+_IN_THE_RECORD = ("content", "provenance")
+_STORED = tuple(field.name for field in fields(Prompt) if field.name not in _IN_THE_RECORD)
+_stored_values = attrgetter(*_STORED)
+
+_SELECT = (
+    "SELECT state, msg FROM prompts {} JOIN records"
+    f" ON records.id = (chat << {SEQ_BITS}) + text_seq WHERE chat = ? AND "
+)
+
+
+def _revive(state: bytes, msg: bytes) -> Prompt:
+    queued = orjson.loads(msg)
+    provenance = queued.get("_meta", {}).get("provenance")
+    return revive(
+        Prompt, orjson.loads(state) | {"content": queued["prompt"], "provenance": provenance}
+    )
+
+
+class PromptTable:
+    def __init__(self, sql: sqlite3.Connection) -> None:
+        self._sql = sql
+
+    def save(self, chat_key: int, prompts: Iterable[Prompt]) -> None:
+        self._sql.executemany(
+            "INSERT INTO prompts VALUES (?, ?, ?, ?, ?) ON CONFLICT (chat, id) DO UPDATE"
+            " SET live = excluded.live, text_seq = excluded.text_seq, state = excluded.state",
+            (
+                (
+                    chat_key,
+                    prompt.id,
+                    not isinstance(prompt.state, Done),
+                    prompt.text_seq,
+                    orjson.dumps(dict(zip(_STORED, _stored_values(prompt), strict=True))),
+                )
+                for prompt in prompts
+            ),
+        )
+
+    def live(self, chat_key: int) -> list[Prompt]:
+        rows = self._sql.execute(_SELECT.format("INDEXED BY live_prompts") + "live", (chat_key,))
+        return [_revive(*row) for row in rows]
+
+    def find(self, chat_key: int, prompt_id: str) -> Prompt | None:
+        query = _SELECT.format("") + "prompts.id = ?"
+        row = self._sql.execute(query, (chat_key, prompt_id)).fetchone()
+        return _revive(*row) if row else None
+
+    def remove_all(self, chat_key: int) -> None:
+        self._sql.execute("DELETE FROM prompts WHERE chat = ?", (chat_key,))

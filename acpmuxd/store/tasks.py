@@ -1,0 +1,87 @@
+"""Tasks, each stored as the JSON that clients get."""
+
+import sqlite3
+from typing import NamedTuple
+
+import orjson
+
+from acpmuxd.core.frames import Json
+from acpmuxd.core.prompts import NOTICE_PREFIX
+
+
+class EndedRow(NamedTuple):
+    end_order: int
+    chat_id: str | None
+    status: str
+    task: bytes
+
+
+class TaskTable:
+    def __init__(self, sql: sqlite3.Connection) -> None:
+        self._sql = sql
+
+    def add(self, task: Json, idempotency_key: str | None) -> None:
+        self._sql.execute(
+            "INSERT INTO tasks (id, chat_id, idempotency_key, state, status, task)"
+            " VALUES (?, ?, ?, 'running', 'running', ?)",
+            (task["id"], task["sessionId"], idempotency_key, orjson.dumps(task)),
+        )
+
+    def settle(self, task: Json, owes_notice: bool) -> None:
+        self._sql.execute(
+            "UPDATE tasks SET state = ?, status = ?, ended_at = ?, owes_notice = ?, task = ?,"
+            " end_order = (SELECT coalesce(max(end_order), 0) + 1 FROM tasks) WHERE id = ?",
+            (
+                *(task["state"], task["status"], task["endedAt"]),
+                *(owes_notice, orjson.dumps(task), task["id"]),
+            ),
+        )
+
+    def notice_marked(self, task_id: str) -> None:
+        self._sql.execute("UPDATE tasks SET owes_notice = 0 WHERE id = ?", (task_id,))
+
+    def remove(self, task_id: str) -> None:
+        self._sql.execute("DELETE FROM tasks WHERE id = ?", (task_id,))
+
+    def remove_ended_of(self, chat_id: str) -> None:
+        self._sql.execute("DELETE FROM tasks WHERE chat_id = ? AND end_order > 0", (chat_id,))
+
+    def _tasks(self, where: str, *values: object) -> list[Json]:
+        rows = self._sql.execute(f"SELECT task FROM tasks {where}", values)
+        return [orjson.loads(task) for (task,) in rows]
+
+    def with_id_prefix(self, prefix: str) -> list[Json]:
+        return self._tasks("WHERE id >= ? AND id < ? LIMIT 2", prefix, prefix + "~")
+
+    def started_with(self, idempotency_key: str | None) -> Json | None:
+        return next(iter(self._tasks("WHERE idempotency_key = ?", idempotency_key)), None)
+
+    def running(self) -> list[Json]:
+        return self._tasks("WHERE state = 'running' ORDER BY rowid")
+
+    def owing_notices(self, chat_id: str | None) -> list[Json]:
+        """Of one chat, or with None of all."""
+        where = "INDEXED BY owed_notices WHERE owes_notice AND coalesce(chat_id = ?, 1)"
+        return self._tasks(f"{where} ORDER BY end_order", chat_id)
+
+    def ended(
+        self, chat_id: str | None, state: str | None, before: int | None, limit: int
+    ) -> list[EndedRow]:
+        """Newest first."""
+        wanted = {"chat_id = ?": chat_id, "state = ?": state, "end_order < ?": before}
+        given = {condition: value for condition, value in wanted.items() if value is not None}
+        rows = self._sql.execute(
+            "SELECT end_order, chat_id, status, task FROM tasks"
+            f" WHERE {' AND '.join(['end_order > 0', *given])} ORDER BY end_order DESC LIMIT ?",
+            (*given.values(), limit),
+        )
+        return list(map(EndedRow._make, rows))
+
+    def expired(self, ended_before: int) -> list[tuple[str, str | None]]:
+        """Id and chat of each old task whose notice is neither owed nor still in a queue."""
+        return self._sql.execute(
+            "SELECT id, chat_id FROM tasks WHERE ended_at < ? AND NOT owes_notice AND NOT EXISTS ("
+            " SELECT 1 FROM chats JOIN prompts ON prompts.chat = chats.key"
+            " WHERE chats.id = tasks.chat_id AND prompts.id = ? || tasks.id AND prompts.live)",
+            (ended_before, NOTICE_PREFIX),
+        ).fetchall()
