@@ -1,0 +1,5 @@
+import sys
+
+from acpmuxd.main import main
+
+sys.exit(main())

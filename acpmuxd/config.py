@@ -1,0 +1,150 @@
+"""The config file: its shape, and errors that name the key and the remedy."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from acpmuxd.agents.harnesses import BUILT_IN, Harness, Kind
+from acpmuxd.core.errors import Refusal
+from acpmuxd.core.spelling import nearest
+from acpmuxd.core.words import Policy
+from acpmuxd.protocol.base import ChatName, Environment, OsString
+
+Launcher = Literal["auto", "systemd", "direct"]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
+
+
+class HarnessTable(_Table):
+    """What it leaves out comes from the built-in harness of the same name."""
+
+    kind: Kind | None = None
+    argv: Annotated[list[OsString], Field(min_length=1)] | None = None
+    env: Environment = {}
+
+
+class ConfigFile(_Table):
+    default_harness: str = "claude"
+    policy: Policy = "ask"
+    launcher: Launcher = "auto"
+    notify_command: OsString | None = None
+    auto_digest_at: Annotated[int, Field(ge=0)] = 20
+    idle_agent_secs: Annotated[float, Field(ge=0, le=10**9)] = 600
+    harness: dict[ChatName, HarnessTable] = {}
+
+
+_EXAMPLES = {
+    "argv": 'argv = ["my-agent", "--acp"]',
+    "env": 'env = { KEY = "value" }, with every value in quotes',
+    "harness": "[harness.NAME], with a name of letters, digits and dashes",
+    "notify_command": 'notify_command = "a shell command"',
+    "default_harness": 'default_harness = "claude"',
+    "auto_digest_at": "auto_digest_at = 20, or 0 for off, without quotes",
+    "idle_agent_secs": "idle_agent_secs = 600, or 0 for off, without quotes",
+}
+_CHOICES = {"policy": get_args(Policy), "launcher": get_args(Launcher), "kind": get_args(Kind)}
+
+
+class Config:
+    """Follows the file. While that is broken, the last good settings stay in force."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.values = ConfigFile.model_construct()
+        self.harnesses = BUILT_IN
+        self.error: Refusal | None = None
+        self.ever_good = False
+        self._read_as: object = "never"
+        self.refresh()
+
+    def refresh(self) -> None:
+        try:
+            with open(self.path, "rb") as file:
+                content = file.read()
+        except FileNotFoundError:
+            content = b""
+        except OSError as error:
+            self._read_as = "unreadable"
+            self.error = self._invalid(
+                f"cannot be read: {error.strerror}", "Make it a readable file."
+            )
+            return
+        if content != self._read_as:
+            self._read_as = content
+            try:
+                values = self._parse(content) if content else ConfigFile.model_construct()
+                self.values, self.harnesses = values, self._harnesses(values)
+                self.error, self.ever_good = None, True
+            except Refusal as refusal:
+                self.error = refusal
+
+    def require_good(self) -> None:
+        self.refresh()
+        if self.error:
+            raise self.error.with_traceback(None)
+
+    def harness(self, name: str) -> Harness:
+        if name not in self.harnesses:
+            raise Refusal(
+                "harness.unknown",
+                f"there is no harness named {name}",
+                f"{_choose(name, self.harnesses)} To add one, put [harness.NAME] in {self.path}.",
+            )
+        return self.harnesses[name]
+
+    def _invalid(self, problem: str, hint: str) -> Refusal:
+        return Refusal("config.invalid", f"{self.path}: {problem}", hint)
+
+    def _parse(self, content: bytes) -> ConfigFile:
+        import tomllib  # Many hosts have no config file, and start-up is sooner without this.
+
+        try:
+            return ConfigFile.model_validate(tomllib.loads(content.decode("utf-8-sig")))
+        except UnicodeDecodeError as error:
+            raise self._invalid(f"byte {error.start} is not UTF-8", "Save it as UTF-8.") from None
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            hint = 'Write each setting once, as key = "text" with straight quotes, or key = 20.'
+            raise self._invalid(f"not valid TOML: {error}", hint) from None
+        except ValidationError as error:
+            raise self._invalid(*_explain(error.errors()[0])) from None
+
+    def _harnesses(self, values: ConfigFile) -> dict[str, Harness]:
+        harnesses = dict(BUILT_IN)
+        for name, table in values.harness.items():
+            base = BUILT_IN.get(name, Harness("acp", []))
+            if not (argv := table.argv or base.argv):
+                raise self._invalid(f"harness.{name} has no argv", f"Add {_EXAMPLES['argv']}.")
+            argv = [os.path.expanduser(argv[0]), *argv[1:]]
+            env = base.env | table.env
+            harnesses[name] = replace(base, kind=table.kind or base.kind, argv=argv, env=env)
+        if values.default_harness not in harnesses:
+            problem = f"default_harness: there is no harness named {values.default_harness}"
+            raise self._invalid(problem, _choose(values.default_harness, harnesses))
+        return harnesses
+
+
+def _choose(given: str, choices: Iterable[str]) -> str:
+    near = nearest(given, choices)
+    return f"Did you mean {near[0]}?" if near else f"Choose from: {', '.join(choices)}."
+
+
+def _explain(error: Any) -> tuple[str, str]:
+    path = [str(part) for part in error["loc"]]
+    key = ".".join(path)
+    in_harness = path[0] == "harness" and len(path) > 2 and path[2] != "[key]"
+    setting = path[2] if in_harness else path[0]
+    if error["type"] == "extra_forbidden":
+        if in_harness and setting in ConfigFile.model_fields:
+            return f"unknown key {key}", f"Move {setting} above the first [harness.NAME] line."
+        known = (HarnessTable if in_harness else ConfigFile).model_fields
+        return f"unknown key {key}", _choose(setting, known)
+    if setting in _CHOICES:
+        return f"{key} cannot be {error['input']!r}", _choose(
+            str(error["input"]), _CHOICES[setting]
+        )
+    return f"{key}: {error['msg']}", f"Write it as {_EXAMPLES[setting]}."

@@ -1,0 +1,113 @@
+"""One agent process: lines out of its spool and into the rules, and orders the other way."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from acpmuxd import journal
+from acpmuxd.agents import dialects
+from acpmuxd.agents.harnesses import Kind
+from acpmuxd.agents.translator import Translator
+from acpmuxd.core.background import record_update
+from acpmuxd.core.chat import Live
+from acpmuxd.core.errors import Refusal
+from acpmuxd.core.events import Configured, Update
+from acpmuxd.core.frames import MAX_LINE_BYTES, decode_mending_text, line_too_long
+from acpmuxd.core.reactions import on_agent_event
+from acpmuxd.core.step import Step
+from acpmuxd.core.text import one_line
+from acpmuxd.process.spools import AgentSpools
+from acpmuxd.store.jobs import LinkRow
+
+MAX_COMPLAINTS = 20
+
+
+@dataclass(slots=True)
+class AgentLink:
+    job_id: str
+    dialect: Kind
+    translator: Translator[Any]
+    spools: AgentSpools
+    output_offset: int = 0
+    """Everything before it has been through the rules."""
+    input_offset: int = 0
+    unsent: bytearray = field(default_factory=bytearray)
+    partial_line: bytearray = field(default_factory=bytearray)
+    skipping_line: bool = False
+    complaints: int = 0
+    configured: list[Configured] = field(default_factory=list)
+    """Since the hub last asked for a change."""
+
+    def row(self) -> LinkRow:
+        saved = dialects.save(self.translator)
+        return LinkRow(
+            self.dialect, saved, self.output_offset, self.input_offset, bytes(self.unsent)
+        )
+
+    def read(self, max_bytes: int) -> bytes:
+        return self.spools.read(self.output_offset + len(self.partial_line), max_bytes)
+
+    def feed(self, step: Step, data: bytes) -> None:
+        *lines, rest = data.split(b"\n")
+        if lines:
+            self.output_offset += len(self.partial_line) + len(data) - len(rest)
+            lines[0] = b"" if self.skipping_line else bytes(self.partial_line) + lines[0]
+            self.partial_line.clear()
+            self.skipping_line = False
+        for line in lines:
+            self._take(step, line)
+        self.partial_line += rest
+        if self.skipping_line or len(self.partial_line) > MAX_LINE_BYTES:
+            if not self.skipping_line:
+                self._complain(step, line_too_long().message)
+            self.output_offset += len(self.partial_line)
+            self.partial_line.clear()
+            self.skipping_line = True
+
+    def _take(self, step: Step, line: bytes) -> None:
+        try:
+            frame = decode_mending_text(line) if line else {}
+            if not isinstance(frame, dict):
+                self._complain(step, "it is not a JSON object")
+            elif frame:
+                self.translator.read(frame)
+                self.pass_on(step)
+        except Refusal as refusal:
+            if line.strip():
+                shown = one_line(line[:400].decode(errors="replace"), 100)
+                self._complain(step, f"{shown} ({refusal.message})")
+        except Exception as error:
+            # Failing the step would bring the same line back for ever.
+            journal.fault("on a line from an agent", error)
+            self.translator.events.clear()
+            self._complain(step, "the hub failed on it")
+
+    def pass_on(self, step: Step) -> None:
+        """Empties the translator."""
+        translator = self.translator
+        for event in translator.events:
+            if type(event) is Update and type(step.chat.agent) is Live:
+                record_update(step, event)
+                continue
+            if isinstance(event, Configured):
+                self.configured[-3:] = [*self.configured[-2:], event]
+            on_agent_event(step, event)
+        translator.events.clear()
+        if translator.outgoing:
+            for frame in translator.outgoing:
+                self.unsent += orjson.dumps(frame, option=orjson.OPT_APPEND_NEWLINE)
+            translator.outgoing.clear()
+
+    def send_through(self, end: int) -> None:
+        """Writes the input that is committed, which ends at byte `end`."""
+        if (size := end - self.input_offset) > 0:
+            self.spools.write(self.input_offset, bytes(self.unsent[:size]))
+            del self.unsent[:size]
+            self.input_offset = end
+
+    def _complain(self, step: Step, why: str) -> None:
+        self.complaints += 1
+        if self.complaints <= MAX_COMPLAINTS:
+            last = " Further ones go unmentioned." if self.complaints == MAX_COMPLAINTS else ""
+            step.record("remark", {"text": f"A line from the agent was skipped: {why}.{last}"})

@@ -1,0 +1,103 @@
+"""Chats by name: finding, making, reopening and purging them."""
+
+from functools import partial
+
+from acpmuxd.core import lifecycle, policy
+from acpmuxd.core.chat import Chat
+from acpmuxd.core.errors import Refusal
+from acpmuxd.core.spelling import nearest
+from acpmuxd.core.words import Policy
+from acpmuxd.hub.audience import Audience
+from acpmuxd.hub.chats import Chats, not_found
+from acpmuxd.hub.notices import Notices
+from acpmuxd.hub.tasks import Tasks
+from acpmuxd.hub.writer import Writer
+from acpmuxd.store.chats import ChatRef, Secrets
+from acpmuxd.store.database import Database
+
+NAMES_COMPARED = 1000
+
+
+class Directory:
+    def __init__(
+        self,
+        database: Database,
+        writer: Writer,
+        chats: Chats,
+        tasks: Tasks,
+        notices: Notices,
+        audience: Audience,
+    ) -> None:
+        self._database = database
+        self._writer = writer
+        self._chats = chats
+        self._tasks = tasks
+        self._notices = notices
+        self._audience = audience
+
+    def resolve(self, name: str) -> ChatRef:
+        table = self._database.chats
+        if ref := table.with_id(name) or table.named(name):
+            return ref
+        match table.with_id_prefix(name):
+            case [only]:
+                return only
+            case []:
+                if near := nearest(name, table.names(NAMES_COMPARED)):
+                    raise not_found(name, f"Did you mean {' or '.join(near)}?")
+                raise not_found(name)
+            case several:
+                raise Refusal(
+                    "session.ambiguous",
+                    f"the ids of several chats start with {name}",
+                    f"Use a name: {', '.join(ref.name for ref in several)}",
+                )
+
+    def check_name_is_free(self, name: str) -> None:
+        if self._database.chats.named(name):
+            raise Refusal(
+                "session.name_taken",
+                f"there is already a chat named {name}",
+                f"Use it with `acpmuxctl ensure {name}`, choose another name, "
+                f"or free this one with `acpmuxctl session stop {name} --purge`.",
+            )
+
+    def free_name(self, harness: str, chat_id: str) -> str:
+        names = (f"{harness[:24]}-{chat_id[:length]}" for length in (4, 8, 36))
+        return next(name for name in names if not self._database.chats.named(name))
+
+    def create(self, chat: Chat, secrets: Secrets, idempotency_key: str | None) -> None:
+        with self._writer.change():
+            self._database.chats.add(chat, secrets, idempotency_key)
+            if chat.parent and idempotency_key:
+                with self._chats.step(chat.parent) as step:
+                    step.chat.verdicts.pop(idempotency_key, None)
+            with self._chats.step(chat.id) as step:
+                lifecycle.start_agent(step)
+
+    def reopen(self, chat_id: str) -> None:
+        with self._writer.change():
+            with self._chats.step(chat_id) as step:
+                lifecycle.reopen(step)
+                lifecycle.start_agent(step)
+            self._notices.offer_all_owed(chat_id)
+
+    def set_policy(self, chat_id: str, new: Policy) -> None:
+        """Narrowing reaches the children too, or one of them would be a way round it."""
+        narrowed = policy.is_wider(self._chats.get(chat_id).chat.policy, new)
+        with self._chats.step(chat_id) as step:
+            lifecycle.set_policy(step, new)
+        for child in self._database.chats.children(chat_id) if narrowed else ():
+            if policy.is_wider(self._chats.get(child.id).chat.policy, new):
+                self.set_policy(child.id, new)
+
+    def purge(self, ref: ChatRef) -> None:
+        with self._writer.change() as batch:
+            with self._chats.step(ref.id) as step:
+                lifecycle.purge(step)
+            self._chats.forget(ref.id)
+            self._database.chats.remove(ref.key)
+            self._database.prompts.remove_all(ref.key)
+            self._database.records.remove_all(ref.key)
+            self._tasks.purge(ref.id)
+            batch.after.append(partial(self._audience.announce, ref.id, None))

@@ -1,0 +1,68 @@
+"""What agents and tasks are started with."""
+
+import os
+import shutil
+import sys
+
+from acpmuxd.agents.harnesses import Harness
+from acpmuxd.agents.translator import OWN_MCP_SERVER, Setup
+from acpmuxd.core.chat import Chat
+from acpmuxd.core.errors import Refusal
+from acpmuxd.store.chats import Secrets
+
+CLIENT_ARGV = [sys.executable, "-E", "-P", "-m", "acpmuxctl"]
+
+_OF_ANOTHER_PROCESS = (
+    *("ACPMUX_SESSION_ID", "ACPMUX_SESSION_NAME", "ACPMUX_SESSION_TOKEN"),
+    *("NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC", "INVOCATION_ID", "JOURNAL_STREAM"),
+    *("LISTEN_PID", "LISTEN_FDS", "LISTEN_FDNAMES"),
+)
+
+
+def inheritable(env: dict[str, str] | None) -> dict[str, str]:
+    """With None, the hub's own."""
+    given = os.environ if env is None else env
+    return {name: value for name, value in given.items() if name not in _OF_ANOTHER_PROCESS}
+
+
+def identity(socket: str, chat: Chat, secrets: Secrets) -> dict[str, str]:
+    return {
+        "ACPMUX_SOCKET": socket,
+        "ACPMUX_SESSION_ID": chat.id,
+        "ACPMUX_SESSION_NAME": chat.name,
+        "ACPMUX_SESSION_TOKEN": secrets.token,
+    }
+
+
+def setup_for(socket: str, chat: Chat, secrets: Secrets) -> Setup:
+    own_server = {
+        "name": OWN_MCP_SERVER,
+        "command": CLIENT_ARGV[0],
+        "args": [*CLIENT_ARGV[1:], "mcp"],
+        "env": [{"name": k, "value": v} for k, v in identity(socket, chat, secrets).items()],
+    }
+    servers = [own_server, *secrets.mcp_servers]
+    return Setup(chat.cwd, servers, CLIENT_ARGV, chat.context_id, chat.model, chat.mode)
+
+
+def check_chat_folder(cwd: str) -> None:
+    if not os.path.isdir(cwd):
+        hint = "Make that folder, or start a chat in another with --cwd."
+        raise Refusal("session.folder_missing", f"the folder {cwd} does not exist", hint)
+
+
+def check_program(name: str, harness: Harness, env: dict[str, str], cwd: str) -> None:
+    program, path = harness.argv[0], (env | harness.env).get("PATH", os.defpath)
+    folders = ":".join(os.path.join(cwd, folder) for folder in path.split(":"))
+    if (
+        shutil.which(os.path.join(cwd, program) if "/" in program else program, path=folders)
+        is None
+    ):
+        shown = path.encode(errors="replace").decode()
+        raise Refusal(
+            "harness.program_missing",
+            f"the program {program} of the harness {name} was not found on the PATH {shown}",
+            f"Install it with: {harness.install_hint}"
+            if harness.install_hint
+            else f"Install it, or mend argv under [harness.{name}] in the config file.",
+        )

@@ -1,0 +1,122 @@
+"""Agents and tasks as processes: each is on disk before it is launched or stopped."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
+
+from acpmuxd.config import Launcher
+from acpmuxd.core.exits import Exit
+from acpmuxd.hub.writer import Writer
+from acpmuxd.process.job import Job, Spec, boot_id
+from acpmuxd.process.supervisor import Supervisor
+from acpmuxd.store.database import Database
+from acpmuxd.store.jobs import JobRow
+
+
+@dataclass(slots=True)
+class KnownJob:
+    job: Job
+    chat_id: str | None
+    has_pid: asyncio.Event = field(default_factory=asyncio.Event)
+    """Also set when the job has ended without one."""
+    settled: asyncio.Event = field(default_factory=asyncio.Event)
+    pid: int | None = None
+    handed_over: asyncio.Future[None] | None = None
+
+
+class Jobs:
+    on_output: Callable[[KnownJob], None]
+
+    def __init__(
+        self,
+        database: Database,
+        writer: Writer,
+        state_dir: str,
+        launcher: Launcher,
+        run_by_systemd: bool,
+    ) -> None:
+        self.known: dict[str, KnownJob] = {}
+        self.settlers: dict[str, Callable[[KnownJob, Exit], None]] = {}
+        """By kind of job. Each calls `remove`."""
+        self.supervisor = Supervisor(launcher, run_by_systemd, self)
+        self._database = database
+        self._writer = writer
+        self._state_dir = state_dir
+
+    def pick_up(self) -> None:
+        for row in self._database.jobs.all():
+            known = self.known[row.id] = self._know(row)
+            load_spec = partial(self._stored_spec, row.id)
+            known.handed_over = self.supervisor.supervise(known.job, load_spec, row.stopping)
+
+    def launch(
+        self,
+        job_id: str,
+        kind: Literal["task", "agent"],
+        chat_id: str | None,
+        folder: str,
+        description: str,
+        spec: Spec,
+    ) -> KnownJob:
+        """`folder` is within the state folder."""
+        row = JobRow(job_id, kind, chat_id, folder, boot_id(), description)
+        known = self._know(row)
+
+        def supervise() -> None:
+            known.handed_over = self.supervisor.supervise(known.job, lambda: spec)
+
+        with self._writer.change() as batch:
+            self._database.jobs.add(row, spec.to_bytes())
+            self.known[job_id] = known
+            batch.undo.append(partial(self.known.pop, job_id, None))
+            batch.after.append(supervise)
+        return known
+
+    def stop(self, job_id: str) -> None:
+        with self._writer.change() as batch:
+            self._database.jobs.mark_stopping(job_id)
+            batch.after.append(partial(self.supervisor.stop, job_id))
+
+    def remove(self, known: KnownJob) -> None:
+        with self._writer.change() as batch:
+            self._database.jobs.remove(known.job.id)
+            del self.known[known.job.id]
+            batch.undo.append(partial(self.known.__setitem__, known.job.id, known))
+            batch.after += [known.has_pid.set, known.settled.set]
+
+    def of_chat(self, chat_id: str) -> list[KnownJob]:
+        return [known for known in self.known.values() if known.chat_id == chat_id]
+
+    def owner_of(self, pid: int) -> KnownJob | None:
+        """Raises ProcessLookupError if the process cannot be identified."""
+        job_id = self.supervisor.owner_of(pid)
+        return None if job_id is None else self.known[job_id]
+
+    def started(self, job: Job, pid: int) -> None:
+        self.known[job.id].pid = pid
+        self.known[job.id].has_pid.set()
+        self._writer.persist(partial(self._forget_spec, job.id))
+
+    def _forget_spec(self, job_id: str) -> None:
+        """Without it, the command cannot run twice even if someone deletes its folder."""
+        with self._writer.change(sync=False):
+            self._database.jobs.clear_spec(job_id)
+
+    def output_ready(self, job: Job) -> None:
+        self.on_output(self.known[job.id])
+
+    def ended(self, job: Job, exit: Exit) -> None:
+        self._writer.persist(partial(self.settlers[job.kind], self.known[job.id], exit))
+
+    def _know(self, row: JobRow) -> KnownJob:
+        folder = os.path.join(self._state_dir, row.folder)
+        job = Job(row.id, row.kind, folder, row.boot_id, row.description)
+        return KnownJob(job, row.chat_id)
+
+    def _stored_spec(self, job_id: str) -> Spec:
+        if not (stored := self._database.jobs.spec(job_id)):
+            raise ValueError("it had started, but its folder is gone")
+        return Spec.from_bytes(stored)

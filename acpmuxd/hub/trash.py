@@ -1,0 +1,45 @@
+"""Deletes files that nothing refers to any more. The list is on disk, so a crash leaves none."""
+
+import asyncio
+import os
+import shutil
+from contextlib import suppress
+
+from acpmuxd.core.errors import Refusal
+from acpmuxd.hub.writer import Writer
+from acpmuxd.store.database import Database
+
+
+def _delete(paths: list[str]) -> None:
+    for path in paths:
+        shutil.rmtree(path, ignore_errors=True)
+        with suppress(OSError):
+            os.unlink(path)
+
+
+class Trash:
+    def __init__(self, database: Database, writer: Writer, state_dir: str) -> None:
+        self._database = database
+        self._writer = writer
+        self._state_dir = state_dir
+        self._emptying: asyncio.Task[None] | None = None
+
+    def add(self, path: str) -> None:
+        with self._writer.change() as batch:
+            self._database.jobs.add_trash(os.path.relpath(path, self._state_dir))
+            batch.after.append(self.empty)
+
+    def empty(self) -> None:
+        if self._emptying is None or self._emptying.done():
+            self._emptying = asyncio.create_task(self._empty())
+
+    async def _empty(self) -> None:
+        with suppress(Refusal):
+            while True:
+                self._writer.flush()
+                if not (paths := self._database.jobs.trash()):
+                    return
+                await asyncio.to_thread(_delete, [f"{self._state_dir}/{path}" for path in paths])
+                with self._writer.change(sync=False):
+                    self._database.jobs.remove_trash(paths)
+                await self._writer.stored()

@@ -1,0 +1,129 @@
+"""The one writer. Changes made in one turn of the event loop share a commit.
+
+Nothing leaves the hub, to a client, an agent or a launcher, except from a batch's `after`.
+"""
+
+import asyncio
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from acpmuxd import journal
+from acpmuxd.core.errors import Refusal
+from acpmuxd.store.database import Database, explain
+
+RETRY_SECS = 0.5
+
+
+@dataclass(slots=True)
+class Batch:
+    needs_sync: bool = False
+    after: list[Callable[[], object]] = field(default_factory=list)
+    """Run once it is stored. They change nothing themselves."""
+    undo: list[Callable[[], object]] = field(default_factory=list)
+    """Run if it cannot be stored, to bring memory back in line with the database."""
+    waiters: list[asyncio.Future[None]] = field(default_factory=list)
+
+
+def as_refusal(database: Database, error: BaseException, doing: str) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, sqlite3.Error) and (refusal := explain(database.path, error)):
+        return refusal
+    if isinstance(error, OSError):
+        hint = "Try again. If it lasts, check the hub's disk and its limit on open files."
+        return Refusal("hub.out_of_resources", f"the hub failed {doing}: {error.strerror}", hint)
+    journal.fault(doing, error)
+    return Refusal(
+        "hub.internal_error",
+        f"the hub failed {doing}: {type(error).__name__}",
+        "This is a bug. The details are in: journalctl ACPMUX_EVENT=fault",
+    )
+
+
+class Writer:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._loop = asyncio.get_running_loop()
+        self._batch: Batch | None = None
+        self._failing = False
+
+    @contextmanager
+    def change(self, sync: bool = True) -> Iterator[Batch]:
+        """Any exception inside fails the whole batch, so callers refuse before they enter."""
+        try:
+            if self._batch is None:
+                self._database.begin()
+                self._batch = Batch()
+                self._loop.call_soon(self.flush)
+            self._batch.needs_sync |= sync
+            yield self._batch
+        except Exception as error:
+            raise self._abort(error) from None
+
+    async def stored(self) -> None:
+        """Returns once every change so far is on disk, or raises why it is not."""
+        if self._batch is not None:
+            self._batch.waiters.append(waiter := self._loop.create_future())
+            await waiter
+
+    def flush(self) -> None:
+        """Commits now. Whoever reads for a client calls this first, to show only what is stored."""
+        if (batch := self._batch) is None:
+            return
+        try:
+            self._database.commit()
+        except sqlite3.Error as error:
+            self._abort(error)
+            return
+        if batch.needs_sync:
+            self._sync()
+        self._batch, self._failing = None, False
+        for effect in batch.after:
+            try:
+                effect()
+            except Exception as error:
+                journal.fault("after a commit", error)
+        for waiter in batch.waiters:
+            if not waiter.done():
+                waiter.set_result(None)
+
+    def persist(self, change: Callable[[], object]) -> None:
+        """For news from outside, which nobody would repeat: it is tried until it is stored."""
+
+        def retry() -> None:
+            self._loop.call_later(RETRY_SECS, self.persist, change)
+
+        try:
+            change()
+        except Exception as error:
+            as_refusal(self._database, error, "to store what happened")
+            retry()
+        else:
+            if self._batch is not None:
+                self._batch.undo.append(retry)
+
+    def _sync(self) -> None:
+        try:
+            self._database.sync()
+        except OSError as error:
+            # The commit can be neither trusted nor undone. The next hub starts from the disk.
+            journal.event("storage", f"the database cannot be synced: {error}", warning=True)
+            os._exit(os.EX_IOERR)
+
+    def _abort(self, error: Exception) -> Refusal:
+        refusal = as_refusal(self._database, error, "to store a change")
+        batch, self._batch = self._batch, None
+        self._database.rollback()
+        if not self._failing:
+            self._failing = True
+            journal.event("storage", refusal.message, warning=True, reason=refusal.reason)
+        if batch is not None:
+            for undo in reversed(batch.undo):
+                undo()
+            for waiter in batch.waiters:
+                if not waiter.done():
+                    waiter.set_exception(refusal)
+        return refusal

@@ -1,0 +1,110 @@
+"""`acpmuxd`. The heavy imports wait until this process is known to be the one hub."""
+
+import argparse
+import gc
+import json
+import os
+import resource
+import socket
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+from acpmuxd import __version__, home, paths
+from acpmuxd.core.errors import Refusal
+
+LOG_BYTES = 4 * 2**20
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="acpmuxd",
+        description="The acpmux hub. acpmuxctl or systemd starts it when it is needed.",
+    )
+    parser.add_argument("--version", action="version", version=f"acpmuxd {__version__}")
+    parser.add_argument(
+        "--daemon", action="store_true", help="detach once listening; for hosts with no systemd"
+    )
+    return parser
+
+
+def main() -> int:
+    daemon = build_parser().parse_args().daemon
+    gc.disable()
+    os.umask(0o077)
+    passed = home.passed_socket()
+    socket_path = passed.getsockname() if passed else paths.socket_path()
+    try:
+        _run(passed, socket_path, daemon)
+    except Refusal as refusal:
+        if passed:
+            _refuse_clients(passed, refusal)
+        if not daemon:
+            print(f"acpmuxd: {refusal.message}\n{refusal.hint}", file=sys.stderr)
+        elif refusal.reason == "hub.already_running" and home.is_listening(socket_path):
+            return 0
+        else:
+            data = {"reason": refusal.reason, "hint": refusal.hint}
+            print(json.dumps({"message": refusal.message, "data": data}), file=sys.stderr)
+        return 1
+
+
+def _run(passed: socket.socket | None, socket_path: str, daemon: bool) -> NoReturn:
+    state_dir, config_file = paths.state_dir(), paths.config_file()
+    lock = home.lock_state_dir(state_dir, None if passed else socket_path)
+
+    import logging
+
+    import uvloop
+
+    from acpmuxd import journal
+    from acpmuxd.hub.hub import Home
+    from acpmuxd.server.service import serve
+    from acpmuxd.store.database import Database
+
+    database = Database(state_dir)
+    listener = passed or home.bind(socket_path)
+    run_by_systemd = os.environ.get("SYSTEMD_EXEC_PID") == str(os.getpid())
+    if daemon:
+        from logging.handlers import RotatingFileHandler
+
+        from daemon import DaemonContext
+
+        # It was opened so that a fault is reported, but a connection may not cross a fork.
+        database.close()
+        DaemonContext(detach_process=True, umask=0o077, files_preserve=[lock, listener]).open()
+        database = Database(state_dir)
+        log = os.path.join(state_dir, "hub.log")
+        journal.open_journal(
+            RotatingFileHandler(log, maxBytes=LOG_BYTES, backupCount=1, delay=True)
+        )
+    else:
+        journal.open_journal(logging.StreamHandler())
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+
+    place = Home(state_dir, config_file, socket_path, run_by_systemd)
+    try:
+        uvloop.new_event_loop().run_until_complete(serve(place, listener, database))
+    except Exception as error:
+        journal.fault("while starting", error)
+        raise
+    if passed is None:
+        with suppress(OSError):
+            os.unlink(socket_path)
+    database.close()
+    # Requests that still wait are dropped, not answered: their clients repeat them to the next hub.
+    os._exit(0)
+
+
+def _refuse_clients(listener: socket.socket, refusal: Refusal) -> NoReturn:
+    import asyncio
+    import logging
+
+    from acpmuxd import journal
+    from acpmuxd.server.service import refuse_all
+
+    journal.open_journal(logging.StreamHandler())
+    journal.event("hub", refusal.message, warning=True, state="refusing", reason=refusal.reason)
+    asyncio.run(refuse_all(listener, refusal))
+    sys.exit(0)

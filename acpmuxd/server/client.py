@@ -1,0 +1,129 @@
+"""One client: its identity, and its requests, each in a task that fails alone."""
+
+import asyncio
+from typing import Any
+
+from acpmuxd.core.errors import Refusal
+from acpmuxd.core.frames import Json, decode
+from acpmuxd.core.rights import Caller
+from acpmuxd.hub.hub import Hub
+from acpmuxd.hub.writer import as_refusal
+from acpmuxd.server import identity
+from acpmuxd.server.calls import invoke
+from acpmuxd.server.connection import Connection, frame, salvage_id
+from acpmuxd.server.handlers import (  # noqa: F401  Importing them fills the table of handlers.
+    chats,
+    hub,
+    inbox,
+    listing,
+    permissions,
+    prompts,
+    records,
+    settings,
+    tasks,
+)
+from acpmuxd.server.subscriptions import PERMISSION_PREFIX, Subscriptions
+
+MAX_OPEN_REQUESTS = 110_000
+"""Enough to wait on every message of a full queue."""
+
+RequestId = int | str
+
+
+class Client(Connection):
+    def __init__(self, served: Hub) -> None:
+        super().__init__()
+        self.caller = Caller("unproven")
+        self.subscriptions = Subscriptions(served, self, lambda: self.caller)
+        self._hub = served
+        self._requests: set[asyncio.Task[None]] = set()
+        self._by_id: dict[RequestId, asyncio.Task[None]] = {}
+        self._sends_no_more = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        if (pid := identity.owners_pid(transport.get_extra_info("socket"))) is None:
+            self.transport.abort()
+        else:
+            self.caller = identity.by_kernel(self._hub, pid)
+
+    def eof_received(self) -> bool:
+        self.data_received(b"\n")
+        self._sends_no_more = True
+        return bool(self._requests) and self.peer_still_reads()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        # After the requests that came with the last bytes have had their turn to start.
+        asyncio.get_running_loop().call_soon(self._let_go)
+
+    def _let_go(self) -> None:
+        for request in self._requests:
+            request.cancel()
+        self.subscriptions.close()
+
+    def line_received(self, line: bytes) -> None:
+        try:
+            message = decode(line)
+        except Refusal as refusal:
+            self.refuse(salvage_id(line), refusal)
+            return
+        request_id = message.get("id") if isinstance(message, dict) else None
+        if type(request_id) not in (int, str, type(None)):
+            self.refuse(None, _not_a_request("its id is neither a string nor an integer"))
+        elif not isinstance(message, dict):
+            self.refuse(None, _not_a_request("it is not an object"))
+        elif isinstance(method := message.get("method"), str):
+            params = message.get("params")
+            self._begin(request_id, method, {} if params is None else params)
+        elif "result" in message or "error" in message:
+            self._response_received(request_id, message)
+        else:
+            self.refuse(request_id, _not_a_request("it has no method"))
+
+    def cancel_request(self, request_id: RequestId) -> None:
+        if request := self._by_id.get(request_id):
+            request.cancel()
+
+    def _response_received(self, request_id: Any, message: Json) -> None:
+        if answer := permissions.answer_in(self._hub, str(request_id), PERMISSION_PREFIX, message):
+            self._begin(None, "_acpmux/permission_respond", answer)
+
+    def _begin(self, request_id: RequestId | None, method: str, params: object) -> None:
+        if len(self._requests) >= MAX_OPEN_REQUESTS:
+            message = f"this connection has {MAX_OPEN_REQUESTS:,} requests open"
+            self.refuse(
+                request_id, Refusal("limit.too_many_requests", message, "Wait for answers.")
+            )
+            return
+        request = asyncio.create_task(self._serve(request_id, method, params))
+        self._requests.add(request)
+        if request_id is not None:
+            self._by_id[request_id] = request
+
+    async def _serve(self, request_id: RequestId | None, method: str, params: object) -> None:
+        try:
+            if self.congested:
+                await self.drained()
+            result = await invoke(self._hub, self, method, params)
+            if request_id is not None:
+                self.write(frame(id=request_id, result=result))
+        except asyncio.CancelledError:
+            refusal = Refusal("request.cancelled", "the wait was cancelled", "Ask again to wait.")
+            self._refuse_request(request_id, refusal)
+        except Exception as error:
+            self._refuse_request(request_id, as_refusal(self._hub.database, error, f"in {method}"))
+        finally:
+            self._requests.discard(asyncio.current_task())
+            if request_id is not None:
+                self._by_id.pop(request_id, None)
+            if self._sends_no_more and not self._requests:
+                self.transport.close()
+
+    def _refuse_request(self, request_id: RequestId | None, refusal: Refusal) -> None:
+        if request_id is not None:
+            self.refuse(request_id, refusal)
+
+
+def _not_a_request(why: str) -> Refusal:
+    hint = 'Send {"jsonrpc": "2.0", "id": 1, "method": "...", "params": {}}, one a line.'
+    return Refusal("request.invalid", f"not a JSON-RPC request: {why}", hint)

@@ -1,0 +1,120 @@
+"""A client's socket as lines of JSON-RPC, with bounded buffers both ways."""
+
+import asyncio
+import select
+from typing import Any, cast
+
+import orjson
+
+from acpmuxd.core.errors import Refusal
+from acpmuxd.core.frames import MAX_LINE_BYTES, Json, line_too_long
+
+CONGESTED_BYTES = 2**20
+ABANDONED_BYTES = 4 * MAX_LINE_BYTES
+
+_CODES = {
+    "request.parse_error": -32700,
+    "request.invalid": -32600,
+    "request.method_not_found": -32601,
+    "request.invalid_params": -32602,
+    "hub.internal_error": -32603,
+    "request.cancelled": -32800,
+    "agent.login_required": -32000,
+    "session.not_found": -32002,
+    "task.not_found": -32002,
+    "prompt.not_found": -32002,
+}
+_REFUSED = -32010
+
+
+def error_object(refusal: Refusal) -> Json:
+    return {
+        "code": _CODES.get(refusal.reason, _REFUSED),
+        # A message may quote a path that is not UTF-8.
+        "message": refusal.message.encode(errors="replace").decode(),
+        "data": {"reason": refusal.reason, "hint": refusal.hint, **refusal.details},
+    }
+
+
+def frame(**members: Any) -> bytes:
+    return orjson.dumps({"jsonrpc": "2.0", **members}, option=orjson.OPT_APPEND_NEWLINE)
+
+
+class Connection(asyncio.Protocol):
+    def __init__(self) -> None:
+        self.transport: asyncio.Transport
+        self.congested = False
+        self._drained = asyncio.Event()
+        self._partial = bytearray()
+        self._skipping = False
+
+    def line_received(self, line: bytes) -> None:
+        raise NotImplementedError
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        self.transport.set_write_buffer_limits(CONGESTED_BYTES)
+
+    def data_received(self, data: bytes) -> None:
+        *lines, rest = data.split(b"\n")
+        for line in lines:
+            if self._partial or self._skipping:
+                self._keep(line)
+                line, self._skipping = bytes(self._partial), False
+                self._partial.clear()
+            if line and not line.isspace():
+                self.line_received(line)
+        self._keep(rest)
+
+    def _keep(self, piece: bytes) -> None:
+        if self._skipping:
+            return
+        self._partial += piece
+        if len(self._partial) > MAX_LINE_BYTES:
+            self.refuse(salvage_id(self._partial), line_too_long())
+            self._partial.clear()
+            self._skipping = True
+
+    def peer_still_reads(self) -> bool:
+        """After end of file: a peer that only shut its writing half wants its answers."""
+        poll = select.poll()
+        poll.register(self.transport.get_extra_info("socket").fileno(), select.POLLHUP)
+        return not poll.poll(0)
+
+    def pause_writing(self) -> None:
+        self.congested = True
+        self._drained.clear()
+        self.transport.pause_reading()
+
+    def resume_writing(self) -> None:
+        self.congested = False
+        self._drained.set()
+        self.transport.resume_reading()
+
+    async def drained(self) -> None:
+        while self.congested:
+            await self._drained.wait()
+
+    def write(self, data: bytes) -> None:
+        if self.transport.is_closing() or not data:
+            return
+        if self.congested and self.transport.get_write_buffer_size() > ABANDONED_BYTES:
+            self.transport.abort()
+        else:
+            self.transport.write(data)
+
+    def notify(self, method: str, params: object) -> None:
+        self.write(frame(method=method, params=params))
+
+    def refuse(self, request_id: object, refusal: Refusal) -> None:
+        self.write(frame(id=request_id, error=error_object(refusal)))
+
+
+def salvage_id(line: bytes | bytearray) -> int | str | None:
+    """From the start of a line that cannot be read, so that its sender does not wait for ever."""
+    head = bytes(line[:256]).partition(b'"params"')[0].rstrip(b", \t")
+    try:
+        request_id = orjson.loads(head + b"}").get("id")
+    except orjson.JSONDecodeError:
+        return None
+    return request_id if type(request_id) in (int, str) else None

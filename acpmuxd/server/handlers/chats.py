@@ -1,0 +1,159 @@
+"""Making, opening and closing chats."""
+
+import asyncio
+import secrets
+from contextlib import suppress
+
+from acpmuxd.agents.translator import OWN_MCP_SERVER
+from acpmuxd.core import lifecycle, policy
+from acpmuxd.core.chat import Chat
+from acpmuxd.core.errors import Refusal
+from acpmuxd.core.frames import Json
+from acpmuxd.core.rights import Right, not_allowed, person_required
+from acpmuxd.hub import clock, environment
+from acpmuxd.protocol import requests as ask
+from acpmuxd.server.calls import Call, handles, invalid
+from acpmuxd.server.handlers.permissions import pass_gate
+from acpmuxd.server.handlers.settings import modes_of
+from acpmuxd.store.chats import ChatRef, Secrets
+
+END_WAIT_SECS = 10
+"""Processes get SIGKILL after 5 s; only one that is stuck in the kernel takes longer."""
+
+
+def _opened(call: Call, chat_id: str, created: bool = False) -> Json:
+    about = {"session": call.summary(chat_id), "created": created}
+    return {"modes": modes_of(call.hub.chats.get(chat_id).chat), "_meta": {"acpmux": about}}
+
+
+def _existing(call: Call, options: ask.NewOptions) -> ChatRef | None:
+    table = call.hub.database.chats
+    named = table.named(options.name) if options.ensure and options.name else None
+    return table.made_with(options.idempotency_key) or named
+
+
+def _plan(call: Call, params: ask.NewSession, options: ask.NewOptions) -> tuple[Chat, Secrets]:
+    """Raises whatever would keep this chat from being made or started."""
+    hub = call.hub
+    hub.config.require_good()
+    values = hub.config.values
+    env, harness, chosen = (
+        environment.inheritable(options.env),
+        values.default_harness,
+        values.policy,
+    )
+    if call.caller.chat_id:
+        parent = hub.chats.get(call.caller.chat_id)
+        if options.env is not None or params.mcp_servers:
+            raise not_allowed("a child chat has its parent's environment, and takes no mcpServers")
+        if options.policy and policy.is_wider(options.policy, parent.chat.policy):
+            raise person_required("give a child chat a wider policy than its parent's")
+        env = hub.database.chats.secrets(parent.key).env
+        harness, chosen = parent.chat.harness, parent.chat.policy
+    if any(server.get("name") == OWN_MCP_SERVER for server in params.mcp_servers):
+        raise invalid(f"the MCP server name {OWN_MCP_SERVER} is the hub's", "Give yours another.")
+    harness = options.harness or harness
+    environment.check_chat_folder(params.cwd)
+    environment.check_program(harness, hub.config.harness(harness), env, params.cwd)
+    chat_id, now = clock.new_id(), clock.now()
+    name = options.name or hub.directory.free_name(harness, chat_id)
+    hub.directory.check_name_is_free(name)
+    chat = Chat(chat_id, name, harness, params.cwd, options.policy or chosen, now, now)
+    chat.parent, chat.model = call.caller.chat_id, options.model
+    return chat, Secrets(secrets.token_hex(24), env, params.mcp_servers)
+
+
+@handles("session/new")
+async def new(call: Call, params: ask.NewSession) -> Json:
+    hub, options = (
+        call.hub,
+        (params.meta and params.meta.acpmux) or ask.NewOptions.model_construct(),
+    )
+    key = options.idempotency_key or clock.new_id()
+    if _existing(call, options) is None:
+        chat, _ = _plan(call, params, options)
+        await hub.jobs.supervisor.check()
+        wish = {"name": options.name, "harness": chat.harness, "model": chat.model, "cwd": chat.cwd}
+        title = f"Start the child chat {options.name or chat.harness} in {chat.cwd}"
+        await pass_gate(call, key, {"kind": "other", "title": title, "rawInput": wish})
+    # Anything may have changed during those waits.
+    if (ref := _existing(call, options)) is None:
+        chat, kept = _plan(call, params, options)
+        hub.directory.create(chat, kept, key)
+        ref, created = hub.directory.resolve(chat.id), True
+    else:
+        created = hub.database.chats.made_with(key) is not None
+        call.target = ref
+        _reopen_if_allowed(call)
+    await hub.writer.stored()
+    if options.follow:
+        call.peer.subscriptions.follow(ref, None)
+    return {"sessionId": ref.id, **_opened(call, ref.id, created)}
+
+
+def _reopen_if_allowed(call: Call) -> None:
+    if call.hub.chats.get(call.ref.id).chat.closed:
+        try:
+            call.require(Right.CHILD)
+        except Refusal:
+            return
+        call.hub.directory.reopen(call.ref.id)
+
+
+@handles("session/load")
+async def load(call: Call, params: ask.AcpInChat) -> Json:
+    _reopen_if_allowed(call)
+    await call.hub.writer.stored()
+    await call.peer.subscriptions.follow(call.ref, 0).reach()
+    return _opened(call, call.ref.id)
+
+
+@handles("session/resume")
+async def resume(call: Call, params: ask.ResumeSession) -> Json:
+    options = params.meta and params.meta.acpmux
+    call.peer.subscriptions.follow(call.ref, options.after_seq if options else None)
+    return _opened(call, call.ref.id)
+
+
+@handles("_acpmux/start")
+async def start(call: Call, params: ask.InChat) -> object:
+    environment.check_chat_folder(call.hub.chats.get(call.ref.id).chat.cwd)
+    await call.hub.jobs.supervisor.check()
+    call.hub.directory.reopen(call.ref.id)
+    await call.hub.writer.stored()
+    return call.summary(call.ref.id)
+
+
+async def _end(call: Call, purge: bool) -> Json:
+    hub = call.hub
+    ending = [
+        known for known in hub.jobs.of_chat(call.ref.id) if purge or known.job.kind == "agent"
+    ]
+    if purge:
+        if not call.caller.is_person and hub.chats.get(call.ref.id).queue.persons:
+            raise person_required("purge a chat in which prompts of theirs wait")
+        hub.directory.purge(call.ref)
+    else:
+        with hub.chats.step(call.ref.id) as step:
+            lifecycle.close(step)
+    await hub.writer.stored()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(END_WAIT_SECS):
+            for known in ending:
+                await known.settled.wait()
+    return {}
+
+
+@handles("session/close")
+async def close(call: Call, params: ask.AcpInChat) -> Json:
+    return await _end(call, purge=False)
+
+
+@handles("session/delete")
+async def delete(call: Call, params: ask.AcpInChat) -> Json:
+    return await _end(call, purge=True)
+
+
+@handles("_acpmux/kill")
+async def kill(call: Call, params: ask.Kill) -> Json:
+    return await _end(call, params.purge)

@@ -1,0 +1,127 @@
+"""A chat's name, policy, model, mode and turn cap."""
+
+import asyncio
+
+from acpmuxd.core import delivery, policy
+from acpmuxd.core.chat import Chat, Live, Starting
+from acpmuxd.core.errors import Refusal
+from acpmuxd.core.frames import Json
+from acpmuxd.core.orders import Configure
+from acpmuxd.core.rights import person_required
+from acpmuxd.core.words import Policy
+from acpmuxd.protocol import requests as ask
+from acpmuxd.server.calls import Call, handles, invalid
+
+AGENT_ANSWER_SECS = 30
+
+
+def modes_of(chat: Chat) -> Json:
+    """To an ACP client the policies are the modes: they mean the same in every harness."""
+    modes = [{"id": name, "name": name} for name in policy.POLICIES]
+    return {"currentModeId": chat.policy, "availableModes": modes}
+
+
+async def _summary_once_stored(call: Call) -> object:
+    await call.hub.writer.stored()
+    return call.summary(call.ref.id)
+
+
+@handles("_acpmux/rename")
+async def rename(call: Call, params: ask.Rename) -> object:
+    if params.name != call.ref.name:
+        call.hub.directory.check_name_is_free(params.name)
+        with call.hub.chats.step(call.ref.id) as step:
+            step.chat.name = params.name
+            step.record_in(None, "chat_changed", {"name": params.name})
+    return await _summary_once_stored(call)
+
+
+@handles("_acpmux/set_turn_cap")
+async def set_turn_cap(call: Call, params: ask.SetTurnCap) -> object:
+    with call.hub.chats.step(call.ref.id) as step:
+        step.chat.turn_cap_ms = params.turn_cap_ms or None
+        step.record_in(None, "chat_changed", {"turnCapMs": step.chat.turn_cap_ms})
+        delivery.arm_cap(step)
+    return await _summary_once_stored(call)
+
+
+async def _set_policy(call: Call, new: Policy) -> object:
+    if not call.caller.is_person and policy.is_wider(
+        new, call.hub.chats.get(call.ref.id).chat.policy
+    ):
+        raise person_required("widen a policy")
+    call.hub.directory.set_policy(call.ref.id, new)
+    return await _summary_once_stored(call)
+
+
+@handles("_acpmux/set_policy")
+async def set_policy(call: Call, params: ask.SetPolicy) -> object:
+    return await _set_policy(call, params.policy)
+
+
+@handles("session/set_mode")
+async def set_mode(call: Call, params: ask.SetMode) -> Json:
+    await _set_mode(call, params.mode_id)
+    return {}
+
+
+async def _set_mode(call: Call, mode: str) -> None:
+    if mode in policy.POLICIES:
+        await _set_policy(call, mode)
+        return
+    current = call.hub.chats.get(call.ref.id).chat.policy
+    if not call.caller.is_person and policy.mode_exceeds(mode, current):
+        raise person_required("set a mode that is wider than the policy")
+    await _configure(call, Configure(mode=mode))
+
+
+@handles("session/set_config_option")
+async def set_config_option(call: Call, params: ask.SetConfigOption) -> Json:
+    if params.config_id == "model":
+        await _configure(call, Configure(model=params.value))
+    elif params.config_id == "mode" or params.value in policy.POLICIES:
+        await _set_mode(call, params.value)
+    else:
+        raise invalid(f"{params.value} is no policy", f"Choose from: {', '.join(policy.POLICIES)}")
+    option = {
+        "id": "policy",
+        "name": "Policy",
+        "category": "mode",
+        "type": "select",
+        "currentValue": call.stored_chat().chat.policy,
+        "options": [{"value": name, "name": name} for name in policy.POLICIES],
+    }
+    return {"configOptions": [option]}
+
+
+def _refused(why: str) -> Refusal:
+    return Refusal("agent.setting_refused", why, "Choose a model or mode that the agent offers.")
+
+
+async def _configure(call: Call, order: Configure) -> None:
+    """A live agent has the last word. One that sleeps gets the setting when it wakes."""
+    hub, chat_id = call.hub, call.ref.id
+    with hub.audience.changes([chat_id]) as changed:
+        while isinstance(hub.chats.get(chat_id).chat.agent, Starting):
+            changed.clear()
+            await changed.wait()
+        with hub.chats.step(chat_id) as step:
+            chat = step.chat
+            if link := hub.agents.link(chat):
+                link.configured.clear()
+                step.orders.append(order)
+            else:
+                chat.model, chat.mode = order.model or chat.model, order.mode or chat.mode
+                step.record_in(None, "chat_changed", {"model": chat.model, "mode": chat.mode})
+        await hub.writer.stored()
+        try:
+            async with asyncio.timeout(AGENT_ANSWER_SECS):
+                while link and not link.configured:
+                    if not isinstance(hub.chats.get(chat_id).chat.agent, Live):
+                        raise _refused("the agent ended before it answered")
+                    changed.clear()
+                    await changed.wait()
+        except TimeoutError:
+            raise _refused(f"the agent did not answer within {AGENT_ANSWER_SECS} s") from None
+    if link and (error := link.configured[0].error):
+        raise _refused(error)

@@ -1,0 +1,1 @@
+"""The MCP server that every agent gets. `acpmuxctl mcp` only carries its frames."""

@@ -1,0 +1,261 @@
+"""The tools. Each is a thin use of a method, and so has that method's checks."""
+
+import os
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from typing import Annotated, Any
+
+import orjson
+from pydantic import Field
+
+from acpmuxd.core.frames import Json
+from acpmuxd.core.prompts import text_content
+from acpmuxd.core.text import count, one_line
+from acpmuxd.core.words import MessageClass, Notify, Policy, TaskStatus
+from acpmuxd.protocol.base import Count, Model
+from acpmuxd.server.calls import Call, invalid, invoke
+
+PAGE_CHARACTERS = 24_000
+PAGE_ITEMS = 50
+
+
+@dataclass(slots=True, frozen=True)
+class Outcome:
+    summary: str
+    status: TaskStatus = "ok"
+    payload: Json = field(default_factory=dict)
+    """A `text` in it is shown to the model as it is; the rest as JSON."""
+
+
+@dataclass(slots=True, frozen=True)
+class Use:
+    call: Call
+    key: str
+    """The same for each try of one tool call."""
+
+    async def ask(self, method: str, **params: Any) -> Json:
+        given = {name: value for name, value in params.items() if value is not None}
+        result = await invoke(self.call.hub, self.call.peer, method, given)
+        plain: Json = orjson.loads(orjson.dumps(result))  # Stored JSON is spliced in unread.
+        return plain
+
+    def own_chat(self) -> str:
+        if chat_id := self.call.caller.chat_id:
+            return chat_id
+        raise invalid("only a chat has an inbox", "Use `acpmuxctl session inbox NAME` instead.")
+
+    def folder(self, given: str | None) -> str:
+        chat_id = self.call.caller.chat_id
+        base = self.call.hub.chats.get(chat_id).chat.cwd if chat_id else os.path.expanduser("~")
+        return os.path.normpath(os.path.join(base, given or ""))
+
+    async def send(self, to: str, text: str, **options: Any) -> str:
+        prompt_id = blake2b(self.key.encode(), digest_size=6).hexdigest()
+        meta = {name: value for name, value in options.items() if value is not None}
+        # Outside any chat this is still a model's word, not the person's.
+        sender = {} if self.call.caller.chat_id else {"fromAgent": "mcp"}
+        meta |= {"promptId": prompt_id, "wait": False, **sender}
+        await self.ask(
+            "session/prompt", sessionId=to, prompt=text_content(text), _meta={"acpmux": meta}
+        )
+        return prompt_id
+
+
+class Arguments(Model):
+    description: str | None = Field(None, description="A few words on why; titles the call.")
+
+
+class Paged(Arguments):
+    from_char: Count = Field(0, description="nextChar of the previous page.")
+
+    def page_of(self, text: str) -> Json:
+        end = self.from_char + PAGE_CHARACTERS
+        return {
+            "text": text[self.from_char : end],
+            **({"nextChar": end} if end < len(text) else {}),
+        }
+
+
+@dataclass(slots=True, frozen=True)
+class Tool:
+    arguments: type[Arguments]
+    run: Callable[[Use, Any], Awaitable[Outcome]]
+    description: str
+    read_only: bool
+
+
+TOOLS: dict[str, Tool] = {}
+Run = Callable[[Use, Any], Awaitable[Outcome]]
+
+
+def tool(
+    arguments: type[Arguments], description: str, read_only: bool = False
+) -> Callable[[Run], Run]:
+    def register(run: Run) -> Run:
+        TOOLS[run.__name__] = Tool(arguments, run, description, read_only)
+        return run
+
+    return register
+
+
+def _brief(task: Json) -> Json:
+    names = ("id", "summary", "status", "state", "exitCode", "totalBytes", "detail")
+    return {name: task[name] for name in names if task[name] is not None}
+
+
+def _about_task(task: Json, **more: Any) -> Outcome:
+    return Outcome(task["summary"], task["status"], _brief(task) | more)
+
+
+class BgStart(Arguments):
+    command: str = Field(description="A bash line.")
+    cwd: str | None = None
+    notify: Notify = True
+    timeout_secs: float | None = None
+
+
+@tool(
+    BgStart,
+    "Run a shell command in the background. It outlives your turn, and you get one message when "
+    "it ends, so end your turn instead of polling.",
+)
+async def bg_start(use: Use, args: BgStart) -> Outcome:
+    task = await use.ask(
+        "_acpmux/bg/start",
+        command=args.command,
+        cwd=use.folder(args.cwd),
+        description=args.description,
+        notify=args.notify,
+        timeoutSecs=args.timeout_secs,
+        idempotencyKey=use.key,
+        waitForPid=False,
+    )
+    return _about_task(task)
+
+
+class Listing(Arguments):
+    cursor: str | None = Field(None, description="nextCursor of the previous page.")
+
+
+@tool(Listing, "List your background tasks: those that run, then the newest ended.", read_only=True)
+async def bg_list(use: Use, args: Listing) -> Outcome:
+    chat_id = use.call.caller.chat_id
+    listed = await use.ask(
+        "_acpmux/bg/list", sessionId=chat_id, cursor=args.cursor, limit=PAGE_ITEMS
+    )
+    payload = {"tasks": [_brief(task) for task in listed["tasks"]], **_next_cursor(listed)}
+    return Outcome(listed["summary"], listed["status"], payload)
+
+
+def _next_cursor(listed: Json) -> Json:
+    return {"nextCursor": listed["nextCursor"]} if "nextCursor" in listed else {}
+
+
+class OneTask(Arguments):
+    id: str
+
+
+class BgOutput(OneTask):
+    from_byte: Count = Field(0, description="nextByte of the previous page.")
+    max_bytes: Annotated[int, Field(ge=1)] = PAGE_CHARACTERS
+
+
+@tool(BgOutput, "Read a page of a task's output. totalBytes says where its end is.", read_only=True)
+async def bg_output(use: Use, args: BgOutput) -> Outcome:
+    size = min(args.max_bytes, 2 * PAGE_CHARACTERS)
+    page = await use.ask("_acpmux/bg/output", id=args.id, fromByte=args.from_byte, maxBytes=size)
+    names = ("fromByte", "nextByte", "skippedBytes", "text")
+    return _about_task(page, **{name: page[name] for name in names})
+
+
+@tool(OneTask, "Stop a background task and everything it started.")
+async def bg_stop(use: Use, args: OneTask) -> Outcome:
+    return _about_task(await use.ask("_acpmux/bg/stop", id=args.id))
+
+
+class Send(Arguments):
+    to: str = Field(description="A chat's name or id.")
+    text: Annotated[str, Field(min_length=1)]
+    message_class: MessageClass | None = Field(
+        None, alias="class", description="block: you cannot go on; it interrupts. Default: result."
+    )
+    supersede: str | None = Field(None, description="Replaces your waiting message with this key.")
+
+
+@tool(Send, "Send a message to another chat. Returns once it is stored, never with the reply.")
+async def send(use: Use, args: Send) -> Outcome:
+    options = {"class": args.message_class, "supersede": args.supersede}
+    prompt_id = await use.send(args.to, args.text, steer=args.message_class == "block", **options)
+    return Outcome(f"Sent to {args.to}", payload={"promptId": prompt_id})
+
+
+@tool(Listing, "List the chats on this host.", read_only=True)
+async def ls(use: Use, args: Listing) -> Outcome:
+    listed = await use.ask("_acpmux/sessions", cursor=args.cursor, limit=PAGE_ITEMS)
+    names = ("name", "sessionId", "harness", "status", "queued", "preview")
+    chats = [{name: chat[name] for name in names} for chat in listed["sessions"]]
+    payload = {"you": use.call.caller.chat_id, "sessions": chats, **_next_cursor(listed)}
+    return Outcome(count(len(chats), "chat"), payload=payload)
+
+
+class Last(Paged):
+    name: str = Field(description="A chat's name or id.")
+
+
+@tool(Last, "Read a chat's last reply.", read_only=True)
+async def last(use: Use, args: Last) -> Outcome:
+    reply = await use.ask("_acpmux/last", sessionId=args.name)
+    line = f"{args.name}: {one_line(reply['text'], 120) or 'no reply yet'}"
+    return Outcome(line, payload={"lastTurn": reply["lastTurn"], **args.page_of(reply["text"])})
+
+
+class New(Arguments):
+    name: str | None = None
+    prompt: str | None = Field(None, description="Its first message.")
+    harness: str | None = Field(None, description="Default: yours.")
+    model: str | None = None
+    cwd: str | None = None
+    policy: Policy | None = Field(None, description="No wider than yours.")
+
+
+@tool(New, "Start a child chat. Tell it your name if it is to `send` you its results.")
+async def new(use: Use, args: New) -> Outcome:
+    options = args.model_dump(include={"name", "harness", "model", "policy"}, exclude_none=True)
+    meta = {"acpmux": options | {"follow": False, "idempotencyKey": use.key}}
+    made = await use.ask("session/new", cwd=use.folder(args.cwd), _meta=meta)
+    payload = {"sessionId": made["sessionId"], "name": made["_meta"]["acpmux"]["session"]["name"]}
+    if args.prompt:
+        payload["promptId"] = await use.send(made["sessionId"], args.prompt)
+    return Outcome(f"Started the chat {payload['name']}", payload=payload)
+
+
+class InboxDigest(Paged):
+    dry_run: bool = Field(False, description="Only show it; the messages stay queued.")
+
+
+@tool(InboxDigest, "Get all the messages that wait for you as one digest.")
+async def inbox_digest(use: Use, args: InboxDigest) -> Outcome:
+    digest = await use.ask("_acpmux/inbox_digest", sessionId=use.own_chat(), dryRun=args.dry_run)
+    names = ("digested", "remaining", "promptId", "delivery")
+    payload = {name: digest[name] for name in names if name in digest}
+    messages = count(digest["digested"], "message")
+    if not digest["digested"]:
+        return Outcome("No messages wait", payload=payload)
+    if args.dry_run:
+        return Outcome(f"Dry run: {messages}", payload=payload | args.page_of(digest["text"]))
+    # Its text comes as a prompt; here too, the model would read everything twice.
+    when = "in this turn" if digest["delivery"] == "steer" else "once you end this turn"
+    return Outcome(f"A digest of {messages} reaches you {when}", payload=payload)
+
+
+class MessageRead(Paged):
+    prompt_id: str
+
+
+@tool(MessageRead, "Read one message of your inbox whole.", read_only=True)
+async def message_read(use: Use, args: MessageRead) -> Outcome:
+    message = await use.ask("_acpmux/message", sessionId=use.own_chat(), promptId=args.prompt_id)
+    payload = {name: message[name] for name in ("promptId", "fromAgent", "class", "state")}
+    line = f"Message from {message['fromAgent'] or 'the person'}"
+    return Outcome(line, payload=payload | args.page_of(message["text"]))
