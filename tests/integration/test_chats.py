@@ -1,0 +1,101 @@
+"""Chats through the socket: making, prompting, streaming, restarting, closing."""
+
+import pytest
+
+from tests.support.hub import wait_until_gone
+from tests.support.wire import Refused
+
+
+def test_a_prompt_is_accepted_then_streamed_then_answered(either_hub):
+    hub = either_hub
+    hub.new("a", ready=False)
+    wire = hub.connect()
+    answer = wire.prompt("a", "hello")
+    assert answer["stopReason"] == "end_turn"
+    assert [frame["method"] for frame in wire.incoming] == [
+        "_acpmux/prompt_accepted",
+        "session/update",
+    ]
+    assert wire.reply() == "echo: hello"
+    summary = hub.info("a")
+    assert summary["lastMessage"] == {"role": "assistant", "text": "echo: hello"}
+    assert summary["lastTurn"]["turnId"] == answer["_meta"]["acpmux"]["turnId"]
+    assert summary["lastTurn"]["turnId"] == wire.accepted["turnId"]
+    assert not summary["unread"]
+    seqs = [record["seq"] for record in hub.records("a")]
+    assert seqs == list(range(1, summary["lastSeq"] + 1))
+
+
+def test_a_turn_goes_on_when_the_hub_is_killed_and_a_repeat_gets_the_rest(either_hub):
+    hub = either_hub
+    hub.new("a")
+    pid, gate = hub.info("a")["pid"], hub.root / "gate"
+    script = f"demo:say before \ndemo:wait {gate}\ndemo:say after"
+    first = hub.connect()
+    first.begin_prompt("a", script, promptId="p")
+    seen = first.notification("session/update")["_meta"]["acpmux"]["seq"]
+    hub.kill()
+    gate.touch()
+    hub.start()
+    second = hub.connect()
+    answer = second.prompt("a", script, promptId="p", afterSeq=seen)
+    assert answer["_meta"]["acpmux"]["duplicate"] is True
+    assert (first.reply().strip(), second.reply()) == ("before", "after")
+    assert hub.heard("a") == [script]
+    assert hub.info("a")["pid"] == pid
+
+
+def test_a_closed_chat_keeps_its_queue_and_runs_it_when_started(hub):
+    hub.new("a")
+    hub.busy("a")
+    pid = hub.info("a")["pid"]
+    sender = hub.connect()
+    waiting = sender.begin_prompt("a", "report", fromAgent="w", promptId="m")
+    hub.call("session/close", sessionId="a")
+    wait_until_gone(pid)
+    with pytest.raises(Refused) as refused:
+        sender.result(waiting)
+    assert (refused.value.reason, refused.value.data["kept"]) == ("session.closed", True)
+    with pytest.raises(Refused, match=r"session\.closed"):
+        sender.prompt("a", "more")
+    assert hub.restart().queue("a") == ["m"]
+    hub.call("_acpmux/start", sessionId="a")
+    hub.idle("a")
+    assert hub.heard("a")[1:] == ["[message from w: result, promptId m]\nreport"]
+
+
+def test_purge_answers_waiting_senders_stops_tasks_and_frees_the_name(either_hub):
+    hub = either_hub
+    chat_id = hub.new("a")
+    hub.busy("a")
+    task = hub.start_task("sleep 300", "a")
+    sender = hub.connect()
+    waiting = sender.begin_prompt("a", "report", fromAgent="w")
+    hub.call("session/delete", sessionId="a")
+    assert sender.result(waiting)["stopReason"] == "cancelled"
+    wait_until_gone(task["pid"])
+    assert hub.new("a") != chat_id
+    assert hub.call("_acpmux/bg/list", all=True)["tasks"] == []
+    assert hub.records("a", "queued") == []
+
+
+def test_a_task_tells_its_chat_once(either_hub):
+    hub = either_hub
+    chat_id = hub.new("a")
+    task = hub.start_task("echo built; exit 3", "a", description="build")
+    hub.until("a", "turn_result")
+    (notice,) = hub.heard("a")
+    assert "Background command finished: build (exit 3)" in notice
+    assert notice.endswith("\nbuilt")
+    assert (hub.home / "bg" / chat_id / f"{task['id']}.notified").exists()
+
+
+def test_a_backlog_becomes_one_turn(hub):
+    hub.new("a")
+    release = hub.busy("a")
+    for number in range(285):
+        hub.wire.post("a", f"report {number}", fromAgent=f"w{number % 30}")
+    release()
+    hub.idle("a")
+    _, digest = hub.heard("a")
+    assert digest.startswith("Inbox digest: 285 messages from 30 senders")
