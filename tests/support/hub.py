@@ -64,7 +64,7 @@ class Hub:
         self.configure()
 
     def configure(self, tables="", **settings):
-        """Rewrites config.toml. The hub reads it again when a chat is made or a client greets it."""
+        """Rewrites config.toml, which the hub reads when a chat is made or a client greets it."""
         ping = f'echo "$ACPMUX_EVENT|$ACPMUX_SESSION_NAME|$ACPMUX_TEXT" >> "{self.pings_file}"'
         defaults = {"default_harness": "demo", "launcher": self.launcher, "notify_command": ping}
         lines = [f"{key} = {json.dumps(value)}" for key, value in (defaults | settings).items()]
