@@ -6,9 +6,8 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
 
-from acpmuxctl.connection import HubAway, connect_if_listening, retry_delay
+from acpmuxctl.connection import HubAway, connect_if_listening
 from acpmuxctl.failure import Failure
 from acpmuxd import paths
 
@@ -25,7 +24,7 @@ _KEPT_VARIABLES = (
     "XDG_CONFIG_HOME",
     "DBUS_SESSION_BUS_ADDRESS",
 )
-_START_ROUNDS = 12
+_START_TRIES = 10
 
 
 def _systemctl(*arguments: str) -> subprocess.CompletedProcess[str]:
@@ -100,18 +99,15 @@ def start_hub(*, again: bool) -> socket.socket:
     by_units = units_serve_socket()
     if by_units and again:
         raise HubAway  # systemd keeps listening through a crash, so somebody stopped the socket.
-    # Another hub may hold the folder while it is still starting, or already stopping.
-    for round_ in range(_START_ROUNDS):
+    for _ in range(_START_TRIES):
         if by_units:
             _change_units("start", "acpmux.socket")
         else:
             _spawn()
-        for _ in range(2):
-            if hub := connect_if_listening():
-                return hub
-            time.sleep(retry_delay(round_ + 3))
+        if hub := connect_if_listening():
+            return hub
     raise Failure(
         "hub.start_failed",
-        f"a hub holds {paths.state_dir()}, but nothing listens at {paths.socket_path()}",
-        "Set ACPMUX_SOCKET to that hub's socket, or end that hub.",
+        f"each hub that was started ended before it listened at {paths.socket_path()}",
+        "Run `acpmuxd` in a terminal to see why.",
     )

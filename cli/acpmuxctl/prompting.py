@@ -28,6 +28,7 @@ class Prompting:
         def accepted(message: Json) -> Json | None:
             return message["params"] if message["method"] == "_acpmux/prompt_accepted" else None
 
+        self._options["wait"] = False
         return self._client.call("session/prompt", self._params, accepted)
 
     def print_reply(self) -> None:

@@ -2,7 +2,7 @@
 
 import time
 
-from acpmuxctl.console import console
+from acpmuxctl.console import console, terminal_width
 from acpmuxctl.content import block_text
 from acpmuxctl.wire import Json, meta
 from acpmuxd.core.text import one_line
@@ -103,7 +103,8 @@ class Transcript:
         titles = [title for record in records if (title := _provenance(record).get("title"))]
         cause = end["msg"].get("trigger") or one_line("; ".join(titles), 100) or "task notices"
         reply = "".join(map(_reply, records)).strip() or "no reply"
-        console.line(one_line(f"{clock(end)} quiet turn ({cause}): {reply}", 400), "dim")
+        line = f"{clock(end)} quiet turn: {reply} ({cause})"
+        console.line(one_line(line, terminal_width() or 400), "dim")
 
     def _print(self, record: Json) -> None:
         msg = record["msg"]

@@ -1,6 +1,7 @@
 """The hub as an ACP agent on stdin and stdout. Its client never notices a restart."""
 
 from acpmuxctl.bridges.following import Following
+from acpmuxctl.bridges.open_requests import OpenRequest, OpenRequests
 from acpmuxctl.bridges.relay import Relay
 from acpmuxctl.bridges.stamping import add_surroundings, is_repeatable, options_of, stamp
 from acpmuxctl.connection import initialize_params, inside_chat
@@ -8,17 +9,6 @@ from acpmuxctl.failure import OUTCOME_UNKNOWN, Failure
 from acpmuxctl.wire import Json, given, meta, new_key, request
 
 _ANSWERS_KEPT = 100
-
-
-class OpenRequest:
-    def __init__(self, message: Json) -> None:
-        self.message = message
-        self.method: str = message["method"]
-        self.params: Json = message["params"]
-        self.sent = False
-        self.accepted = False
-        self.cancels: list[Json] = []
-        """Notifications have no answer, so these are repeated for as long as it is open."""
 
 
 class AcpBridge(Relay):
@@ -29,7 +19,7 @@ class AcpBridge(Relay):
         self._by_person = not inside_chat()
         self._is_local = host is None and origin is None
         self._following = Following()
-        self._open: dict[object, OpenRequest] = {}
+        self._open = OpenRequests(self._following)
         self._setup: dict[str, tuple[str, Json]] = {}
         """Our own calls on a new connection. The client's wait until all are answered."""
         self._unsent: list[Json] = []
@@ -65,7 +55,7 @@ class AcpBridge(Relay):
             self.refuse(message["id"], failure)
             return
         if opened.method == "session/cancel":
-            self._aim_cancel(opened.params)
+            self._open.aim_cancel(opened.params)
         self._open[message["id"]] = opened
         if self._ready:
             self._send(opened)
@@ -73,7 +63,7 @@ class AcpBridge(Relay):
     def _on_client_notification(self, message: Json) -> None:
         target, params = None, message["params"]
         if message["method"] == "session/cancel":
-            target = self._aim_cancel(params)
+            target = self._open.aim_cancel(params)
         elif message["method"] == "$/cancel_request":
             wanted = params.get("requestId")
             target = self._open.get(wanted) if isinstance(wanted, int | str) else None
@@ -89,19 +79,6 @@ class AcpBridge(Relay):
             self._asked[message["id"]] = message
         if self._ready:
             self.to_hub(message)
-
-    def _aim_cancel(self, params: Json) -> OpenRequest | None:
-        """Name the client's oldest open prompt, so that a late cancel cannot hit the next one."""
-        chat, options = self._following.id_of(params.get("sessionId")), options_of(params)
-        for opened in self._open.values():
-            if opened.method != "session/prompt":
-                continue
-            prompt_id = options_of(opened.params).get("promptId")
-            same_chat = self._following.id_of(opened.params.get("sessionId")) == chat
-            if same_chat and options.get("promptId") in (None, prompt_id):
-                options["promptId"] = prompt_id
-                return opened
-        return None
 
     def _send(self, opened: OpenRequest) -> None:
         if opened.sent and opened.method == "session/prompt":
@@ -159,24 +136,12 @@ class AcpBridge(Relay):
         self.to_client(message)
 
     def _is_news(self, method: str, params: Json) -> bool:
-        if method == "session/update" and self._replayed_until:
-            seq = meta(params).get("seq")
-            return not seq or seq > self._replayed_until.get(params["sessionId"], 0)
         if method == "_acpmux/prompt_accepted":
-            prompts = [
-                opened
-                for opened in self._open.values()
-                if opened.method == "session/prompt"
-                and options_of(opened.params).get("promptId") == params["promptId"]
-            ]
-            for opened in prompts:
-                if not opened.accepted:
-                    opened.accepted = True
-                    self._following.learn_id(opened.params["sessionId"], params["sessionId"])
-                    opened.params["sessionId"] = params["sessionId"]
-                    return True
-            return not prompts
-        return True
+            return self._open.note_acceptance(params)
+        if method != "session/update":
+            return True
+        replayed = meta(params).get("seq", 1) <= self._replayed_until.get(params["sessionId"], 0)
+        return not replayed and not self._open.is_echo(params)
 
     def _on_hub_request(self, message: Json) -> None:
         """The next hub asks again, whether the answer was lost or is still to come."""

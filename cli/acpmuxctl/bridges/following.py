@@ -49,7 +49,10 @@ class Following:
                 chat = meta(result)["session"]
                 self.learn_id(params.get("sessionId", chat["name"]), chat["sessionId"])
                 self._followed.add(chat["sessionId"])
-                self._last_update.setdefault(chat["sessionId"], chat["lastSeq"])
+                after = meta(params).get("afterSeq")
+                if method == "session/load":  # Its replay came before this answer.
+                    after = self._last_update.get(chat["sessionId"])
+                self._last_update[chat["sessionId"]] = chat["lastSeq"] if after is None else after
             case "_acpmux/attach":
                 session_id = result["session"]["sessionId"]
                 self.learn_id(params["sessionId"], session_id)

@@ -23,6 +23,10 @@ def _exit_status(task: Json) -> int:
     return 128 + task["signal"] if task["state"] == "killed" and task["signal"] else 125
 
 
+def _summary(task: Json) -> str:
+    return "\n  ".join(filter(None, (task["summary"], task.get("detail"))))
+
+
 def _wait_for(client: Client, task_id: str) -> Json:
     console.progress(f"waiting for task {task_id}")
     return client.call("_acpmux/bg/wait", {"id": task_id})
@@ -40,6 +44,7 @@ def start(args: Namespace) -> int:
         notify="failure" if args.notify_failure else not args.no_notify,
         timeoutSecs=args.timeout,
         memoryMax=args.memory_max,
+        waitForPid=args.json,
         grant=args.grant,
         idempotencyKey=args.grant or new_key(),
     )
@@ -50,7 +55,7 @@ def start(args: Namespace) -> int:
             console.line(task["id"])
         if args.wait:
             task = _wait_for(client, task["id"])
-            console.note(task["summary"])
+            console.note(_summary(task))
     if args.json:
         console.json_line(task)
     return _exit_status(task) if args.wait else 0
@@ -127,7 +132,7 @@ def output(args: Namespace) -> None:
 def wait(args: Namespace) -> int:
     with Client(args.host) as client:
         task = _wait_for(client, args.id)
-    console.result(task, task["summary"])
+    console.result(task, _summary(task))
     return _exit_status(task)
 
 
@@ -135,4 +140,4 @@ def stop(args: Namespace) -> None:
     with Client(args.host) as client:
         console.progress(f"stopping task {args.id}")
         task = client.call("_acpmux/bg/stop", {"id": args.id})
-    console.result(task, task["summary"])
+    console.result(task, _summary(task))

@@ -89,7 +89,14 @@ def _stop_local_hub(client: Client) -> bool:
     from acpmuxctl import hub_control
 
     by_units = not inside_chat() and hub_control.units_serve_socket()
-    hub = None if by_units and hub_control.service_is_down() else _status_if_running(client)
+    try:
+        hub = None if by_units and hub_control.service_is_down() else _status_if_running(client)
+    except Failure as failure:
+        # A hub that cannot open its state refuses every call, but systemd can stop it.
+        if not by_units or not failure.reason.startswith("storage."):
+            raise
+        hub_control.stop_units()
+        return True
     if hub:
         _shut_down(client)  # First, since the hub decides who may.
     if by_units:

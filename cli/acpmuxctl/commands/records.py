@@ -43,6 +43,7 @@ def _follow(client: Client, params: Json, show: Callable[[Json], None]) -> None:
 
     while True:
         try:
+            client.call_once("_acpmux/watch", {"limit": 1})
             for record in client.call_once("_acpmux/attach", params)["events"]:
                 take(record)
             while True:

@@ -24,8 +24,6 @@ def send(args: Namespace) -> None:
         try:
             if args.no_wait:
                 accepted = prompting.submit()
-                # A turn that ends while we are connected would count as seen.
-                client.close()
                 console.result(accepted, accepted["promptId"])
             else:
                 prompting.print_reply()

@@ -68,7 +68,7 @@ CHAT_COMMANDS = (
         "make a chat unless one has this name",
         Argument("name", metavar="NAME", help="the chat's name"),
         *_NEW_CHAT,
-        more="A chat that exists is left as it is.",
+        more="A chat that exists keeps its settings, and is reopened if it was closed.",
     ),
     Command(
         "run",
