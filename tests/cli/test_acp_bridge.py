@@ -1,0 +1,133 @@
+"""`acpmuxctl acp`."""
+
+import pytest
+
+from tests.support.hub import eventually
+
+
+@pytest.fixture
+def acp(hub, spawn):
+    bridge = spawn(hub, "acp", env={"MINE": "the bridge's"})
+    assert bridge.call("initialize", protocolVersion=1)["result"]["protocolVersion"] == 1
+    return bridge
+
+
+def new_chat(acp, **options):
+    return acp.call("session/new", _meta={"acpmux": {"name": "a", **options}})["result"][
+        "sessionId"
+    ]
+
+
+def test_a_chat_gets_the_bridges_folder_and_environment(hub, acp):
+    acp.prompt(1, new_chat(acp, policy="approve-all"), 'demo:run echo "$MINE $PWD"')
+    acp.answer(1)
+    assert acp.said() == f"the bridge's {hub.work}\nexit 0"
+
+
+@pytest.mark.parametrize("follow", [True, False])
+def test_a_restart_in_mid_turn_is_invisible(hub, acp, follow):
+    gate = hub.root / "gate"
+    acp.prompt(1, new_chat(acp, follow=follow), f"demo:say one\ndemo:wait {gate}\ndemo:say two")
+    acp.until('"one"')
+    hub.kill()
+    gate.touch()
+    assert acp.answer(1)["result"]["stopReason"] == "end_turn"
+    assert (acp.said(), acp.said("user_message_chunk")) == ("onetwo", "")
+    assert len(acp.frames("_acpmux/prompt_accepted")) == 1
+    assert len(hub.heard("a")) == 1
+
+
+def test_attach_and_watch_go_on_with_the_next_hub(hub, chat, acp):
+    acp.call("_acpmux/watch")
+    first = acp.call("_acpmux/attach", sessionId=chat)["result"]["lastSeq"] + 1
+    hub.wire.prompt(chat, "one")
+    hub.stop()
+    hub.start()
+    hub.wire.prompt(chat, "two")
+    hub.new("later", ready=False)
+    last = hub.info(chat)["lastSeq"]
+    acp.until('"later"').frame(lambda frame: frame.get("params", {}).get("seq") == last)
+    seqs = [frame["params"]["seq"] for frame in acp.frames("_acpmux/event")]
+    assert seqs == list(range(first, last + 1))
+
+
+def test_a_permission_answered_while_the_hub_is_away_counts_and_is_asked_once(hub, acp):
+    acp.prompt(1, new_chat(acp), "demo:ask execute make")
+    asked = acp.frame(lambda frame: frame.get("method") == "session/request_permission")
+    hub.stop()
+    acp.write(id=asked["id"], result={"outcome": {"outcome": "selected", "optionId": "allow_once"}})
+    hub.start()
+    acp.answer(1)
+    assert acp.said() == "allowed"
+    assert len(acp.frames("session/request_permission")) == 1
+
+
+def test_a_cancel_takes_back_the_clients_own_prompt_and_no_other(hub, chat, acp):
+    hub.busy(chat)
+    acp.prompt(1, chat, "mine")
+    acp.until("prompt_accepted")
+    hub.stop()
+    acp.write(method="session/cancel", params={"sessionId": chat})
+    hub.start()
+    assert acp.answer(1)["result"]["stopReason"] == "cancelled"
+    assert hub.info(chat)["status"] == "running"
+    assert not hub.agent_log(chat, "cancel")
+
+
+def test_an_origin_holds_across_restarts_and_cannot_be_changed(hub, chat, spawn):
+    peer = spawn(hub, "acp", "--origin", "peer", "--peer-name", "far")
+    assert "error" in peer.call("_acpmux/narrow", origin="web")
+    hub.stop()
+    hub.start()
+    refused = peer.call("_acpmux/events", sessionId=chat)
+    assert refused["error"]["data"]["reason"] == "caller.origin_refused"
+    peer.prompt(1, chat, "hello")
+    peer.answer(1)
+    assert hub.until(chat, "user_message")["msg"]["fromAgent"] == "far"
+
+
+def test_a_client_that_narrowed_itself_stays_narrow(hub, acp):
+    acp.call("_acpmux/narrow", origin="web")
+    hub.stop()
+    hub.start()
+    refused = acp.call("_acpmux/bg/start", command="true")
+    assert refused["error"]["data"]["reason"] == "caller.origin_refused"
+
+
+def test_a_bridge_that_cannot_narrow_forwards_nothing(hub, spawn):
+    peer = spawn(hub, "acp", "--origin", "peer", "--peer-name", "not a name")
+    assert "error" in peer.call("_acpmux/bg/start", command="true")
+    assert peer.finish() == 1
+    assert hub.call("_acpmux/bg/list")["tasks"] == []
+
+
+def test_bad_lines_are_refused_and_the_bridge_lives_on(acp):
+    lines = {
+        b"{not json": "request.parse_error",
+        b'{"id":1,"method":"\xff"}': "request.parse_error",
+        b'{"id":1,"method":"x","params":{"n":NaN}}': "request.parse_error",
+        b"[]": "request.invalid",
+        b'{"id":[],"method":"x"}': "request.invalid",
+        b"[" * 300 + b"]" * 300: "limit.nested_too_deep",
+        b"[" * 100_000: "limit.nested_too_deep",
+        b"x" * 33 * 2**20: "limit.line_too_long",
+    }
+    for line in lines:
+        acp.process.stdin.write(line + b"\n")
+    for method in ("initialize", "session/new", "session/prompt", "session/cancel"):
+        assert "error" in acp.call(method, _meta=7, sessionId=[], cwd=[])
+    reasons = [frame["error"]["data"]["reason"] for frame in acp.frames() if frame["id"] is None]
+    assert reasons == list(lines.values())
+
+
+def test_requests_are_answered_after_stdin_has_ended(hub, chat, acp):
+    acp.prompt(1, chat, "hi")
+    assert acp.finish() == 0
+    assert acp.said() == "echo: hi"
+
+
+def test_the_bridge_ends_when_nobody_reads_it(hub, chat, acp):
+    hub.busy(chat)
+    acp.prompt(1, chat, "hi")
+    acp.until("prompt_accepted").hang_up()
+    eventually(lambda: acp.process.poll() == 0)

@@ -1,0 +1,93 @@
+"""-H, through a real sshd."""
+
+import json
+import socket
+
+import pytest
+
+from tests.cli.hosts import Hosts
+
+
+@pytest.fixture
+def here(make_hub):
+    return make_hub()
+
+
+@pytest.fixture
+def hosts(here, hub):
+    """`far` leads to `hub`."""
+    hosts = Hosts(here)
+    hosts.add("far", hub)
+    yield hosts
+    hosts.close()
+    assert not here.socket.exists()
+
+
+def test_three_hubs_make_one_table_and_a_dead_host_one_line(here, hosts, hub, make_hub):
+    hubs = {"far": hub, "two": make_hub().start(), "three": make_hub().start()}
+    for name in ("two", "three"):
+        hosts.add(name, hubs[name])
+    tasks = {name: each.start_task("sleep 600")["id"] for name, each in hubs.items()}
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        hosts.add_at("dead", refusing)
+        done = here.cli("-H", "far,dead,two,three", "bg", "list", check=False)
+        as_json = here.cli("-H", "far,dead", "daemon", "status", "--json", check=False)
+    heading, *rows = (line.split() for line in done.stdout.splitlines())
+    assert (done.returncode, heading[0]) == (1, "HOST")
+    assert {row[0]: row[1] for row in rows} == tasks
+    [complaint] = done.stderr.splitlines()
+    assert complaint.startswith("acpmuxctl: dead: ")
+    assert "refused" in complaint
+    answers = json.loads(as_json.stdout)
+    assert answers["hosts"]["far"]["pid"] == hub.process.pid
+    assert answers["errors"]["dead"]["data"]["reason"] == "host.unreachable"
+
+
+def test_a_silent_host_holds_back_no_other(here, hosts, chat, spawn):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        hosts.add_at("silent", silent)
+        ls = spawn(here, "-H", "silent,far", "ls").until("idle")
+        assert ls.err == ""
+    assert ls.finish() == 1
+
+
+def test_remote_work_gets_that_logins_surroundings_and_none_of_ours(here, hosts, hub):
+    secret = {"API_KEY": "made-up"}
+    script = 'echo "[$API_KEY] $HOME $PWD"'
+    task = here.cli("-H", "far", "bg", "start", "--wait", script, env=secret).stdout.strip()
+    of_task = hub.call("_acpmux/bg/output", id=task)["text"]
+    options = ["--policy", "approve-all", "--cwd", "~/work"]
+    of_agent = here.cli("-H", "far", "run", *options, f"demo:run {script}", env=secret).stdout
+    assert of_task.startswith(f"[] {hub.root} ")
+    assert str(here.work) not in of_task
+    assert of_agent == f"[] {hub.root} {hub.work}\nexit 0\n"
+
+
+def test_a_send_over_a_cut_link_arrives_and_prints_once(here, hosts, hub, chat, spawn):
+    gate = hub.root / "gate"
+    script = f"demo:say one\ndemo:wait {gate}\ndemo:say two"
+    send = spawn(here, "-H", "far", "send", chat, script).until("one")
+    hosts.cut_newest_link()
+    gate.touch()
+    assert (send.finish(), send.out) == (0, "onetwo\n")
+    assert hub.heard(chat) == [script]
+
+
+def test_a_peers_key_sends_messages_and_is_refused_the_rest(here, hosts, hub, chat):
+    hosts.add("peer", hub, "acpmuxctl acp --origin peer --peer-name builder")
+    here.cli("-H", "peer", "send", chat, "built", "--from", "the boss", "--no-wait")
+    assert hub.until(chat, "user_message")["msg"]["fromAgent"] == "builder"
+    for args in (
+        ["session", "inbox", chat, "--digest"],
+        ["bg", "start", "true"],
+        ["session", "tail", chat],
+        ["daemon", "stop"],
+    ):
+        done = here.cli("-H", "peer", "--json", *args, check=False)
+        assert json.loads(done.stderr)["data"]["reason"].endswith(".origin_refused"), args
+
+
+def test_a_remote_hub_is_stopped(here, hosts, hub):
+    here.cli("-H", "far", "daemon", "stop")
+    assert hub.reap() == 0
