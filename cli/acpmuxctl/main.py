@@ -1,5 +1,6 @@
 """The entry point: parse, run one command, and turn what went wrong into an exit status."""
 
+import gc
 import io
 import os
 import sys
@@ -44,6 +45,7 @@ def main() -> int:
         return 1
     finally:
         console.end_progress()
+        gc.freeze()  # Or Python spends a tenth of a short run collecting on its way out.
 
 
 def _drop_output() -> None:
