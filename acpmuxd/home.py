@@ -2,11 +2,14 @@
 
 import fcntl
 import os
+import signal
 import socket
 import stat
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 
+from acpmuxd import paths
 from acpmuxd.core.errors import Refusal
 
 LOCK_WAIT_SECS = 10
@@ -43,24 +46,65 @@ def already_running(where: str) -> Refusal:
     return Refusal("hub.already_running", f"another hub serves {where}", hint)
 
 
-def lock_state_dir(state_dir: str, rival_socket: str | None) -> int:
-    """Waits for a hub that is on its way out, but not for one that answers at `rival_socket`."""
+def _open_lock(state_dir: str) -> int:
     try:
         os.makedirs(state_dir, exist_ok=True)
         # A shared folder such as /tmp is left as it is; each file in it is private anyway.
         if not os.stat(state_dir).st_mode & stat.S_ISVTX:
             os.chmod(state_dir, 0o700)
-        lock = os.open(os.path.join(state_dir, "hub.lock"), os.O_RDWR | os.O_CREAT, 0o600)
+        return os.open(os.path.join(state_dir, "hub.lock"), os.O_RDWR | os.O_CREAT, 0o600)
     except OSError as error:
         raise cannot_start(error, state_dir) from None
+
+
+def _attempts(lock: int, state_dir: str) -> Iterator[None]:
+    """Yields after each failure to get the lock, and ends with it held."""
     deadline = time.monotonic() + LOCK_WAIT_SECS
     while True:
         with suppress(BlockingIOError):
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return lock
-        if time.monotonic() > deadline or (rival_socket and is_listening(rival_socket)):
+            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if time.monotonic() > deadline:
             raise already_running(state_dir)
+        yield
         time.sleep(0.02)
+
+
+def lock_state_dir(state_dir: str, rival_socket: str) -> int:
+    """Waits for a hub that is on its way out, but not for one that answers at `rival_socket`."""
+    lock = _open_lock(state_dir)
+    for _ in _attempts(lock, state_dir):
+        if is_listening(rival_socket):
+            raise already_running(state_dir)
+    return lock
+
+
+def take_over_state_dir(state_dir: str, passed_path: str) -> int:
+    """For a hub with systemd's socket, where clients now arrive: any other hub has to yield."""
+    lock, old_path = _open_lock(state_dir), paths.state_socket()
+    moved = old_path != passed_path and paths.is_socket(old_path)
+    for _ in _attempts(lock, state_dir):
+        _ask_holder_to_stop(lock)
+    if moved:
+        # The agents and tasks of the other hub have its path in their environment.
+        with suppress(FileNotFoundError):
+            os.unlink(old_path)
+        with suppress(OSError):
+            os.symlink(passed_path, old_path)
+    return lock
+
+
+def sign(lock: int) -> None:
+    with suppress(OSError):  # A full disk must not keep the hub from starting.
+        os.pwrite(lock, b"%10d\n" % os.getpid(), 0)
+
+
+def _ask_holder_to_stop(lock: int) -> None:
+    with suppress(ValueError, OSError):
+        pid = int(os.pread(lock, 10, 0))
+        # The number may be left from an earlier hub, or come from another host or container.
+        fds = (f"/proc/{pid}/fd/{fd}" for fd in os.listdir(f"/proc/{pid}/fd"))
+        if pid != os.getpid() and any(os.path.samefile(fd, f"/proc/self/fd/{lock}") for fd in fds):
+            os.kill(pid, signal.SIGTERM)
 
 
 def bind(path: str) -> socket.socket:
@@ -68,9 +112,8 @@ def bind(path: str) -> socket.socket:
         raise already_running(path)
     try:
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        with suppress(FileNotFoundError):
-            if stat.S_ISSOCK(os.lstat(path).st_mode):
-                os.unlink(path)
+        if paths.is_socket(path) or (path == paths.state_socket() and os.path.islink(path)):
+            os.unlink(path)
         listener = socket.socket(socket.AF_UNIX)
         listener.bind(path)
         os.chmod(path, 0o600)

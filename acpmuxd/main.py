@@ -51,7 +51,7 @@ def main() -> int:
 
 def _run(passed: socket.socket | None, socket_path: str, daemon: bool) -> NoReturn:
     state_dir, config_file = paths.state_dir(), paths.config_file()
-    lock = home.lock_state_dir(state_dir, None if passed else socket_path)
+    lock = (home.take_over_state_dir if passed else home.lock_state_dir)(state_dir, socket_path)
 
     import logging
 
@@ -64,6 +64,8 @@ def _run(passed: socket.socket | None, socket_path: str, daemon: bool) -> NoRetu
 
     database = Database(state_dir)
     listener = passed or home.bind(socket_path)
+    # Held open so that the inode's number is not reused, should systemd replace the socket.
+    bound = None if passed else os.open(socket_path, os.O_PATH)
     run_by_systemd = os.environ.get("SYSTEMD_EXEC_PID") == str(os.getpid())
     if daemon:
         from logging.handlers import RotatingFileHandler
@@ -72,7 +74,8 @@ def _run(passed: socket.socket | None, socket_path: str, daemon: bool) -> NoRetu
 
         # It was opened so that a fault is reported, but a connection may not cross a fork.
         database.close()
-        DaemonContext(detach_process=True, umask=0o077, files_preserve=[lock, listener]).open()
+        kept = [lock, listener, bound]
+        DaemonContext(detach_process=True, umask=0o077, files_preserve=kept).open()
         database = Database(state_dir)
         log = os.path.join(state_dir, "hub.log")
         journal.open_journal(
@@ -80,6 +83,7 @@ def _run(passed: socket.socket | None, socket_path: str, daemon: bool) -> NoRetu
         )
     else:
         journal.open_journal(logging.StreamHandler())
+    home.sign(lock)
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
@@ -89,8 +93,8 @@ def _run(passed: socket.socket | None, socket_path: str, daemon: bool) -> NoRetu
     except Exception as error:
         journal.fault("while starting", error)
         raise
-    if passed is None:
-        with suppress(OSError):
+    with suppress(OSError):
+        if bound is not None and os.path.samestat(os.fstat(bound), os.lstat(socket_path)):
             os.unlink(socket_path)
     database.close()
     # Requests that still wait are dropped, not answered: their clients repeat them to the next hub.

@@ -4,6 +4,7 @@ The client imports this on every run, so it uses `os.path` and nothing slower to
 """
 
 import os
+import stat
 
 
 def _xdg(variable: str, default: str) -> str:
@@ -38,10 +39,23 @@ def unit_socket() -> str:
     return os.path.join(runtime_dir(), "acpmux", "acpmux.sock")
 
 
+def state_socket() -> str:
+    """Where there is no runtime folder: in a container, or under cron with nobody logged in."""
+    return os.path.join(state_dir(), "acpmux.sock")
+
+
+def is_socket(path: str) -> bool:
+    """A link to one does not count."""
+    try:
+        return stat.S_ISSOCK(os.lstat(path).st_mode)
+    except OSError:
+        return False
+
+
 def socket_path() -> str:
     if override := os.environ.get("ACPMUX_SOCKET"):
         return os.path.abspath(override)
-    if _home() is None and os.access(runtime_dir(), os.W_OK):
-        return unit_socket()
-    # Containers have no runtime folder.
-    return os.path.join(state_dir(), "acpmux.sock")
+    # A hub that was started with no runtime folder is still found once a login has made one.
+    if _home() or is_socket(state_socket()) or not os.access(runtime_dir(), os.W_OK):
+        return state_socket()
+    return unit_socket()

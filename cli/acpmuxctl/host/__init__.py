@@ -1,0 +1,1 @@
+"""This host's systemd, as `install`, `uninstall` and `doctor` see it."""
