@@ -1,0 +1,68 @@
+# Each goal does its own set-up on Debian 12, Ubuntu 24.04 and later.
+
+# The distribution's own Python, since python3-gi is built for no other.
+PYTHON = /usr/bin/python3
+APT = packaging/apt-install
+BIN = .venv/bin
+WITH_SYSTEMD = tests/support/with-systemd
+
+SYSTEMD_PACKAGES = python3-gi systemd dbus-user-session util-linux procps
+DEB_PACKAGES = build-essential debhelper python3-pip python3-venv
+TEST_PACKAGES = $(DEB_PACKAGES) git lintian man-db openssh-client openssh-server tmux zsh
+
+.PHONY: demo test lint soak bench schema screenshot deb clean systemd-packages test-packages
+# apt and pip each take one caller at a time.
+.NOTPARALLEL:
+
+demo: .venv/.product
+	@$(BIN)/acpmuxctl demo
+
+test: test-packages lint tests/agents/node_modules/.package-lock.json
+	$(WITH_SYSTEMD) $(BIN)/pytest -n 3
+
+lint: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+soak: systemd-packages .venv/.dev
+	$(WITH_SYSTEMD) $(BIN)/python -m tests.faults.soak
+
+bench: systemd-packages .venv/.dev
+	$(WITH_SYSTEMD) $(BIN)/python -m tests.bench
+
+schema: .venv/.product
+	$(BIN)/python -m acpmuxd.server.schema > docs/acpmux-schema.json
+
+screenshot: .venv/.dev
+	$(BIN)/python -m tests.ui.screenshot
+
+deb:
+	@$(APT) $(DEB_PACKAGES)
+	packaging/build-deb dist
+
+clean:
+	rm -rf .venv build dist tests/agents/node_modules
+
+systemd-packages:
+	@$(APT) $(SYSTEMD_PACKAGES)
+
+# Node.js from another source brings its own npm, which conflicts with Debian's.
+test-packages:
+	@$(APT) $(SYSTEMD_PACKAGES) $(TEST_PACKAGES) $$(command -v npm >/dev/null || echo npm)
+
+$(BIN)/pip:
+	@$(APT) python3-venv
+	$(PYTHON) -m venv --system-site-packages .venv
+
+.venv/.product: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/.product
+
+tests/agents/node_modules/.package-lock.json: tests/agents/package-lock.json
+	cd tests/agents && npm ci --no-audit --no-fund
