@@ -11,7 +11,7 @@ from acpmuxd.agents.harnesses import BUILT_IN, Harness, Kind
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.spelling import nearest
 from acpmuxd.core.words import Policy
-from acpmuxd.protocol.base import ChatName, Environment, OsString
+from acpmuxd.protocol.base import ChatName, Environment, Label, OsString
 
 Launcher = Literal["auto", "systemd", "direct"]
 
@@ -26,6 +26,7 @@ class HarnessTable(_Table):
     kind: Kind | None = None
     argv: Annotated[list[OsString], Field(min_length=1)] | None = None
     env: Environment = {}
+    asking_mode: Label | None = None
 
 
 class ConfigFile(_Table):
@@ -41,6 +42,7 @@ class ConfigFile(_Table):
 _EXAMPLES = {
     "argv": 'argv = ["my-agent", "--acp"]',
     "env": 'env = { KEY = "value" }, with every value in quotes',
+    "asking_mode": 'asking_mode = "one of the agent\'s modes"',
     "harness": "[harness.NAME], with a name of letters, digits and dashes",
     "notify_command": 'notify_command = "a shell command"',
     "default_harness": 'default_harness = "claude"',
@@ -75,13 +77,13 @@ class Config:
             )
             return
         if content != self._read_as:
-            self._read_as = content
             try:
                 values = self._parse(content) if content else ConfigFile.model_construct()
                 self.values, self.harnesses = values, self._harnesses(values)
                 self.error, self.ever_good = None, True
             except Refusal as refusal:
                 self.error = refusal
+            self._read_as = content
 
     def require_good(self) -> None:
         self.refresh()
@@ -107,11 +109,11 @@ class Config:
             return ConfigFile.model_validate(tomllib.loads(content.decode("utf-8-sig")))
         except UnicodeDecodeError as error:
             raise self._invalid(f"byte {error.start} is not UTF-8", "Save it as UTF-8.") from None
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            hint = 'Write each setting once, as key = "text" with straight quotes, or key = 20.'
-            raise self._invalid(f"not valid TOML: {error}", hint) from None
         except ValidationError as error:
             raise self._invalid(*_explain(error.errors()[0])) from None
+        except (ValueError, RecursionError) as error:
+            hint = 'Write each setting once, as key = "text" with straight quotes, or key = 20.'
+            raise self._invalid(f"not valid TOML: {error}", hint) from None
 
     def _harnesses(self, values: ConfigFile) -> dict[str, Harness]:
         harnesses = dict(BUILT_IN)
@@ -120,8 +122,13 @@ class Config:
             if not (argv := table.argv or base.argv):
                 raise self._invalid(f"harness.{name} has no argv", f"Add {_EXAMPLES['argv']}.")
             argv = [os.path.expanduser(argv[0]), *argv[1:]]
-            env = base.env | table.env
-            harnesses[name] = replace(base, kind=table.kind or base.kind, argv=argv, env=env)
+            harnesses[name] = replace(
+                base,
+                kind=table.kind or base.kind,
+                argv=argv,
+                env=base.env | table.env,
+                asking_mode=table.asking_mode or base.asking_mode,
+            )
         if values.default_harness not in harnesses:
             problem = f"default_harness: there is no harness named {values.default_harness}"
             raise self._invalid(problem, _choose(values.default_harness, harnesses))

@@ -12,7 +12,10 @@ Json = dict[str, Any]
 
 MAX_LINE_BYTES = 32 * 2**20
 MAX_DEPTH = 200
+MAX_VALUES = 1_000_000
+"""A line of 32 MiB could hold ten million, which take a gigabyte and seconds to build."""
 
+_STRING = rb'"(?:[^"\\]++|\\.)*+"?'
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -46,7 +49,23 @@ def _check_depth(value: Any) -> None:
     raise _too_deep()
 
 
+def _has_too_many_values(line: bytes) -> bool:
+    def at_least(text: bytes) -> int:
+        return text.count(b",") + text.count(b"[") + text.count(b"{")
+
+    if len(line) <= MAX_VALUES or at_least(line) <= MAX_VALUES:
+        return False
+    outside_strings, strings = re.subn(_STRING, b"", line, count=2 * MAX_VALUES)
+    return strings == 2 * MAX_VALUES or at_least(outside_strings) > MAX_VALUES
+
+
 def decode(line: bytes) -> Any:
+    if _has_too_many_values(line):
+        raise Refusal(
+            "limit.line_too_long",
+            f"a line holds more than {MAX_VALUES:,} JSON values",
+            "Put the content in a file and send its path.",
+        )
     try:
         value = orjson.loads(line)
     except orjson.JSONDecodeError as error:
@@ -71,6 +90,8 @@ def decode_mending_text(line: bytes) -> Any:
     try:
         return decode(line)
     except Refusal as refusal:
+        if refusal.reason != "request.parse_error":
+            raise
         try:
             text = json.dumps(json.loads(line.decode(errors="replace")), ensure_ascii=False)
         except (ValueError, RecursionError):

@@ -21,6 +21,9 @@ from acpmuxd.process.spools import AgentSpools
 from acpmuxd.store.jobs import LinkRow
 
 MAX_COMPLAINTS = 20
+# For one step. More would keep other chats waiting.
+READ_BYTES = 256 * 1024
+READ_LINES = 4096
 
 
 @dataclass(slots=True)
@@ -45,8 +48,12 @@ class AgentLink:
             self.dialect, saved, self.output_offset, self.input_offset, bytes(self.unsent)
         )
 
-    def read(self, max_bytes: int) -> bytes:
-        return self.spools.read(self.output_offset + len(self.partial_line), max_bytes)
+    def read(self) -> tuple[bytes, bool]:
+        """What `feed` takes next, and whether more may follow it already."""
+        data = self.spools.read(self.output_offset + len(self.partial_line), READ_BYTES)
+        if data.count(b"\n") > READ_LINES:
+            return data.removesuffix(data.split(b"\n", READ_LINES)[-1]), True
+        return data, len(data) == READ_BYTES
 
     def feed(self, step: Step, data: bytes) -> None:
         *lines, rest = data.split(b"\n")
@@ -56,7 +63,8 @@ class AgentLink:
             self.partial_line.clear()
             self.skipping_line = False
         for line in lines:
-            self._take(step, line)
+            if line and not line.isspace():
+                self._take(step, line)
         self.partial_line += rest
         if self.skipping_line or len(self.partial_line) > MAX_LINE_BYTES:
             if not self.skipping_line:
@@ -67,19 +75,19 @@ class AgentLink:
 
     def _take(self, step: Step, line: bytes) -> None:
         try:
-            frame = decode_mending_text(line) if line else {}
+            frame = decode_mending_text(line)
             if not isinstance(frame, dict):
                 self._complain(step, "it is not a JSON object")
             elif frame:
                 self.translator.read(frame)
                 self.pass_on(step)
         except Refusal as refusal:
-            if line.strip():
-                shown = one_line(line[:400].decode(errors="replace"), 100)
-                self._complain(step, f"{shown} ({refusal.message})")
+            shown = one_line(line[:400].decode(errors="replace"), 100)
+            self._complain(step, f"{shown} ({refusal.message})")
         except Exception as error:
             # Failing the step would bring the same line back for ever.
-            journal.fault("on a line from an agent", error)
+            if self.complaints < MAX_COMPLAINTS:
+                journal.fault("on a line from an agent", error)
             self.translator.events.clear()
             self._complain(step, "the hub failed on it")
 

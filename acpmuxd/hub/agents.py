@@ -23,8 +23,7 @@ from acpmuxd.process.job import Spec
 from acpmuxd.process.spools import AgentSpools
 from acpmuxd.store.database import Database
 
-READ_BYTES = 256 * 1024
-"""For one step. More would keep other chats waiting."""
+TRICKLE_BYTES = 16 * 1024
 
 
 def _how_it_ended(exit: Exit, stderr: bytes) -> str:
@@ -59,7 +58,14 @@ class Agents:
         self._trash = trash
         self._socket = socket
         self._links: dict[str, AgentLink] = {}
-        self._pacer = Pacer(lambda job_id: writer.persist(partial(self._read, job_id)))
+        self._resending: set[str] = set()
+        self._loop = asyncio.get_running_loop()
+        self._pacer = Pacer(lambda id: writer.persist(partial(self._read, id), key=("read", id)))
+
+    def agent_is_gone(self, chat: Chat) -> bool:
+        """The rules hear of it only after its last words, and must not hand it a prompt before."""
+        known = None if isinstance(chat.agent, Asleep) else self._jobs.known.get(chat.agent.job_id)
+        return known is not None and known.exit is not None
 
     def link(self, chat: Chat) -> AgentLink | None:
         if not isinstance(chat.agent, Starting | Live):
@@ -109,6 +115,9 @@ class Agents:
 
     def settle(self, known: KnownJob, exit: Exit) -> None:
         assert known.chat_id is not None
+        if self._read(known.job.id):
+            self._loop.call_soon(self._jobs.settle, known.job.id)
+            return
         self._pacer.forget(known.job.id)
         with self._writer.change():
             if self._chats.find(known.chat_id):
@@ -120,8 +129,6 @@ class Agents:
     def _take_last_words(self, step: Step, exit: Exit) -> None:
         stderr = b""
         if link := self.link(step.chat):
-            while data := link.read(READ_BYTES):
-                link.feed(step, data)
             link.feed(step, b"\n")
             stderr = link.spools.stderr_tail()
         lifecycle.agent_exited(step, _how_it_ended(exit, stderr), exit.reason == "reboot")
@@ -161,16 +168,18 @@ class Agents:
         else:
             step.chat.agent = Asleep()
 
-    def _read(self, job_id: str) -> None:
+    def _read(self, job_id: str) -> bool:
+        """One step's worth of output. Returns whether there is more."""
         known = self._jobs.known.get(job_id)
         opened = self._chats.find(known.chat_id) if known and known.chat_id else None
         link = self.link(opened.chat) if opened else None
-        if opened is None or link is None or not (data := link.read(READ_BYTES)):
-            return
-        with self._chats.step(opened.chat.id) as step:
-            link.feed(step, data)
-        trickle = step.streamed == len(step.records) and len(data) < READ_BYTES // 16
-        self._pacer.was_read(job_id, trickle, more=len(data) == READ_BYTES)
+        data, more = link.read() if link else (b"", False)
+        if opened and link and data:
+            with self._chats.step(opened.chat.id) as step:
+                link.feed(step, data)
+            trickle = step.streamed == len(step.records) and len(data) < TRICKLE_BYTES
+            self._pacer.was_read(job_id, trickle and not more, more)
+        return more
 
     def _sync(self, chat_id: str, link: AgentLink, input_end: int, output_offset: int) -> None:
         if self._links.get(chat_id) is not link:
@@ -179,9 +188,12 @@ class Agents:
         try:
             link.send_through(input_end)
         except OSError:
-            asyncio.get_running_loop().call_later(RETRY_SECS, self._resend, chat_id)
+            if chat_id not in self._resending:
+                self._resending.add(chat_id)
+                self._loop.call_later(RETRY_SECS, self._resend, chat_id)
 
     def _resend(self, chat_id: str) -> None:
+        self._resending.remove(chat_id)
         self._writer.flush()
         opened = self._chats.find(chat_id)
         if opened and (link := self.link(opened.chat)):

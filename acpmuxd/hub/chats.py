@@ -49,6 +49,7 @@ class Stored:
 
 
 class Driver(Protocol):
+    def agent_is_gone(self, chat: Chat) -> bool: ...
     def carry_out_orders(self, step: Step) -> None: ...
     def save(self, step: Step, batch: Batch) -> None: ...
     def forget(self, chat_id: str) -> None: ...
@@ -135,7 +136,7 @@ class Chats:
     def _finish(self, opened: OpenChat, step: Step, batch: Batch) -> None:
         chat, database = step.chat, self._database
         while True:
-            if not self.paused:
+            if not (self.paused or self.driver.agent_is_gone(chat)):
                 reactions.advance(step)
             if not step.orders:
                 break

@@ -25,6 +25,8 @@ class KnownJob:
     settled: asyncio.Event = field(default_factory=asyncio.Event)
     pid: int | None = None
     handed_over: asyncio.Future[None] | None = None
+    exit: Exit | None = None
+    """Known from its end on, which may be well before it is settled."""
 
 
 class Jobs:
@@ -40,7 +42,7 @@ class Jobs:
     ) -> None:
         self.known: dict[str, KnownJob] = {}
         self.settlers: dict[str, Callable[[KnownJob, Exit], None]] = {}
-        """By kind of job. Each calls `remove`."""
+        """By kind of job. Each calls `remove`, or has `settle` called again."""
         self.supervisor = Supervisor(launcher, run_by_systemd, self)
         self._database = database
         self._writer = writer
@@ -109,7 +111,15 @@ class Jobs:
         self.on_output(self.known[job.id])
 
     def ended(self, job: Job, exit: Exit) -> None:
-        self._writer.persist(partial(self.settlers[job.kind], self.known[job.id], exit))
+        self.known[job.id].exit = exit
+        self.settle(job.id)
+
+    def settle(self, job_id: str) -> None:
+        self._writer.persist(partial(self._settle, job_id), key=("settle", job_id))
+
+    def _settle(self, job_id: str) -> None:
+        if (known := self.known.get(job_id)) and known.exit:
+            self.settlers[known.job.kind](known, known.exit)
 
     def _know(self, row: JobRow) -> KnownJob:
         folder = os.path.join(self._state_dir, row.folder)

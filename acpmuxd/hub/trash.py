@@ -10,11 +10,13 @@ from acpmuxd.hub.writer import Writer
 from acpmuxd.store.database import Database
 
 
-def _delete(paths: list[str]) -> None:
+def _delete(state_dir: str, paths: list[str]) -> list[str]:
+    """Returns those that are gone."""
     for path in paths:
-        shutil.rmtree(path, ignore_errors=True)
+        shutil.rmtree(f"{state_dir}/{path}", ignore_errors=True)
         with suppress(OSError):
-            os.unlink(path)
+            os.unlink(f"{state_dir}/{path}")
+    return [path for path in paths if not os.path.lexists(f"{state_dir}/{path}")]
 
 
 class Trash:
@@ -39,7 +41,9 @@ class Trash:
                 self._writer.flush()
                 if not (paths := self._database.jobs.trash()):
                     return
-                await asyncio.to_thread(_delete, [f"{self._state_dir}/{path}" for path in paths])
+                # What cannot be deleted now stays listed, for the next time.
+                if not (gone := await asyncio.to_thread(_delete, self._state_dir, paths)):
+                    return
                 with self._writer.change(sync=False):
-                    self._database.jobs.remove_trash(paths)
+                    self._database.jobs.remove_trash(gone)
                 await self._writer.stored()

@@ -6,15 +6,17 @@ Nothing leaves the hub, to a client, an agent or a launcher, except from a batch
 import asyncio
 import os
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from acpmuxd import journal
 from acpmuxd.core.errors import Refusal
 from acpmuxd.store.database import Database, explain
 
 RETRY_SECS = 0.5
+LONGEST_RETRY_SECS = 600
 
 
 @dataclass(slots=True)
@@ -49,6 +51,7 @@ class Writer:
         self._loop = asyncio.get_running_loop()
         self._batch: Batch | None = None
         self._failing = False
+        self._retrying: set[Hashable] = set()
 
     @contextmanager
     def change(self, sync: bool = True) -> Iterator[Batch]:
@@ -90,20 +93,39 @@ class Writer:
             if not waiter.done():
                 waiter.set_result(None)
 
-    def persist(self, change: Callable[[], object]) -> None:
-        """For news from outside, which nobody would repeat: it is tried until it is stored."""
+    def persist(self, change: Callable[[], object], key: Hashable = None) -> None:
+        """For news from outside, which nobody would repeat: it is tried until it is stored.
 
-        def retry() -> None:
-            self._loop.call_later(RETRY_SECS, self.persist, change)
+        While a change waits to be tried again, it stands for any other with the same key.
+        """
+        key = change if key is None else key
+        if key not in self._retrying:
+            self._try(change, key, RETRY_SECS)
 
+    def _try(self, change: Callable[[], object], key: Hashable, delay: float) -> None:
         try:
             change()
         except Exception as error:
-            as_refusal(self._database, error, "to store what happened")
-            retry()
+            reason = as_refusal(self._database, error, "to store what happened").reason
+            # Space and descriptors may return at any moment. A bug or damage will not go away.
+            lasting = reason in ("hub.internal_error", "storage.damaged")
+            delay = min(2 * delay, LONGEST_RETRY_SECS) if lasting else RETRY_SECS
+            self._try_later(change, key, delay)
         else:
             if self._batch is not None:
-                self._batch.undo.append(retry)
+                self._batch.undo.append(partial(self._try_later, change, key, RETRY_SECS))
+
+    def _try_later(self, change: Callable[[], object], key: Hashable, delay: float) -> None:
+        def try_alone() -> None:
+            # In a batch of its own, so that what fails for good takes no other change with it.
+            self.flush()
+            self._retrying.remove(key)
+            self._try(change, key, delay)
+            self.flush()
+
+        if key not in self._retrying:
+            self._retrying.add(key)
+            self._loop.call_later(delay, try_alone)
 
     def _sync(self) -> None:
         try:

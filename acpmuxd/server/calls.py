@@ -19,6 +19,8 @@ from acpmuxd.store.chats import ChatRef
 
 Params = TypeVar("Params", bound=BaseModel)
 
+_MOST_PROBLEMS = 1000
+"""pydantic describes all of them or none, at half a kilobyte each."""
 _WITHOUT_CONFIG = ("initialize", "_acpmux/status", "_acpmux/shutdown", "_acpmux/narrow")
 
 
@@ -78,6 +80,8 @@ def validate(model: type[Params], raw: object) -> Params:
     try:
         return model.model_validate(raw)
     except ValidationError as error:
+        if error.error_count() > _MOST_PROBLEMS:
+            raise invalid(f"{error.error_count():,} values are wrong") from None
         # The values are left out: they may be secrets.
         problems = error.errors(include_input=False, include_url=False, include_context=False)
         described = (

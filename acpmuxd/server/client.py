@@ -25,7 +25,8 @@ from acpmuxd.server.handlers import (  # noqa: F401  Importing them fills the ta
 from acpmuxd.server.subscriptions import PERMISSION_PREFIX, Subscriptions
 
 MAX_OPEN_REQUESTS = 110_000
-"""Enough to wait on every message of a full queue."""
+MAX_OPEN_BYTES = 320 * 2**20
+"""Both are enough to wait on every message of a full queue."""
 
 RequestId = int | str
 
@@ -37,6 +38,8 @@ class Client(Connection):
         self.subscriptions = Subscriptions(served, self, lambda: self.caller)
         self._hub = served
         self._requests: set[asyncio.Task[None]] = set()
+        self._open_bytes = 0
+        self._lost = False
         self._by_id: dict[RequestId, asyncio.Task[None]] = {}
         self._sends_no_more = False
 
@@ -53,6 +56,7 @@ class Client(Connection):
         return bool(self._requests) and self.peer_still_reads()
 
     def connection_lost(self, exc: Exception | None) -> None:
+        self._lost = True
         # After the requests that came with the last bytes have had their turn to start.
         asyncio.get_running_loop().call_soon(self._let_go)
 
@@ -62,6 +66,8 @@ class Client(Connection):
         self.subscriptions.close()
 
     def line_received(self, line: bytes) -> None:
+        if self._lost:
+            return
         try:
             message = decode(line)
         except Refusal as refusal:
@@ -74,7 +80,7 @@ class Client(Connection):
             self.refuse(None, _not_a_request("it is not an object"))
         elif isinstance(method := message.get("method"), str):
             params = message.get("params")
-            self._begin(request_id, method, {} if params is None else params)
+            self._begin(request_id, method, {} if params is None else params, len(line))
         elif "result" in message or "error" in message:
             self._response_received(request_id, message)
         else:
@@ -86,21 +92,27 @@ class Client(Connection):
 
     def _response_received(self, request_id: Any, message: Json) -> None:
         if answer := permissions.answer_in(self._hub, str(request_id), PERMISSION_PREFIX, message):
-            self._begin(None, "_acpmux/permission_respond", answer)
+            self._begin(None, "_acpmux/permission_respond", answer, 0)
 
-    def _begin(self, request_id: RequestId | None, method: str, params: object) -> None:
-        if len(self._requests) >= MAX_OPEN_REQUESTS:
-            message = f"this connection has {MAX_OPEN_REQUESTS:,} requests open"
+    def _begin(self, request_id: RequestId | None, method: str, params: object, size: int) -> None:
+        if len(self._requests) >= MAX_OPEN_REQUESTS or self._open_bytes + size > MAX_OPEN_BYTES:
+            message = (
+                f"a connection may have {MAX_OPEN_REQUESTS:,} requests open, "
+                f"of {MAX_OPEN_BYTES >> 20} MiB in all"
+            )
             self.refuse(
                 request_id, Refusal("limit.too_many_requests", message, "Wait for answers.")
             )
             return
-        request = asyncio.create_task(self._serve(request_id, method, params))
+        self._open_bytes += size
+        request = asyncio.create_task(self._serve(request_id, method, params, size))
         self._requests.add(request)
         if request_id is not None:
             self._by_id[request_id] = request
 
-    async def _serve(self, request_id: RequestId | None, method: str, params: object) -> None:
+    async def _serve(
+        self, request_id: RequestId | None, method: str, params: object, size: int
+    ) -> None:
         try:
             if self.congested:
                 await self.drained()
@@ -113,6 +125,7 @@ class Client(Connection):
         except Exception as error:
             self._refuse_request(request_id, as_refusal(self._hub.database, error, f"in {method}"))
         finally:
+            self._open_bytes -= size
             self._requests.discard(asyncio.current_task())
             if request_id is not None:
                 self._by_id.pop(request_id, None)

@@ -2,6 +2,7 @@
 
 import asyncio
 import select
+from collections import deque
 from typing import Any, cast
 
 import orjson
@@ -11,6 +12,7 @@ from acpmuxd.core.frames import MAX_LINE_BYTES, Json, line_too_long
 
 CONGESTED_BYTES = 2**20
 ABANDONED_BYTES = 4 * MAX_LINE_BYTES
+LINES_PER_TURN = 512
 
 _CODES = {
     "request.parse_error": -32700,
@@ -30,10 +32,14 @@ _REFUSED = -32010
 def error_object(refusal: Refusal) -> Json:
     return {
         "code": _CODES.get(refusal.reason, _REFUSED),
-        # A message may quote a path that is not UTF-8.
-        "message": refusal.message.encode(errors="replace").decode(),
-        "data": {"reason": refusal.reason, "hint": refusal.hint, **refusal.details},
+        "message": _encodable(refusal.message),
+        "data": {"reason": refusal.reason, "hint": _encodable(refusal.hint), **refusal.details},
     }
+
+
+def _encodable(text: str) -> str:
+    """It may quote a path that is not UTF-8."""
+    return text.encode(errors="replace").decode()
 
 
 def frame(**members: Any) -> bytes:
@@ -47,6 +53,8 @@ class Connection(asyncio.Protocol):
         self._drained = asyncio.Event()
         self._partial = bytearray()
         self._skipping = False
+        self._lines: deque[bytes] = deque()
+        self._reading = True
 
     def line_received(self, line: bytes) -> None:
         raise NotImplementedError
@@ -63,8 +71,23 @@ class Connection(asyncio.Protocol):
                 line, self._skipping = bytes(self._partial), False
                 self._partial.clear()
             if line and not line.isspace():
-                self.line_received(line)
+                self._lines.append(line)
         self._keep(rest)
+        self._hand_on()
+
+    def _hand_on(self) -> None:
+        """A few lines at a time, so that a flood of them holds up only its sender."""
+        for _ in range(min(len(self._lines), LINES_PER_TURN)):
+            self.line_received(self._lines.popleft())
+        if self._lines and not self.congested:
+            asyncio.get_running_loop().call_soon(self._hand_on)
+        self._read_if_idle()
+
+    def _read_if_idle(self) -> None:
+        wanted = not (self._lines or self.congested)
+        if wanted != self._reading and not self.transport.is_closing():
+            self._reading = wanted
+            self.transport.resume_reading() if wanted else self.transport.pause_reading()
 
     def _keep(self, piece: bytes) -> None:
         if self._skipping:
@@ -84,12 +107,12 @@ class Connection(asyncio.Protocol):
     def pause_writing(self) -> None:
         self.congested = True
         self._drained.clear()
-        self.transport.pause_reading()
+        self._read_if_idle()
 
     def resume_writing(self) -> None:
         self.congested = False
         self._drained.set()
-        self.transport.resume_reading()
+        self._hand_on()
 
     async def drained(self) -> None:
         while self.congested:

@@ -3,6 +3,8 @@
 import os
 import sqlite3
 
+import orjson
+
 from acpmuxd.core.errors import Refusal
 from acpmuxd.store.chats import ChatTable
 from acpmuxd.store.jobs import JobTable
@@ -27,7 +29,11 @@ def _damaged(path: str, why: object) -> Refusal:
     )
 
 
-def explain(path: str, error: sqlite3.Error) -> Refusal | None:
+def _size(path: str) -> int:
+    return os.path.getsize(path) if os.path.exists(path) else 0
+
+
+def explain(path: str, error: Exception) -> Refusal | None:
     """None if the fault is the hub's own."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code in _DAMAGE:
@@ -44,17 +50,20 @@ def explain(path: str, error: sqlite3.Error) -> Refusal | None:
 class Database:
     def __init__(self, state_dir: str) -> None:
         self.path = os.path.join(state_dir, FILE_NAME)
+        if _size(f"{self.path}-wal") and not _size(self.path):
+            # SQLite would delete the log, and with it all that could still be rescued.
+            raise _damaged(self.path, "it is empty or missing, but its write-ahead log is not")
         try:
             self._sql = sqlite3.connect(self.path, isolation_level=None, timeout=1)
+            self.chats = ChatTable(self._sql)
+            self.prompts = PromptTable(self._sql)
+            self.records = RecordTable(self._sql)
+            self.jobs = JobTable(self._sql)
+            self.tasks = TaskTable(self._sql)
             self._prepare()
-        except sqlite3.Error as error:
+        except (sqlite3.Error, orjson.JSONDecodeError) as error:
             raise explain(self.path, error) or _damaged(self.path, error) from None
         self._wal = os.open(f"{self.path}-wal", os.O_RDONLY)
-        self.chats = ChatTable(self._sql)
-        self.prompts = PromptTable(self._sql)
-        self.records = RecordTable(self._sql)
-        self.jobs = JobTable(self._sql)
-        self.tasks = TaskTable(self._sql)
 
     def _prepare(self) -> None:
         sql = self._sql
@@ -72,12 +81,17 @@ class Database:
             )
         sql.execute("PRAGMA journal_mode = WAL")
         sql.execute("PRAGMA synchronous = NORMAL")
+        # A temporary file would need a descriptor, and room on a disk that may be another.
+        sql.execute("PRAGMA temp_store = MEMORY")
         sql.execute(f"PRAGMA journal_size_limit = {WAL_KEPT_BYTES}")
         for number, script in enumerate(MIGRATIONS[version:], version + 1):
             sql.executescript(
                 f"BEGIN; {script}; PRAGMA application_id = {APPLICATION_ID};"
                 f"PRAGMA user_version = {number}; COMMIT"
             )
+        # Damage to what start-up needs is refused here, before anything is written.
+        for read in (self.jobs.all, self.tasks.running, self.chats.live):
+            read()
         # A killed hub may have committed without syncing, and this one will acknowledge repeats.
         sql.execute("PRAGMA wal_checkpoint(PASSIVE)")
 

@@ -69,7 +69,7 @@ async def detach(call: Call, params: ask.InChat) -> Json:
 async def last(call: Call, params: ask.InChat) -> Json:
     _mark_seen(call)
     chat = call.stored_chat().chat
-    chunks: list[str] = []
+    messages: list[list[str]] = [[]]
     room = MAX_REPLY_CHARACTERS
     turn_id, after, through = chat.last_reply or ("", 0, 0)
     while after < through and room > 0:
@@ -79,17 +79,20 @@ async def last(call: Call, params: ask.InChat) -> Json:
         after = records[-1][0] if more else through
         for *_, turn, msg in records:
             update = orjson.loads(msg)
-            if turn == turn_id and not _is_subagents(update):
-                chunks.append(update["content"].get("text", ""))
-                room -= len(chunks[-1])
-    text = "".join(chunks).strip() + (
-        "\n[The rest is in `session export`.]" if after < through else ""
-    )
+            marks = _marks(update)
+            if turn == turn_id and not isinstance(marks.get("parentToolCallId"), str):
+                if marks.get("newMessage"):
+                    messages.append([])
+                messages[-1].append(chunk := update["content"].get("text", ""))
+                room -= len(chunk)
+    text = outcomes.as_paragraphs(["".join(chunks) for chunks in messages])
+    if after < through:
+        text += "\n[The rest is in `session export`.]"
     return {"sessionId": chat.id, "text": text, "lastTurn": chat.last_turn}
 
 
-def _is_subagents(update: Json) -> bool:
+def _marks(update: Json) -> Json:
     match update:
-        case {"_meta": {"acpmux": {"parentToolCallId": str()}}}:
-            return True
-    return False
+        case {"_meta": {"acpmux": dict() as marks}}:
+            return marks
+    return {}
