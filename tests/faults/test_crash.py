@@ -1,0 +1,25 @@
+"""A short run of the crash test. soak.py is the long one."""
+
+import pytest
+
+from tests.faults import crash
+from tests.faults.boundaries import BOUNDARIES
+
+# Between them the launchers cover every boundary, and each has both sides of a launch.
+_LAUNCH = [boundary for boundary in BOUNDARIES if "Launcher" in boundary[1]]
+_OTHERS = [boundary for boundary in BOUNDARIES if boundary not in _LAUNCH]
+_SHARES = {"direct": _LAUNCH + _OTHERS[:12], "systemd": _LAUNCH + _OTHERS[12:]}
+
+
+@pytest.mark.parametrize("launcher", ["direct", "systemd"])
+def test_kills_at_random_moments_lose_and_repeat_nothing(make_hub, launcher):
+    verdict = crash.run(make_hub(launcher), "random", kills=8, seed=launcher)
+    assert verdict.problems == {}
+    assert all(verdict.counts[what] for what in ("prompts", "notices", "chunks"))
+
+
+@pytest.mark.parametrize("launcher", ["direct", "systemd"])
+def test_deaths_between_a_commit_and_its_effects_lose_and_repeat_nothing(make_hub, launcher):
+    share = _SHARES[launcher]
+    verdict = crash.run(make_hub(launcher), "boundaries", len(share), launcher, share)
+    assert verdict.problems == {}
