@@ -1,0 +1,30 @@
+"""`acpmuxctl attach`: the terminal UI."""
+
+import asyncio
+import os
+from argparse import Namespace
+
+from acpmuxctl.console import console
+from acpmuxctl.failure import usage_error
+from acpmuxctl.ui.app import Attach
+from acpmuxctl.ui.link import Link
+
+
+async def _attach(host: str | None, name: str | None) -> int:
+    # Before the screen is taken: ssh may have to ask something, and a wrong name is a plain error.
+    async with Link(host) as link:
+        first = await link.call("_acpmux/info", sessionId=name) if name else None
+        app = Attach(link, first)
+        await app.run_async()
+    for text in app.orders.unconfirmed.values():
+        console.note(f"acpmuxctl: the hub was away, so this prompt may not have arrived:\n{text}")
+    return app.return_code or int(bool(app.orders.unconfirmed))
+
+
+def run(args: Namespace) -> int:
+    if args.json or not (os.isatty(0) and os.isatty(1)):
+        raise usage_error(
+            "attach needs a terminal, and prints no JSON",
+            "Over ssh, add -t. In a script, use `acpmuxctl session tail NAME -f`.",
+        )
+    return asyncio.run(_attach(args.host, args.name))

@@ -1,0 +1,255 @@
+"""The panes put together, and what the person's keys ask of the hub."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.timer import Timer
+from textual.widgets import Static
+
+from acpmuxctl.failure import Failure
+from acpmuxctl.ui import bars
+from acpmuxctl.ui.composer import Composer
+from acpmuxctl.ui.link import Link, Lost
+from acpmuxctl.ui.orders import Orders
+from acpmuxctl.ui.pager import Pager
+from acpmuxctl.ui.request_panel import RequestPanel
+from acpmuxctl.ui.rows import BAD, MUTED
+from acpmuxctl.ui.sidebar import Sidebar
+from acpmuxctl.ui.transcript_view import TranscriptView
+from acpmuxctl.wire import Json
+from acpmuxd.core.text import printable
+
+_WORD_SECS = 8
+
+
+class Attach(App[None]):
+    TITLE = "acpmux"
+    CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding(key, action, priority=True)
+        for key, action in {
+            "ctrl+q,ctrl+c": "quit",
+            "ctrl+f": "focus('sidebar')",
+            "ctrl+t": "focus('transcript')",
+            "ctrl+r": "respond",
+            "ctrl+x": "cancel",
+            "ctrl+g": "drain",
+            "pageup": "page(-1)",
+            "pagedown": "page(1)",
+            "escape": "back",
+            "f1": "help",
+        }.items()
+    ]
+
+    def __init__(self, link: Link, first: Json | None = None) -> None:
+        super().__init__()
+        self.theme = "ansi-dark"
+        self.link, self.orders = link, Orders(link)
+        self.chats: dict[str, Json] = {first["sessionId"]: first} if first else {}
+        self.sidebar = Sidebar(self.chats)
+        self.transcript = TranscriptView()
+        self.panel = RequestPanel()
+        self.composer = Composer()
+        self._heading = bars.Bar("heading", lambda width: bars.heading(self.chat, link.host, width))
+        self._keys = bars.Bar("keys", lambda width: bars.keys(self._pane(), self.chat, width))
+        self._word = Static(id="word")
+        self._word_timer: Timer | None = None
+
+    @property
+    def chat(self) -> Json | None:
+        return self.chats.get(self.sidebar.current or "")
+
+    def compose(self) -> ComposeResult:
+        with Horizontal():
+            yield self.sidebar
+            with Vertical(id="chat"):
+                yield from (self._heading, self.transcript, self.panel, self._word, self.composer)
+        yield self._keys
+
+    def on_mount(self) -> None:
+        self.link.on_notification, self.link.on_change = self._hear, self._link_changed
+        self._show(next(iter(self.chats), None))
+        (self.composer if self.chat else self.sidebar).focus()
+        self._tell("\n".join(self.link.warnings), BAD)
+        self._do(self._watch_chats)
+
+    def on_unmount(self) -> None:
+        self.link.on_notification, self.link.on_change = lambda *_: None, lambda: None
+        if self.transcript.pager:
+            self.transcript.pager.close()
+
+    def _link_changed(self) -> None:
+        if trouble := self.link.trouble:
+            self._tell(f"Reconnecting: {trouble.message}. {trouble.hint}", BAD, lasting=True)
+            return
+        self._tell("")
+        self._do(self._watch_chats)
+        if self.transcript.pager:
+            self.transcript.pager.attach(visible=self.app_focus)
+
+    async def _watch_chats(self) -> None:
+        gone = set(self.chats)
+        method, cursor = "_acpmux/watch", None
+        with suppress(Lost):
+            while method == "_acpmux/watch" or cursor:
+                page = await self.link.call_once(method, cursor=cursor)
+                self.chats.update((chat["sessionId"], chat) for chat in page["sessions"])
+                gone -= {chat["sessionId"] for chat in page["sessions"]}
+                method, cursor = "_acpmux/sessions", page.get("nextCursor")
+            for chat_id in gone:
+                self.chats.pop(chat_id, None)
+            self._chats_changed()
+
+    def _hear(self, method: str, params: Json) -> None:
+        if method == "_acpmux/event" and self.transcript.pager:
+            self.transcript.pager.add_live(params)
+        elif method == "_acpmux/session_changed":
+            if params["session"]:
+                self.chats[params["sessionId"]] = params["session"]
+            else:
+                self.chats.pop(params["sessionId"], None)
+            self._chats_changed()
+        elif method == "_acpmux/prompt_accepted":
+            self.orders.accepted(params)
+
+    def _chats_changed(self) -> None:
+        if self.sidebar.current and self.chat is None:
+            # No other takes its place, or words meant for this one could go there.
+            self._show(None)
+            self._tell("That chat was purged.", BAD)
+            self.sidebar.focus()
+        elif self.chat is None:
+            self._show(None)
+        had_keyboard = self.panel.has_focus_within
+        if self.panel.show(self.chat["pendingPermissions"] if self.chat else []) and had_keyboard:
+            self.screen.set_focus(self.composer)
+        for canvas in (self.sidebar, self._heading, self._keys):
+            canvas.redraw_soon()
+
+    def _show(self, chat_id: str | None) -> None:
+        if left := self.transcript.pager:
+            left.close()
+            if left.chat_id in self.chats:
+                self._do(partial(self.orders.detach, left.chat_id))
+        self.sidebar.current = chat_id
+        self.composer.switch_to(chat_id)
+        self.composer.disabled = chat_id is None
+        if chat_id is None:
+            self.composer.placeholder = ""
+            hint = "Choose a chat." if self.chats else "No chats yet. `acpmuxctl new` makes one."
+            self.transcript.show(None, hint)
+            return
+        self.composer.placeholder = "Write a prompt"
+        pager = Pager(self.link, chat_id, self.transcript.window_changed, self._report)
+        self.transcript.show(pager, "Nothing has been said yet.")
+        pager.attach(visible=self.app_focus)
+        self._chats_changed()
+
+    def _tell(self, text: str, style: str = MUTED, lasting: bool = False) -> None:
+        if self._word_timer:
+            self._word_timer.stop()
+        self._word.update(Text(printable(text), style))
+        self._word.display = bool(text)
+        if text and not lasting:
+            self._word_timer = self.set_timer(_WORD_SECS, self._tell_nothing_new)
+
+    def _tell_nothing_new(self) -> None:
+        self._link_changed() if self.link.trouble else self._tell("")
+
+    def _report(self, failure: Failure) -> None:
+        self._tell(f"{failure.message}. {failure.hint}", BAD)
+
+    def _do(self, order: Callable[[], Awaitable[str | None]]) -> None:
+        """In the background, and then tells the person what came of it."""
+
+        async def carry_out() -> None:
+            try:
+                if word := await order():
+                    self._tell(word)
+            except Failure as failure:
+                self._report(failure)
+
+        self.run_worker(carry_out)  # type: ignore[arg-type]
+
+    def _pane(self) -> str:
+        return (
+            "request" if self.panel.has_focus_within else (self.focused and self.focused.id) or ""
+        )
+
+    def on_descendant_focus(self) -> None:
+        if not self.sidebar.has_focus:
+            self.sidebar.set_filter("")
+        self._keys.redraw()
+
+    def on_app_focus(self) -> None:
+        if self.sidebar.current:
+            self._do(partial(self.orders.view, self.sidebar.current, True))
+
+    def on_app_blur(self) -> None:
+        """A chat in a window that nobody looks at must still call the person."""
+        if self.sidebar.current:
+            self._do(partial(self.orders.view, self.sidebar.current, False))
+
+    def on_sidebar_chosen(self, chosen: Sidebar.Chosen) -> None:
+        if chosen.chat_id != self.sidebar.current and chosen.chat_id in self.chats:
+            self._show(chosen.chat_id)
+        self.action_back()
+
+    def on_composer_submitted(self, submitted: Composer.Submitted) -> None:
+        async def send() -> str | None:
+            try:
+                return await self.orders.send(submitted.chat_id, submitted.text, submitted.steer)
+            except Failure:
+                self.composer.give_back(submitted.chat_id, submitted.text)
+                raise
+
+        self.transcript.action_end()
+        self._tell("" if self.link.is_up else "It will be sent once the hub is back.")
+        self._do(send)
+
+    def on_request_panel_answered(self, answered: RequestPanel.Answered) -> None:
+        self.action_back()
+        if chat_id := self.sidebar.current:
+            self._do(partial(self.orders.respond, chat_id, answered.request_id, answered.answer))
+
+    def on_transcript_view_original_wanted(self, wanted: TranscriptView.OriginalWanted) -> None:
+        if self.transcript.pager:
+            self._do(partial(self.transcript.pager.fetch_original, wanted.prompt_id))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action == "quit" or not isinstance(self.screen, bars.Help)
+
+    def action_cancel(self) -> None:
+        if self.sidebar.current:
+            self._do(partial(self.orders.cancel, self.sidebar.current))
+
+    def action_drain(self) -> None:
+        if self.sidebar.current:
+            self._do(partial(self.orders.drain, self.sidebar.current))
+
+    def action_respond(self) -> None:
+        if self.panel.request:
+            self.panel.take_keyboard()
+
+    def action_page(self, direction: int) -> None:
+        if self.panel.has_focus_within:
+            details = self.panel.details
+            details.scroll_relative(y=direction * max(1, details.size.height - 1), animate=False)
+        elif self.sidebar.has_focus:
+            self.sidebar.action_move(direction * (self.sidebar.size.height - 3))
+        else:
+            self.transcript.scroll_lines(direction * max(1, self.transcript.size.height - 2))
+
+    def action_back(self) -> None:  # type: ignore[override]
+        self.sidebar.set_filter("")
+        self.screen.set_focus(self.composer if self.chat else self.sidebar)
+
+    def action_help(self) -> None:
+        self.push_screen(bars.Help())

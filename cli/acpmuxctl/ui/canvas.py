@@ -1,0 +1,57 @@
+"""A widget that draws its own lines, and no more often than leaves time for the keyboard."""
+
+import asyncio
+import time
+
+from textual.strip import Strip
+from textual.widget import Widget
+
+_SHORTEST_PAUSE_SECS = 0.05
+_PAUSE_PER_WORK = 4
+
+
+class Canvas(Widget):
+    ALLOW_SELECT = False
+
+    def __init__(self, id: str) -> None:
+        super().__init__(id=id)
+        self.lines: list[Strip] = []
+        self._next_frame: asyncio.TimerHandle | None = None
+        self._rests_until = 0.0
+
+    def compose_lines(self) -> list[Strip]:
+        raise NotImplementedError
+
+    def redraw(self) -> None:
+        """At once: for what the person did."""
+        if self._next_frame:
+            self._next_frame.cancel()
+            self._next_frame = None
+        if not (self.is_running and self.size.area):
+            return
+        began = time.monotonic()
+        lines = self.compose_lines()
+        if lines != self.lines:
+            self.lines = lines
+            self.refresh()
+        now = time.monotonic()
+        self._rests_until = now + max(_SHORTEST_PAUSE_SECS, _PAUSE_PER_WORK * (now - began))
+
+    def redraw_soon(self) -> None:
+        """For news from the hub, which may come thousands of times a second."""
+        if self._next_frame is None:
+            delay = max(0.0, self._rests_until - time.monotonic())
+            self._next_frame = asyncio.get_running_loop().call_later(
+                delay, self.call_later, self.redraw
+            )
+
+    def render_line(self, y: int) -> Strip:
+        line = self.lines[y] if y < len(self.lines) else Strip([])
+        return line.adjust_cell_length(self.size.width).apply_style(self.rich_style)
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def watch_has_focus(self, _has_focus: bool) -> None:
+        super().watch_has_focus(_has_focus)
+        self.redraw()

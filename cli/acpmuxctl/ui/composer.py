@@ -1,0 +1,57 @@
+"""Where the person writes. Each chat keeps its own draft."""
+
+from typing import ClassVar
+
+from textual import events
+from textual.binding import BindingType
+from textual.message import Message
+from textual.widgets import TextArea
+
+from acpmuxd.core.text import printable
+
+
+class Composer(TextArea):
+    BINDINGS: ClassVar[list[BindingType]] = [("ctrl+j,shift+enter,alt+enter", "new_line")]
+
+    class Submitted(Message):
+        def __init__(self, chat_id: str, text: str, steer: bool) -> None:
+            super().__init__()
+            self.chat_id, self.text, self.steer = chat_id, text, steer
+
+    def __init__(self) -> None:
+        super().__init__(id="composer", highlight_cursor_line=False)
+        self.cursor_blink = False  # Blinking would wake an idle UI twice a second.
+        self._chat_id: str | None = None
+        self._drafts: dict[str | None, str] = {}
+
+    def switch_to(self, chat_id: str | None) -> None:
+        self._drafts[self._chat_id] = self.text
+        self._chat_id = chat_id
+        self._set(self._drafts.pop(chat_id, ""))
+
+    def give_back(self, chat_id: str, text: str) -> None:
+        """For a prompt that the hub refused."""
+        if chat_id == self._chat_id:
+            self._set(f"{text}\n{self.text}".rstrip("\n"))
+        else:
+            self._drafts[chat_id] = f"{text}\n{self._drafts.get(chat_id, '')}".rstrip("\n")
+
+    def _set(self, text: str) -> None:
+        if text != self.text:
+            self.text = text
+            self.move_cursor(self.document.end)
+
+    def action_new_line(self) -> None:
+        self.insert("\n")
+
+    def on_key(self, event: events.Key) -> None:
+        # Here and not in bindings, so that it keeps its order among keys that come in a burst.
+        if event.key in ("enter", "ctrl+s"):
+            event.stop()
+            event.prevent_default()
+            if self._chat_id and self.text.strip():
+                self.post_message(self.Submitted(self._chat_id, self.text, event.key == "ctrl+s"))
+                self.clear()
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.text = printable(event.text.replace("\r\n", "\n").replace("\r", "\n"))

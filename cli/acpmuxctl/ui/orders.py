@@ -1,0 +1,65 @@
+"""What the person asks of the hub. Each returns what they should be told, if anything."""
+
+from contextlib import suppress
+
+from acpmuxctl.failure import Failure
+from acpmuxctl.ui.link import Link, Lost
+from acpmuxctl.wire import Json, new_key
+from acpmuxd.core.text import count
+
+
+class Orders:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self.unconfirmed: dict[str, str] = {}
+        """The texts of the prompts that the hub has not acknowledged, by promptId."""
+        self._accepted: dict[str, Json] = {}
+
+    def accepted(self, acceptance: Json) -> None:
+        self._accepted[acceptance["promptId"]] = acceptance
+
+    async def send(self, chat_id: str, text: str, steer: bool) -> str | None:
+        prompt_id = new_key()
+        self.unconfirmed[prompt_id] = text
+        try:
+            await self._link.call(
+                "session/prompt",
+                sessionId=chat_id,
+                prompt=[{"type": "text", "text": text}],
+                _meta={"acpmux": {"promptId": prompt_id, "steer": steer, "wait": False}},
+            )
+        except Failure:
+            del self.unconfirmed[prompt_id]
+            raise
+        del self.unconfirmed[prompt_id]
+        acceptance = self._accepted.pop(prompt_id)
+        if acceptance["state"] != "queued":
+            return None
+        place = f"at position {acceptance['position']}"
+        return f"It could not steer, and is queued {place}." if steer else f"Queued {place}."
+
+    async def cancel(self, chat_id: str) -> str | None:
+        # Never repeated: later on, it could hit another turn.
+        answer = await self._link.call_once("session/cancel", sessionId=chat_id)
+        return None if answer["cancelled"] else "No turn is running."
+
+    async def drain(self, chat_id: str) -> str:
+        digest = await self._link.call_once("_acpmux/inbox_digest", sessionId=chat_id)
+        if not digest["digested"]:
+            return "No agent message here can be digested."
+        how = "steers the running turn" if digest["delivery"] == "steer" else "is queued"
+        left = f" {digest['remaining']} more did not fit." if digest["remaining"] else ""
+        return f"A digest of {count(digest['digested'], 'message')} {how}.{left}"
+
+    async def respond(self, chat_id: str, request_id: str, answer: Json) -> None:
+        await self._link.call(
+            "_acpmux/permission_respond", sessionId=chat_id, requestId=request_id, **answer
+        )
+
+    async def view(self, chat_id: str, visible: bool) -> None:
+        with suppress(Lost):  # The next connection says it when it attaches.
+            await self._link.call_once("_acpmux/view", sessionId=chat_id, visible=visible)
+
+    async def detach(self, chat_id: str) -> None:
+        with suppress(Lost):
+            await self._link.call_once("_acpmux/detach", sessionId=chat_id)

@@ -1,0 +1,77 @@
+"""Cutting long texts into pieces that are drawn apart, so that no drawing takes long."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+PIECE_CHARACTERS = 2000
+
+_FENCE = re.compile(r" {0,8}(`{3,}(?=[^`]*$)|~{3,})")
+_TABLE_RULE = re.compile(r" *\|? *:?-+:? *\|[ :|-]*$")
+
+
+class Piece(NamedTuple):
+    seq: int
+    offset: int
+    """Where it begins. Loading earlier text moves no piece, so the screen keeps its place."""
+    text: str
+    begins_block: bool
+
+
+def slices(text: str) -> Iterator[tuple[int, str]]:
+    """With their offsets. Each ends with a line where it can, or else with a word."""
+    start = 0
+    while start < len(text):
+        end = start + PIECE_CHARACTERS
+        if end < len(text):
+            end = text.rfind("\n", start, end) + 1 or text.rfind(" ", start, end) + 1 or end
+        yield start, text[start:end]
+        start = end
+
+
+def _lines(runs: tuple[tuple[int, str], ...]) -> Iterator[tuple[int, int, str]]:
+    """Each line with the place where it begins. One that is too long comes in parts."""
+    place, begun = (0, 0), ""
+    for seq, run in runs:
+        for offset, text in slices(run):
+            if len(begun) >= PIECE_CHARACTERS // 2 and "\n" not in text:
+                word_end = text.find(" ") + 1
+                yield *place, begun + text[:word_end]
+                begun, offset, text = "", offset + word_end, text[word_end:]
+            for line in re.findall(r"[^\n]*\n|[^\n]+", text):
+                place = place if begun else (seq, offset)
+                begun += line
+                offset += len(line)
+                if line.endswith("\n"):
+                    yield *place, begun
+                    begun = ""
+    if begun:
+        yield *place, begun
+
+
+@lru_cache(maxsize=256)
+def markdown_pieces(runs: tuple[tuple[int, str], ...]) -> list[Piece]:
+    """One for each block. A code block or table that must be cut is opened again after the cut."""
+    pieces: list[Piece] = []
+    fence = reopening = previous = ""
+    for seq, offset, line in _lines(runs):
+        after_blank = not fence and not previous.strip() and line[0] not in " \t\n"
+        if after_blank or not pieces:
+            pieces.append(Piece(seq, offset, line, True))
+        elif len(pieces[-1].text) > PIECE_CHARACTERS or not previous.endswith("\n"):
+            pieces.append(Piece(seq, offset, reopening + line, False))
+        else:
+            last = pieces[-1]
+            pieces[-1] = Piece(last.seq, last.offset, last.text + line, last.begins_block)
+        if fence:
+            if line.strip().startswith(fence) and not line.strip().strip(fence[0]):
+                fence = reopening = ""
+        elif opening := _FENCE.match(line):
+            fence, reopening = opening[1], line.lstrip()[:80].rstrip() + "\n"
+        elif not line.strip():
+            reopening = ""
+        elif _TABLE_RULE.match(line):
+            reopening = previous + line
+        previous = line
+    return [piece for piece in pieces if piece.text.strip()]

@@ -1,0 +1,143 @@
+"""The rows of a prompt: the person's, an agent's message, a notice or a digest."""
+
+from collections import Counter
+from collections.abc import Container, Hashable, Iterator, Mapping
+from dataclasses import dataclass
+
+from acpmuxctl.content import block_text
+from acpmuxctl.transcript import _provenance as provenance
+from acpmuxctl.transcript import clock
+from acpmuxctl.ui.calls import MARKS
+from acpmuxctl.ui.rows import (
+    AGENT,
+    INDENT,
+    MUTED,
+    PERSON,
+    URGENT,
+    Original,
+    Row,
+    Span,
+    text_rows,
+    within,
+)
+from acpmuxctl.wire import Json
+from acpmuxd.core.text import count, one_line
+
+_SHOWN_LINES = 8
+_SHOWN_CHARACTERS = 800
+_CLASSES = {
+    "block": ("block", URGENT),
+    "question": ("question", "bold yellow"),
+    "result": ("result", "bold"),
+    "fyi": ("FYI", "bold"),
+}
+_SENDERS_SHOWN_UNASKED = 4
+
+
+@dataclass(slots=True, frozen=True)
+class Unfolded:
+    """What the person has opened or closed."""
+
+    toggled: Container[Hashable]
+    originals: Mapping[str, str]
+
+    def is_open(self, key: Hashable, at_first: bool = False) -> bool:
+        return (key in self.toggled) != at_first
+
+
+def prompt_rows(record: Json, unfolded: Unfolded) -> list[Row]:
+    source = provenance(record)
+    if source.get("kind") == "notice":
+        return list(_notice(record, source, unfolded))
+    bar = ("▌ ", AGENT if record["msg"]["fromAgent"] else PERSON)
+    if source.get("kind") == "inbox_digest":
+        return within(bar, list(_digest(record, source, unfolded)))
+    return within(bar, list(_message(record, source, unfolded)))
+
+
+def _text(record: Json) -> str:
+    return "\n".join(map(block_text, record["msg"]["prompt"]))
+
+
+def _heading(record: Json, *spans: Span) -> Row:
+    msg = record["msg"]
+    notes = ["steer"] * msg["steer"] + [f"attempt {msg['attempt']}"] * (msg["attempt"] > 1)
+    spans += tuple((f" · {note}", MUTED) for note in notes)
+    return Row(record["seq"], record["seq"], spans, aside=clock(record), spaced=True)
+
+
+def _message(record: Json, source: Json, unfolded: Unfolded) -> Iterator[Row]:
+    seq, text = record["seq"], _text(record).strip("\n")
+    if sender := record["msg"]["fromAgent"]:
+        # Always with its class, so that a sender called "you" cannot pass for the person.
+        name, style = _CLASSES[source.get("class", "result")]
+        yield _heading(record, (sender, f"bold {AGENT}"), (" · ", MUTED), (name, style))
+    else:
+        yield _heading(record, ("you", f"bold {PERSON}"))
+    start = "\n".join(text[:_SHOWN_CHARACTERS].split("\n")[:_SHOWN_LINES])
+    if start == text:
+        yield from text_rows(seq, seq, text, ())
+        return
+    is_open = unfolded.is_open((seq, "all"))
+    yield Row((seq, "all"), seq, ((count(len(text), "character"), MUTED),), is_open=is_open)
+    yield from text_rows(seq, seq, text if is_open else start + "…", ())
+
+
+def _notice(record: Json, source: Json, unfolded: Unfolded) -> Iterator[Row]:
+    seq = record["seq"]
+    mark = MARKS[source.get("status") or "unfinished"]
+    is_open = unfolded.is_open(seq)
+    yield _heading(record, mark, (source["title"], "bold"))._replace(is_open=is_open)
+    if is_open:
+        yield from text_rows(seq, seq, _text(record), (INDENT, ("│ ", MUTED)))
+
+
+def _digest(record: Json, source: Json, unfolded: Unfolded) -> Iterator[Row]:
+    seq, parts = record["seq"], source["parts"]
+    groups: dict[str, dict[str, list[Json]]] = {name: {} for name in _CLASSES}
+    for part in parts:
+        groups[part["class"]].setdefault(part["from"], []).append(part)
+    senders = count(len({part["from"] for part in parts}), "sender")
+    title = ("inbox digest", f"bold {AGENT}")
+    yield _heading(record, title, (f" · {count(len(parts), 'message')} from {senders}", ""))
+    for name, by_sender in groups.items():
+        if not by_sender:
+            continue
+        noun, style = _CLASSES[name]
+        is_open = unfolded.is_open((seq, name), len(by_sender) <= _SENDERS_SHOWN_UNASKED)
+        spans = [(count(source["counts"][name], noun), style)]
+        if not is_open:
+            names = ", ".join(f"{_name(sent)} {len(sent)}" for sent in by_sender.values())
+            spans.append((f"  {one_line(names, 300)}", MUTED))
+        yield Row((seq, name), seq, tuple(spans), is_open=is_open)
+        for address, sent in by_sender.items() if is_open else ():
+            yield from within(INDENT, list(_sender((seq, name, address), seq, sent, unfolded)))
+
+
+def _name(sent: list[Json]) -> str:
+    name: str = sent[-1]["fromName"]
+    return name
+
+
+def _sender(key: Hashable, seq: int, sent: list[Json], unfolded: Unfolded) -> Iterator[Row]:
+    spans = ((_name(sent), AGENT), (f"  {count(len(sent), 'message')}", MUTED))
+    copies = Counter(part.get("duplicateOf") or part["promptId"] for part in sent)
+    if len(copies) == 1:
+        yield from _part(Original(seq, sent[-1]["promptId"]), spans, unfolded)
+        return
+    yield Row(key, seq, spans, is_open=unfolded.is_open(key))
+    by_id = {part.get("duplicateOf") or part["promptId"]: part for part in sent}
+    for part_id, part in by_id.items() if unfolded.is_open(key) else ():
+        times = f" (×{copies[part_id]})" if copies[part_id] > 1 else ""
+        label = (
+            (clock({"at": part["receivedAt"]}) + times, ""),
+            (f"  {count(part['bytes'], 'byte')} · {part['promptId']}", MUTED),
+        )
+        yield from within(INDENT, list(_part(Original(seq, part["promptId"]), label, unfolded)))
+
+
+def _part(key: Original, spans: tuple[Span, ...], unfolded: Unfolded) -> Iterator[Row]:
+    yield Row(key, key.seq, spans, is_open=unfolded.is_open(key))
+    if unfolded.is_open(key):
+        text = unfolded.originals.get(key.prompt_id, "…")
+        yield from text_rows(key, key.seq, text, (INDENT,))

@@ -1,0 +1,49 @@
+"""What the transcript is made of. A row is a value, so its drawing can be kept."""
+
+from collections.abc import Hashable, Iterator
+from typing import Literal, NamedTuple
+
+from acpmuxctl.ui.pieces import slices
+
+Span = tuple[str, str]
+"""A text, as it came, and a style."""
+
+# The terminal's own colours, which its owner chose to suit its background.
+PERSON, AGENT, MUTED, OWN_TURN = "blue", "magenta", "dim", "cyan"
+GOOD, BAD, URGENT = "green", "red", "bold red"
+
+
+class Row(NamedTuple):
+    key: Hashable
+    seq: int
+    spans: tuple[Span, ...]
+    form: Literal["line", "wrapped", "markdown"] = "line"
+    margin: tuple[Span, ...] = ()
+    """Drawn at the start of each of its lines."""
+    is_open: bool | None = None
+    """None for a row that does not open."""
+    aside: str = ""
+    """At the right edge of a line."""
+    spaced: bool = False
+    """Whether an empty line comes before it."""
+
+
+class Original(NamedTuple):
+    """The key of a digest's part, whose text is fetched when it is opened."""
+
+    seq: int
+    prompt_id: str
+
+
+INDENT: Span = ("  ", "")
+
+
+def text_rows(
+    key: Hashable, seq: int, text: str, margin: tuple[Span, ...], style: str = ""
+) -> Iterator[Row]:
+    for offset, part in slices(text):
+        yield Row((key, offset), seq, ((part.removesuffix("\n"), style),), "wrapped", margin)
+
+
+def within(margin: Span, rows: list[Row]) -> list[Row]:
+    return [row._replace(margin=(margin, *row.margin)) for row in rows]
