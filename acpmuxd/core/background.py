@@ -38,8 +38,13 @@ def record_update(step: Step, update: Update) -> None:
     own = chat.turn if chat.turn and chat.turn.taken else _own_turn(step, update)
     if kind not in _CHUNKS or "_meta" in body:
         body = scrubbed(body)
-    if own and kind == "agent_message_chunk" and not update.by_subagent:
-        own.reply.add(body["content"].get("text", ""))
+    if own and not update.by_subagent:
+        if kind == "tool_call":
+            own.reply.paused = True
+        elif kind == "agent_message_chunk" and own.reply.add(
+            body["content"].get("text", ""), body.get("messageId")
+        ):
+            body["_meta"] = (body.get("_meta") or {}) | {"acpmux": {"newMessage": True}}
     chat.last_seq += 1
     step.records.append((chat.last_seq, "in", kind, own.id if own else None, body))
     step.streamed += 1

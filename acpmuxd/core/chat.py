@@ -1,6 +1,7 @@
 """Everything about a chat but its prompts and its secrets. These are stored formats."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Literal
 
 from acpmuxd.core.events import FailureKind, Trigger
@@ -49,16 +50,38 @@ class Stopping:
 
 @dataclass(slots=True)
 class Reply:
-    """The start of a turn's message text."""
+    """The start of a turn's message text, joined as the agent sent it."""
 
     text: str = ""
     cut: bool = False
+    breaks: list[int] = field(default_factory=list)
+    """Where in `text` each message after the first begins."""
+    closing: str = ""
+    """The start of the newest message."""
+    message_id: str | None = None
+    paused: bool = False
+    """The newest message is over, and no other has begun."""
 
-    def add(self, chunk: str) -> None:
+    def add(self, chunk: str, message_id: str | None = None) -> bool:
+        """Returns whether the chunk begins a message other than the first."""
+        if message_id != self.message_id:
+            self.message_id, self.paused = message_id, True
+        is_later = False
+        if self.paused and chunk.strip():
+            is_later, self.paused, self.closing = bool(self.text), False, ""
+            if is_later and len(self.text) < REPLY_CHARACTERS:
+                self.breaks.append(len(self.text))
+        if len(self.closing) < REPLY_CHARACTERS:
+            self.closing = (self.closing + chunk).lstrip()[:REPLY_CHARACTERS]
         if not self.cut:
             text = (self.text + chunk).lstrip()
             self.text = text[:REPLY_CHARACTERS]
             self.cut = len(text.rstrip()) > REPLY_CHARACTERS
+        return is_later
+
+    @property
+    def messages(self) -> list[str]:
+        return [self.text[a:b] for a, b in pairwise([0, *self.breaks, len(self.text)])]
 
 
 @dataclass(slots=True)
@@ -153,6 +176,8 @@ class Chat:
     parent: str | None = None
     model: str | None = None
     mode: str | None = None
+    asking_mode: str | None = None
+    """The harness's mode that asks, where the hub could not tell by itself."""
     context_id: str | None = None
     turn_cap_ms: int | None = None
     closed: bool = False

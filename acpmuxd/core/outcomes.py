@@ -23,6 +23,10 @@ def is_quiet(reply: Reply) -> bool:
     )
 
 
+def as_paragraphs(messages: list[str]) -> str:
+    return "\n\n".join(message.lstrip("\n").rstrip() for message in messages).strip()
+
+
 def _only_good_notices(step: Step, prompts: list[Prompt]) -> bool:
     messages = [
         message
@@ -77,8 +81,8 @@ def show_end(
     if quiet:
         return seq
     chat.last_reply = (turn.id, turn.from_seq, seq)
-    if reply := turn.reply.text.strip():
-        chat.preview = one_line(reply, PREVIEW_CHARACTERS)
+    if reply := as_paragraphs(turn.reply.messages):
+        chat.preview = one_line(turn.reply.closing, PREVIEW_CHARACTERS)
         chat.last_message = {"role": "assistant", "text": reply}
     elif carried:
         _show_prompt(chat, carried[0])
