@@ -14,6 +14,8 @@ class Harness:
     argv: list[str]
     env: dict[str, str] = field(default_factory=dict)
     install_hint: str = ""
+    asking_mode: str | None = None
+    """For an agent none of whose modes is known to ask."""
 
 
 BUILT_IN = {
@@ -22,6 +24,15 @@ BUILT_IN = {
     ),
     "codex": Harness(
         "acp", ["codex-acp"], install_hint="npm install -g @agentclientprotocol/codex-acp"
+    ),
+    "gemini": Harness("acp", ["gemini", "--acp"], install_hint="npm install -g @google/gemini-cli"),
+    "opencode": Harness(
+        "acp",
+        ["opencode", "acp"],
+        # It has no mode that asks; this makes all of them do so.
+        {"OPENCODE_PERMISSION": '{"*": "ask"}'},
+        install_hint="npm install -g opencode-ai",
+        asking_mode="build",
     ),
     "demo": Harness("acp", [sys.executable, "-I", "-S", str(Path(__file__).with_name("demo.py"))]),
 }

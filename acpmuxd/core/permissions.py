@@ -1,5 +1,7 @@
 """Permission requests and questions: the agent's own, and the hub's about what it is asked."""
 
+import re
+import shlex
 from dataclasses import replace
 from typing import Literal
 
@@ -47,13 +49,24 @@ def describe(ask: Ask) -> Json:
 
 
 def _title(call: Json, questions: list[Json]) -> str:
-    """The model writes a call's title, so the person is shown the command itself."""
-    raw = call.get("rawInput")
-    command = raw.get("command") if isinstance(raw, dict) else None
-    if isinstance(command, list):
-        command = " ".join(map(str, command))
-    title = questions[0].get("question") if questions else command or call.get("title")
-    return one_line(str(title or "a tool call").replace("\n", " ⏎ "), TITLE_CHARACTERS)
+    """The model writes a shell call's title, so the person is shown the command itself."""
+    match call:
+        case _ if questions:
+            title = questions[0].get("question")
+        case {"kind": "execute", "rawInput": {"command": list(argv)}}:
+            title = shlex.join(map(str, argv))
+        case {"kind": "execute", "rawInput": {"command": str(line)}}:
+            title = line
+        case _:
+            title = call.get("title")
+    return _with_nothing_hidden(str(title or "a tool call"))
+
+
+def _with_nothing_hidden(text: str) -> str:
+    """Cleaning would drop what lies inside an escape sequence, and a shell would still run it."""
+    line = re.sub(r"[ \t]+", " ", text.strip().replace("\n", " ⏎ "))[: TITLE_CHARACTERS + 1]
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
+    return one_line(shown, TITLE_CHARACTERS)
 
 
 def agent_asks(step: Step, asked: PermissionAsked) -> None:
@@ -83,7 +96,9 @@ def _open(
     step.record("permission_request", describe(ask))
     if len(orjson.dumps(call)) > MAX_LISTED_CALL_BYTES:
         # Every summary repeats it; the record has all of it.
-        ask = replace(ask, tool_call={k: call[k] for k in ("toolCallId", "kind") if k in call})
+        brief = {key: call[key] for key in ("toolCallId", "kind") if key in call}
+        places = [{"path": path} for path in policy.paths_in(call)]
+        ask = replace(ask, tool_call=brief | {"locations": places})
     chat.asks[ask.id] = ask
     if (chat.turn and chat.turn.cancelled) or len(chat.asks) > MAX_PENDING:
         settle(step, ask, None, "hub")
@@ -92,7 +107,7 @@ def _open(
 
 
 def _apply_policy(step: Step, ask: Ask) -> bool:
-    decision = policy.decide(step.chat.policy, ask.tool_call.get("kind"), bool(ask.questions))
+    decision = policy.decide(step.chat.policy, step.chat.cwd, ask.tool_call, bool(ask.questions))
     if decision == "ask":
         return False
     message = f"Denied by the chat's policy, {step.chat.policy}." if decision == "deny" else None

@@ -1,13 +1,15 @@
 """What a policy decides without the person."""
 
+from pathlib import PurePosixPath
 from typing import Literal, get_args
 
+from acpmuxd.core.frames import Json
 from acpmuxd.core.words import Policy
 
 POLICIES: tuple[Policy, ...] = get_args(Policy)
 
 _READS = ("read", "search", "think")
-_APPROVED_KINDS = {"approve-reads": _READS, "approve-edits": (*_READS, "edit", "move", "delete")}
+_EDITS = ("edit", "move", "delete")
 
 KNOWN_MODES: dict[str, Policy] = {
     "default": "ask",
@@ -32,11 +34,32 @@ def mode_exceeds(mode: str, policy: Policy) -> bool:
     return amounts_to != "ask" and is_wider(amounts_to, policy)
 
 
-def decide(policy: Policy, tool_kind: object, is_question: bool) -> Literal["allow", "deny", "ask"]:
+def paths_in(call: Json) -> list[str]:
+    parts = [*(call.get("locations") or ()), *(call.get("content") or ())]
+    return list(dict.fromkeys(str(part["path"]) for part in parts if "path" in part))
+
+
+def _is_project_file(path: str, folder: str) -> bool:
+    """Hidden files hold git's hooks and the agents' own rules, so an edit there runs commands."""
+    place = PurePosixPath(folder, path)
+    return (
+        place.is_relative_to(folder)
+        and not path.startswith("~")
+        and not any(part.startswith(".") for part in place.relative_to(folder).parts)
+    )
+
+
+def decide(
+    policy: Policy, folder: str, call: Json, is_question: bool
+) -> Literal["allow", "deny", "ask"]:
     if policy == "deny-all":
         return "deny"
     # No policy knows the answer to a question.
     if is_question:
         return "ask"
-    approved = policy == "approve-all" or tool_kind in _APPROVED_KINDS.get(policy, ())
-    return "allow" if approved else "ask"
+    needed: Policy = "approve-all"
+    if call.get("kind") in _READS:
+        needed = "approve-reads"
+    elif call.get("kind") in _EDITS and all(_is_project_file(p, folder) for p in paths_in(call)):
+        needed = "approve-edits"
+    return "ask" if is_wider(needed, policy) else "allow"

@@ -16,6 +16,12 @@ _OF_ANOTHER_PROCESS = (
     *("ACPMUX_SESSION_ID", "ACPMUX_SESSION_NAME", "ACPMUX_SESSION_TOKEN"),
     *("NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC", "INVOCATION_ID", "JOURNAL_STREAM"),
     *("LISTEN_PID", "LISTEN_FDS", "LISTEN_FDNAMES"),
+    # What Claude Code tells its own shells. A chat made from one is no part of that session.
+    *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_EFFORT", "CLAUDE_PROJECT_DIR", "CLAUDE_CODE_ENTRYPOINT"),
+    *("CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_SESSION_ATTENDED", "CLAUDE_CODE_EXECPATH"),
+    *("CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_CHILD_NOTES_DIR"),
+    *("CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_MESSAGING_TOKEN"),
+    "CLAUDE_CODE_STARTER_READS_FOLDER_SETTINGS",
 )
 
 
@@ -42,7 +48,8 @@ def setup_for(socket: str, chat: Chat, secrets: Secrets) -> Setup:
         "env": [{"name": k, "value": v} for k, v in identity(socket, chat, secrets).items()],
     }
     servers = [own_server, *secrets.mcp_servers]
-    return Setup(chat.cwd, servers, CLIENT_ARGV, chat.context_id, chat.model, chat.mode)
+    mode = chat.mode or chat.asking_mode
+    return Setup(chat.cwd, servers, CLIENT_ARGV, chat.context_id, chat.model, mode)
 
 
 def check_chat_folder(cwd: str) -> None:

@@ -12,6 +12,7 @@
     hold            every turn stays open, before its script, until the file is gone
     no-resume       has no `session/resume`, so its history is replayed by `session/load`
     forget          can neither resume nor load a session
+    strange-modes   starts in the mode `auto`, and does not offer `default`
 
 It has the demo agent's directives and log (see acpmuxd/agents/demo.py), and these:
 
@@ -64,7 +65,11 @@ class Faulty(Demo):
             raise RpcError(-32000, "Authentication required")
         if event != "new" and is_on("forget"):
             raise RpcError(-32002, "Session not found")
-        return super().open_session(event, params)
+        result = super().open_session(event, params)
+        if is_on("strange-modes"):
+            self.mode = result["modes"]["currentModeId"] = "auto"
+            del result["modes"]["availableModes"][0]
+        return result
 
     def takes_steers(self):
         return super().takes_steers() and not is_on("refuse-steers")

@@ -44,6 +44,8 @@ class AcpState:
     """By our key: the agent's request `id`, and the ids of the options that `allow`."""
     tool_calls: dict[str, Json] = field(default_factory=dict)
     """The open ones, by id."""
+    shells: list[str] = field(default_factory=list)
+    """The commands among them that ran on after their turn had ended well."""
 
 
 class Link(Translator[AcpState]):

@@ -99,6 +99,13 @@ def _settle(link: Link, session: Json) -> None:
         state.mode = text_at(options, "mode", "currentValue")
         offered = [mode.get("value") for mode in objects_at(options, "mode", "options")]
     mode = setup.mode or next((mode for mode in MODES_THAT_ASK if mode in offered), None)
+    if mode is None and offered:
+        reason = (
+            f"none of the agent's modes ({', '.join(map(str, offered)):.300}) is known to ask "
+            'before it acts. Name one that does with asking_mode = "MODE" in its harness\'s config'
+        )
+        _give_up(link, Failure("startup", reason))
+        return
     model = at(options, "model", "currentValue") or at(session, "models", "currentModelId")
     configure(
         link, None if setup.model == model else setup.model, None if mode == state.mode else mode

@@ -8,6 +8,7 @@ from acpmuxd.agents.loose import at, object_at, objects_at, text_at
 from acpmuxd.agents.own_tools import is_own_tool
 from acpmuxd.agents.rows import one_line, text_content
 from acpmuxd.agents.translator import OWN_MCP_SERVER
+from acpmuxd.core.events import OwnWorkChanged
 from acpmuxd.core.frames import Json
 
 OPENCODE = "OpenCode"
@@ -33,6 +34,7 @@ def on_update(link: Link, kind: str, call: Json) -> None:
             known["fields"].pop(key, None)
             if len(orjson.dumps(call[key])) <= MAX_FIELD_BYTES:
                 known["fields"][key] = call[key]
+    known["status"] = call.get("status") or known.get("status")
     if known["own"]:
         _show_own_tool(call, object_at(known, "fields", "rawInput"))
     output = known["output"] + text_at(call, "_meta", "terminal_output_delta", "data")
@@ -41,6 +43,29 @@ def on_update(link: Link, kind: str, call: Json) -> None:
         del calls[call_id]
         if output and not call.get("content"):
             call["content"] = [text_content(known["output"])]
+        _note_shells(link, link.state.shells)
+
+
+def on_turn_ended(link: Link, ended_well: bool) -> None:
+    """A command that still runs is work that sleep would destroy."""
+    state = link.state
+    running = [
+        call_id
+        for call_id, known in state.tool_calls.items()
+        if (known.get("status"), known["fields"].get("kind")) == ("in_progress", "execute")
+    ]
+    if not ended_well:  # Agents do not close the calls that a cancel or an error cut off.
+        for call_id in set(running) - set(state.shells):
+            state.tool_calls[call_id]["status"] = None
+    _note_shells(link, running if ended_well else state.shells)
+
+
+def _note_shells(link: Link, call_ids: list[str]) -> None:
+    state = link.state
+    shells = [call_id for call_id in call_ids if call_id in state.tool_calls]
+    if bool(shells) != bool(state.shells):
+        link.events.append(OwnWorkChanged(bool(shells)))
+    state.shells = shells
 
 
 def _make_portable(call: Json) -> None:

@@ -1,6 +1,6 @@
 """The hub's turn on an ACP agent: its prompt, its steers, its cancel and its end."""
 
-from acpmuxd.agents.acp import permissions
+from acpmuxd.agents.acp import permissions, tool_calls
 from acpmuxd.agents.acp.link import METHOD_NOT_FOUND, Link
 from acpmuxd.agents.failures import classify
 from acpmuxd.agents.loose import at, text_at
@@ -95,6 +95,7 @@ def _end_once_answered(link: Link) -> None:
         return
     link.state.turn = None
     reason, failure = turn["end"]
+    tool_calls.on_turn_ended(link, ended_well=reason != "cancelled" and not failure)
     # Codex's only way to deny a command aborts the turn, and drops the steers it has not read.
     # Taken for a cancel, that would hold the chat's whole queue until the person came by.
     if reason == "cancelled" and "denied" in turn and "cancelled" not in turn:

@@ -14,6 +14,11 @@ from acpmuxd.core.frames import Json
 # A hook that times out while no hub runs would cost the model its tool call.
 _PATIENCE_SECONDS = 7 * 24 * 3600
 
+STARTED = (
+    "That is the id of an acpmux task, which runs in the background. You get one message when it "
+    "ends, so end your turn instead of polling. bg_output reads it and bg_stop stops it."
+)
+
 HOOKS = {
     "PreToolUse": [
         {"matcher": "Bash", "hookCallbackIds": ["background-shell"], "timeout": _PATIENCE_SECONDS}
@@ -39,5 +44,6 @@ def as_task(link: Link, shell: Json, grant: str) -> Json:
     description = text_at(shell, "description")
     start = ["bg", "start", "--grant", grant, f"--description={description}"]
     command = shlex.join([*link.setup.client_argv, *start, "--", shell["command"]])
+    command += f" && echo {shlex.quote(STARTED)}"
     kept = {key: shell[key] for key in shell if key not in ("run_in_background", "timeout")}
     return kept | {"command": command}

@@ -4,7 +4,6 @@ import asyncio
 import secrets
 from contextlib import suppress
 
-from acpmuxd.agents.translator import OWN_MCP_SERVER
 from acpmuxd.core import lifecycle, policy
 from acpmuxd.core.chat import Chat
 from acpmuxd.core.errors import Refusal
@@ -12,9 +11,10 @@ from acpmuxd.core.frames import Json
 from acpmuxd.core.rights import Right, not_allowed, person_required
 from acpmuxd.hub import clock, environment
 from acpmuxd.protocol import requests as ask
-from acpmuxd.server.calls import Call, handles, invalid
+from acpmuxd.server.calls import Call, handles
 from acpmuxd.server.handlers.permissions import pass_gate
 from acpmuxd.server.handlers.settings import modes_of
+from acpmuxd.server.mcp.other_servers import checked_server
 from acpmuxd.store.chats import ChatRef, Secrets
 
 END_WAIT_SECS = 10
@@ -50,8 +50,7 @@ def _plan(call: Call, params: ask.NewSession, options: ask.NewOptions) -> tuple[
             raise person_required("give a child chat a wider policy than its parent's")
         env = hub.database.chats.secrets(parent.key).env
         harness, chosen = parent.chat.harness, parent.chat.policy
-    if any(server.get("name") == OWN_MCP_SERVER for server in params.mcp_servers):
-        raise invalid(f"the MCP server name {OWN_MCP_SERVER} is the hub's", "Give yours another.")
+    servers = [checked_server(server) for server in params.mcp_servers]
     harness = options.harness or harness
     environment.check_chat_folder(params.cwd)
     environment.check_program(harness, hub.config.harness(harness), env, params.cwd)
@@ -60,7 +59,8 @@ def _plan(call: Call, params: ask.NewSession, options: ask.NewOptions) -> tuple[
     hub.directory.check_name_is_free(name)
     chat = Chat(chat_id, name, harness, params.cwd, options.policy or chosen, now, now)
     chat.parent, chat.model = call.caller.chat_id, options.model
-    return chat, Secrets(secrets.token_hex(24), env, params.mcp_servers)
+    chat.asking_mode = hub.config.harness(harness).asking_mode
+    return chat, Secrets(secrets.token_hex(24), env, servers)
 
 
 @handles("session/new")
@@ -74,7 +74,8 @@ async def new(call: Call, params: ask.NewSession) -> Json:
         chat, _ = _plan(call, params, options)
         await hub.jobs.supervisor.check()
         wish = {"name": options.name, "harness": chat.harness, "model": chat.model, "cwd": chat.cwd}
-        title = f"Start the child chat {options.name or chat.harness} in {chat.cwd}"
+        named = f" {options.name}" if options.name else ""
+        title = f"Start a child chat{named} ({chat.harness}) in {chat.cwd}"
         await pass_gate(call, key, {"kind": "other", "title": title, "rawInput": wish})
     # Anything may have changed during those waits.
     if (ref := _existing(call, options)) is None:
@@ -117,10 +118,14 @@ async def resume(call: Call, params: ask.ResumeSession) -> Json:
 
 @handles("_acpmux/start")
 async def start(call: Call, params: ask.InChat) -> object:
-    environment.check_chat_folder(call.hub.chats.get(call.ref.id).chat.cwd)
-    await call.hub.jobs.supervisor.check()
-    call.hub.directory.reopen(call.ref.id)
-    await call.hub.writer.stored()
+    hub = call.hub
+    environment.check_chat_folder(hub.chats.get(call.ref.id).chat.cwd)
+    await hub.jobs.supervisor.check()
+    hub.config.refresh()
+    with hub.chats.step(call.ref.id) as step:
+        step.chat.asking_mode = hub.config.harness(step.chat.harness).asking_mode
+    hub.directory.reopen(call.ref.id)
+    await hub.writer.stored()
     return call.summary(call.ref.id)
 
 

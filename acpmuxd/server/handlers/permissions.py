@@ -67,15 +67,19 @@ def answer_in(hub: Hub, rpc_id: str, prefix: str, response: Json) -> Json | None
     return None
 
 
-async def pass_gate(call: Call, key: str, tool_call: Json, subject: str | None = None) -> None:
-    """Returns once the caller's policy or the person allows it. Doing it uses up the verdict."""
+async def pass_gate(call: Call, key: str, tool_call: Json, granted: str | None = None) -> None:
+    """Returns once the caller's policy or the person allows it. Doing it uses up the verdict.
+
+    `granted` is the command for which the caller claims that `key` is a grant.
+    """
     hub, chat_id = call.hub, call.caller.chat_id
     if chat_id is None:
         return
     chat = hub.chats.get(chat_id).chat
-    if chat.policy == "approve-all":
+    grant = permissions.verdict_on(chat, FromGate(key, granted)) if granted else None
+    if chat.policy == "approve-all" or (grant and grant.allowed):
         return
-    source = FromGate(key, subject or orjson.dumps(tool_call["rawInput"]).decode())
+    source = FromGate(key, orjson.dumps(tool_call["rawInput"]).decode())
     with hub.audience.changes([chat_id]) as changed:
         with hub.chats.step(chat_id) as step:
             if step.chat.closed:

@@ -6,6 +6,7 @@ import sys
 import psutil
 import pytest
 
+from acpmuxd.agents.claude.background_shells import STARTED
 from acpmuxd.core.events import (
     OwnWorkChanged,
     TurnEnded,
@@ -122,7 +123,8 @@ def test_a_background_shell_is_handed_to_the_hub(start, project, flag):
     agent.choose(asked, "allow_once", grant="once")
     assert agent.until(TurnEnded) == DONE
     printed = agent.updates("tool_call_update")[0]["content"][0]["content"]["text"]
-    assert printed == str(["bg", "start", "--grant", "once", "--description=-it's", "--", command])
+    argv = ["bg", "start", "--grant", "once", "--description=-it's", "--", command]
+    assert printed == f"{argv}\n{STARTED}"
     assert (list(project.iterdir()), agent.all(OwnWorkChanged)) == ([], [])
 
 

@@ -1,0 +1,36 @@
+"""The MCP servers that a client asks for, checked before any agent is given them."""
+
+from typing import Literal
+
+from acpmuxd.agents.translator import OWN_MCP_SERVER
+from acpmuxd.core.frames import Json
+from acpmuxd.protocol.base import AcpModel, Label
+from acpmuxd.server.calls import invalid, validate
+
+
+class _Pair(AcpModel):
+    name: str
+    value: str
+
+
+class _Local(AcpModel):
+    name: Label
+    command: str
+    args: list[str]
+    env: list[_Pair]
+
+
+class _Remote(AcpModel):
+    type: Literal["http", "sse"]
+    name: Label
+    url: str
+    headers: list[_Pair]
+
+
+def checked_server(server: Json) -> Json:
+    """With the lists that ACP requires and clients tend to leave out."""
+    if server.get("name") == OWN_MCP_SERVER:
+        raise invalid(f"the MCP server name {OWN_MCP_SERVER} is the hub's", "Give yours another.")
+    if "url" in server or server.get("type", "stdio") != "stdio":
+        return validate(_Remote, {"headers": [], **server}).model_dump()
+    return validate(_Local, {"args": [], "env": [], **server}).model_dump()
