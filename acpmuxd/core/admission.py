@@ -71,7 +71,7 @@ def accept(step: Step, prompt: Prompt) -> None:
     measure(prompt)
     replaced = step.queue.superseded_by(prompt)
     if prompt.sender is not HUB:
-        check_room(step, 0 if replaced else 1, prompt.size - (replaced.size if replaced else 0))
+        check_room(step, 1 - len(replaced), prompt.size - sum(old.size for old in replaced))
     if prompt.from_person:
         prompt.message_class = None
         step.disarm("restart")
@@ -82,9 +82,9 @@ def accept(step: Step, prompt: Prompt) -> None:
             "fromName": prompt.sender.name,
             "class": prompt.message_class or "result",
         }
-    if replaced:
-        step.record_in(None, "queue_removed", {"promptId": replaced.id, "reason": "superseded"})
-        step.answer(replaced, Done(replaced.turn_id, "cancelled", superseded_by=prompt.id))
+    for old in replaced:
+        step.record_in(None, "queue_removed", {"promptId": old.id, "reason": "superseded"})
+        step.answer(old, Done(old.turn_id, "cancelled", superseded_by=prompt.id))
     prompt.queued_at = step.now
     record_text(step, prompt)
-    step.place(prompt, Waiting(), replaced.rank if replaced else (ORDINARY, prompt.text_seq))
+    step.place(prompt, Waiting(), replaced[-1].rank if replaced else (ORDINARY, prompt.text_seq))

@@ -15,7 +15,8 @@ def can_steer(step: Step, from_person: bool) -> bool:
     turn, agent = step.chat.turn, step.chat.agent
     if turn is None or turn.cancelled or not (isinstance(agent, Live) and agent.can_steer):
         return False
-    return from_person or (turn.cap == "below" and not step.queue.persons)
+    below_cap = turn.cap == "below" or step.chat.turn_cap_ms is None
+    return from_person or (below_cap and not step.queue.persons)
 
 
 def try_steer(step: Step, prompt: Prompt) -> bool:
@@ -23,7 +24,7 @@ def try_steer(step: Step, prompt: Prompt) -> bool:
     if turn is None or not can_steer(step, prompt.from_person):
         return False
     # A slash command means nothing in the middle of a turn.
-    if prompt.kind == "notice" or prompt.is_slash_command:
+    if _holds_a_notice(step, prompt) or prompt.is_slash_command:
         return False
     delivery_id = step.around.new_id()
     turn.steers[delivery_id] = prompt.id
@@ -112,8 +113,13 @@ def ask_to_wrap_up(step: Step) -> None:
     step.orders.append(SendSteer(delivery_id, content, literal=True))
 
 
+def _holds_a_notice(step: Step, prompt: Prompt) -> bool:
+    messages = step.parts_of(prompt) if prompt.kind == "digest" else [prompt]
+    return any(message.kind == "notice" for message in messages)
+
+
 def _waits_for_background_turn(step: Step, prompt: Prompt) -> bool:
-    return prompt.kind == "notice" and step.chat.bracket is not None
+    return step.chat.bracket is not None and _holds_a_notice(step, prompt)
 
 
 def _fan_in(step: Step) -> list[Prompt]:

@@ -35,6 +35,7 @@ class Digest:
 class _Part:
     """One text from one address, and every message that said it, oldest first."""
 
+    address: str | None
     text: str
     copies: list[Prompt]
     message_class: MessageClass = "fyi"
@@ -81,9 +82,9 @@ def _class_of(prompt: Prompt) -> MessageClass:
 def _fold(messages: list[Prompt]) -> list[_Part]:
     parts: dict[tuple[str | None, str], _Part] = {}
     for message in messages:
-        text = message.text
-        if (part := parts.get((message.sender.address, text))) is None:
-            part = parts[message.sender.address, text] = _Part(text, [])
+        key = message.sender.address, message.text
+        if (part := parts.get(key)) is None:
+            part = parts[key] = _Part(*key, [])
         part.copies.append(message)
         part.message_class = min(part.message_class, _class_of(message), key=CLASSES.index)
     return list(parts.values())
@@ -132,12 +133,14 @@ def _choose(parts: list[_Part], automatic: bool) -> list[_Part]:
 
 
 def _section(parts: list[_Part], message_class: MessageClass) -> list[_Part]:
-    section = [part for part in parts if part.message_class == message_class]
+    by_oldest_copy = [part for part in parts if part.message_class == message_class]
+    # Of "red", "green", "red", the last word must be "red".
+    section = sorted(by_oldest_copy, key=lambda part: part.copies[-1].rank)
     if message_class != "result":
         return section
-    by_sender: dict[str | None, list[_Part]] = {}
+    by_sender: dict[str | None, list[_Part]] = {part.address: [] for part in by_oldest_copy}
     for part in section:
-        by_sender.setdefault(part.copies[0].sender.address, []).append(part)
+        by_sender[part.address].append(part)
     return [part for results in by_sender.values() for part in results]
 
 

@@ -10,9 +10,11 @@ from acpmuxd.core.prompts import (
     Digested,
     Done,
     Prompt,
+    Rank,
     Waiting,
     text_content,
 )
+from acpmuxd.core.queue import by_rank
 from acpmuxd.core.step import Step
 from acpmuxd.core.words import Hold
 
@@ -71,6 +73,7 @@ def enqueue(step: Step, digest: Digest) -> Prompt:
         parts=[message.id for message in digest.messages],
     )
     admission.measure(prompt)
+    _keep_running_messages_ahead(step)
     digested = Digested(prompt.id)
     for message in reversed(digest.messages):
         step.place(message, digested)
@@ -83,11 +86,28 @@ def enqueue(step: Step, digest: Digest) -> Prompt:
     return prompt
 
 
+def _ranks_in_front(messages: list[Prompt]) -> list[Rank]:
+    """Their own numbers keep them in order with others that came to the front."""
+    return sorted((RETURNED, *message.rank[1:]) for message in messages)
+
+
+def _keep_running_messages_ahead(step: Step) -> None:
+    """Should both they and a digest's messages come back, the digest's must not overtake them."""
+    carried = [step.queue.live[id] for id in step.chat.turn.carried] if step.chat.turn else []
+    running = sorted((p for p in carried if not p.from_person and p.kind != "digest"), key=by_rank)
+    for message, rank in zip(running, _ranks_in_front(running), strict=True):
+        step.place(message, message.state, rank)
+
+
 def take_apart(step: Step, digest: Prompt, done: Done) -> list[Prompt]:
     """Answers a digest alone. The caller requeues its messages, which now have its place."""
     messages = step.parts_of(digest)
-    for message in messages:
-        message.rank = (RETURNED, message.rank[1])
+    if digest.rank[0] == DIGESTS:
+        ranks = _ranks_in_front(messages)
+    else:  # It was moved.
+        ranks = [(*digest.rank, index) for index in range(len(messages))]
+    for message, rank in zip(messages, ranks, strict=True):
+        message.rank = rank
         message.returns += digest.returns
     step.place(digest, done)
     return messages

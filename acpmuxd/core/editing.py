@@ -52,7 +52,14 @@ def move(step: Step, prompt: Prompt, position: int) -> None:
     step.record_in(None, "queue_order", {"order": [waiting.id for waiting in queue]})
 
 
-def resume(step: Step, prompts: list[Prompt]) -> None:
+def resume_all(step: Step, by_person: bool) -> None:
+    agents_own = (prompt for prompt in step.queue.messages() if prompt.held != "cancelled")
+    resume(step, list(step.queue if by_person else agents_own), by_person)
+
+
+def resume(step: Step, prompts: list[Prompt], by_person: bool) -> None:
+    if not by_person and any(prompt.held == "cancelled" for prompt in prompts):
+        raise person_required("free a message that a cancel holds")
     for prompt in prompts:
         if prompt.held == "parked":
             prompt.lone_strikes = 0
@@ -60,7 +67,7 @@ def resume(step: Step, prompts: list[Prompt]) -> None:
     step.disarm("restart")
 
 
-def send_now(step: Step, prompt: Prompt) -> None:
-    resume(step, [prompt])
+def send_now(step: Step, prompt: Prompt, by_person: bool) -> None:
+    resume(step, [prompt], by_person)
     if not delivery.try_steer(step, prompt):
         move(step, prompt, 1)

@@ -5,9 +5,9 @@ import re
 from acpmuxd.core.frames import Json
 from acpmuxd.core.prompts import Prompt, text_content
 
-_HEADER_LOOKALIKE = re.compile(
-    r"(?:^|(?<=[\r\v\f\x1c-\x1e\x85\u2028\u2029]))(?=[ \t]*\[message from )", re.M | re.I
-)
+_BREAKS = r"\n\r\v\f\x1c-\x1e\x85\u2028\u2029"
+_UNSEEN = r" \t\xa0\u2000-\u200f\u202a-\u202f\u205f-\u2069\u3000\ufeff"
+_HEADER_LOOKALIKE = re.compile(rf"(?<![^{_BREAKS}])(?=[{_UNSEEN}]*\[message from )", re.I)
 
 
 def is_literal(prompt: Prompt) -> bool:

@@ -76,7 +76,8 @@ class Done:
 State = Waiting | Digested | Steering | Running | Done
 Kind = Literal["prompt", "notice", "child_died", "digest"]
 
-# The first half of a rank. Messages that come back from a digest take its place.
+Rank = tuple[int, ...]
+# The first number of a rank. Messages that come back from a digest take its place.
 DIGESTS, RETURNED, ORDINARY = range(3)
 
 
@@ -97,7 +98,7 @@ class Prompt:
     queued_at: int = 0
     text_seq: int = 0
     """The `queued` record that holds its text."""
-    rank: tuple[int, int] = (ORDINARY, 0)
+    rank: Rank = (ORDINARY, 0)
     parts: list[str] = field(default_factory=list)
     """The messages that it stands for, if it is or was a digest."""
     returns: int = 0

@@ -9,7 +9,7 @@ from heapq import merge
 from itertools import chain
 from operator import attrgetter
 
-from acpmuxd.core.prompts import Done, Prompt, State, Waiting
+from acpmuxd.core.prompts import Done, Prompt, Rank, State, Waiting
 
 by_rank = attrgetter("rank")
 
@@ -23,7 +23,7 @@ class Queue:
         """Agent messages that are not held."""
         self.held: list[Prompt] = []
         self.parked: list[Prompt] = []
-        self._by_supersede_key: dict[tuple[str | None, str], Prompt] = {}
+        self._by_supersede_key: dict[tuple[str | None, str | None], dict[str, Prompt]] = {}
         for prompt in sorted(prompts, key=by_rank):
             self.place(prompt, prompt.state)
 
@@ -44,12 +44,12 @@ class Queue:
         ahead = sum(bisect_left(lane, prompt.rank, key=by_rank) for lane in lanes)
         return 1 + len(self.persons) + ahead
 
-    def superseded_by(self, prompt: Prompt) -> Prompt | None:
-        if prompt.supersede is None:
-            return None
-        return self._by_supersede_key.get((prompt.sender.address, prompt.supersede))
+    def superseded_by(self, prompt: Prompt) -> list[Prompt]:
+        """There are several when one came back from a turn or a digest after the next arrived."""
+        same_key = self._by_supersede_key.get((prompt.sender.address, prompt.supersede), {})
+        return sorted(same_key.values(), key=by_rank)
 
-    def place(self, prompt: Prompt, state: State, rank: tuple[int, int] | None = None) -> None:
+    def place(self, prompt: Prompt, state: State, rank: Rank | None = None) -> None:
         self.take_out(prompt)
         prompt.state, prompt.rank = state, rank or prompt.rank
         if isinstance(state, Done):
@@ -59,7 +59,8 @@ class Queue:
         if isinstance(state, Waiting):
             insort(self._lane(prompt), prompt, key=by_rank)
             if prompt.supersede is not None:
-                self._by_supersede_key.setdefault((prompt.sender.address, prompt.supersede), prompt)
+                key = prompt.sender.address, prompt.supersede
+                self._by_supersede_key.setdefault(key, {})[prompt.id] = prompt
 
     def take_out(self, prompt: Prompt) -> None:
         """For changing a prompt's text or sender, before it is placed again."""
@@ -72,8 +73,11 @@ class Queue:
             while lane[index] is not prompt:
                 index += 1
             del lane[index]
-            if prompt.supersede is not None and self.superseded_by(prompt) is prompt:
-                del self._by_supersede_key[prompt.sender.address, prompt.supersede]
+            if prompt.supersede is not None:
+                key = prompt.sender.address, prompt.supersede
+                del self._by_supersede_key[key][prompt.id]
+                if not self._by_supersede_key[key]:
+                    del self._by_supersede_key[key]
 
     def _lane(self, prompt: Prompt) -> list[Prompt]:
         if prompt.from_person:

@@ -12,7 +12,7 @@ from acpmuxd.core.chat import Chat, Timer, TimerName
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.frames import Json
 from acpmuxd.core.orders import Order
-from acpmuxd.core.prompts import Done, Prompt, State, Waiting
+from acpmuxd.core.prompts import Done, Prompt, Rank, State, Waiting
 from acpmuxd.core.queue import Queue
 from acpmuxd.core.words import Hold
 
@@ -74,7 +74,7 @@ class Step:
         self.records.append((self.chat.last_seq, "mux", kind, turn_id, msg))
         return self.chat.last_seq
 
-    def place(self, prompt: Prompt, state: State, rank: tuple[int, int] | None = None) -> None:
+    def place(self, prompt: Prompt, state: State, rank: Rank | None = None) -> None:
         self.queue.place(prompt, state, rank)
         self.touched[prompt.id] = prompt
 

@@ -1,6 +1,6 @@
 """Reading, editing and draining a chat's queue."""
 
-from acpmuxd.core import admission, delivery, editing
+from acpmuxd.core import admission, delivery, editing, retries
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.frames import Json
 from acpmuxd.core.prompts import Digested, Done, Prompt, Running, Steering
@@ -75,11 +75,11 @@ async def edit(call: Call, params: ask.QueueEdit) -> object:
     by_person = call.caller.is_person
     with call.hub.chats.step(call.ref.id) as step:
         if params.op == "resume" and params.prompt_id is None:
-            editing.resume(step, list(step.queue if by_person else step.queue.messages()))
+            editing.resume_all(step, by_person)
         elif params.op == "resume":
-            editing.resume(step, [_editable(call, params.prompt_id)])
+            editing.resume(step, [_editable(call, params.prompt_id)], by_person)
         elif params.op == "send_now":
-            editing.send_now(step, _editable(call, params.prompt_id))
+            editing.send_now(step, _editable(call, params.prompt_id), by_person)
         elif params.op == "move" and params.position is not None:
             editing.move(step, _editable(call, params.prompt_id), params.position)
         elif params.op == "update" and params.prompt is not None:
@@ -120,4 +120,6 @@ async def inbox_digest(call: Call, params: ask.InboxDigest) -> Json:
             position = step.queue.position(prompt)
             result |= {"turnId": prompt.turn_id, "position": position, "delivery": "queued"}
     await hub.writer.stored()
+    if isinstance(prompt.state, Done) and prompt.state.error:
+        raise retries.refusal_for(*prompt.state.error, call.ref.name, kept=True)
     return result | {"promptId": prompt.id}

@@ -1,5 +1,6 @@
 """Sending a prompt and following it to its answer; cancelling it."""
 
+import re
 from contextlib import ExitStack
 
 from acpmuxd.core import admission, delivery, editing, retries, turns
@@ -18,11 +19,14 @@ from acpmuxd.core.prompts import (
     Waiting,
 )
 from acpmuxd.core.queue import Queue
-from acpmuxd.core.rights import person_required
+from acpmuxd.core.rights import not_allowed, person_required
 from acpmuxd.hub import clock
 from acpmuxd.hub.audience import PromptWaiter
 from acpmuxd.protocol import requests as ask
 from acpmuxd.server.calls import Call, handles
+
+# With the marks that end a sender's name in an envelope and in a digest.
+_READS_AS_THE_HUB = re.compile(rf"\s*{HUB_NAME}\s*($|[:(\]])", re.I)
 
 
 def content_of(blocks: list[ask.ContentBlock]) -> list[Json]:
@@ -32,12 +36,14 @@ def content_of(blocks: list[ask.ContentBlock]) -> list[Json]:
 def _sender(call: Call, from_agent: str | None) -> Sender:
     caller = call.caller
     if caller.origin == "peer":
-        return Sender(caller.peer_name, caller.peer_name, "peer")
-    if from_agent and from_agent.strip().casefold() == HUB_NAME:
+        return Sender(caller.chat_id or caller.peer_name, caller.peer_name, "peer")
+    if from_agent and _READS_AS_THE_HUB.match(from_agent):
         raise Refusal("prompt.reserved", f"the sender {HUB_NAME} is the hub", "Use another name.")
     if caller.chat_id is None:
         return Sender(from_agent, from_agent, caller.origin, may_command=caller.origin == "local")
     name = from_agent or call.hub.directory.resolve(caller.chat_id).name
+    if _READS_AS_THE_HUB.match(name):
+        name = caller.chat_id
     return Sender(caller.chat_id, name, caller.origin, call.ref.parent == caller.chat_id)
 
 
@@ -81,10 +87,9 @@ async def prompt(call: Call, params: ask.Prompt) -> Json:
     if options.wait:
         hub.audience.waiters.add(key, waiter)
     try:
-        if not duplicate:
-            await _accept(call, sent, options.steer)
+        turn_id = sent.turn_id if duplicate else await _accept(call, sent, options.steer)
         if not options.wait:
-            outcome = {"promptId": sent.id, "turnId": sent.turn_id, "duplicate": duplicate}
+            outcome = {"promptId": sent.id, "turnId": turn_id, "duplicate": duplicate}
             return _answer(None, outcome)
         after = options.after_seq if duplicate else 0
         done = await _follow(call, waiter, after)
@@ -96,7 +101,8 @@ async def prompt(call: Call, params: ask.Prompt) -> Json:
     return _final_answer(call, sent.id, done, duplicate)
 
 
-async def _accept(call: Call, sent: Prompt, steer: bool) -> None:
+async def _accept(call: Call, sent: Prompt, steer: bool) -> str:
+    """Returns the id of the turn that carries it, or else of the one that it would lead."""
     hub = call.hub
     with hub.chats.step(call.ref.id) as step:
         admission.accept(step, sent)
@@ -105,6 +111,7 @@ async def _accept(call: Call, sent: Prompt, steer: bool) -> None:
     accepted = _acceptance(call.ref.id, step.queue, sent)
     await hub.writer.stored()
     call.peer.notify("_acpmux/prompt_accepted", accepted)
+    return str(accepted["turnId"])
 
 
 def _repeat(call: Call, sent: Prompt, waiter: PromptWaiter, will_wait: bool) -> bool:
@@ -187,6 +194,8 @@ async def cancel(call: Call, params: ask.Cancel) -> Json:
             cancelled = False
         elif named and isinstance(named.state, Waiting):
             editing.check_editable(named, call.caller.is_person)
+            if call.caller.chat_id not in (None, named.sender.address):
+                raise not_allowed("an agent may withdraw only its own messages to a child chat")
             editing.withdraw(step, named)
             cancelled = True
         elif named and isinstance(_carrier(queue, named).state, Waiting):
