@@ -1,0 +1,128 @@
+"""The rules of one chat on the real store, with a pretend agent that keeps its own account."""
+
+import itertools
+import re
+from collections import Counter
+from contextlib import contextmanager
+
+import orjson
+
+from acpmuxd.core import events, lifecycle, reactions
+from acpmuxd.core.chat import Chat
+from acpmuxd.core.orders import Cancel, SendPrompt, SendSteer
+from acpmuxd.core.prompts import Done, text_of
+from acpmuxd.core.queue import Queue
+from acpmuxd.core.step import Step, StopAgent, Surroundings
+from acpmuxd.store.chats import Secrets
+
+AUTO_DIGEST_AT = 4
+
+_chat_numbers = itertools.count()
+
+
+def ids_in(content):
+    """Each test prompt's text holds its id in angle brackets."""
+    return re.findall(r"<([\w-]+)>", text_of(content))
+
+
+class Agent:
+    def __init__(self):
+        self.turn = None
+        """The prompts that it has read in this turn."""
+        self.unread = {}
+        self.cancelled = False
+        self.given = Counter()
+        self.completed = set()
+
+    def take(self, order):
+        ids = ids_in(order.content)
+        in_hand = {*(self.turn or ()), *itertools.chain(*self.unread.values())}
+        assert len(set(ids)) == len(ids)
+        assert not (self.completed | in_hand) & set(ids), "delivered twice"
+        if any(self.given[id] for id in ids) and not text_of(order.content).startswith("/"):
+            assert "attempt: " in text_of(order.content)
+        self.given.update(ids)
+        if isinstance(order, SendSteer):
+            assert self.turn is not None
+            assert not self.cancelled
+            assert not any(id.startswith("notice") for id in ids)
+            self.unread[order.delivery_id] = ids
+        else:
+            assert self.turn is None, "two turns at once"
+            self.turn, self.cancelled = ids, False
+
+    def read(self, delivery_id):
+        self.turn += self.unread.pop(delivery_id)
+
+    def refuse(self, delivery_id):
+        self.given.subtract(self.unread.pop(delivery_id))
+
+    def end_turn(self, well, keep_steers=False):
+        """Returns the steers that it runs as its next turn."""
+        kept, self.unread = (self.unread, {}) if keep_steers else ({}, self.unread)
+        if well and not self.cancelled:
+            self.completed.update(self.turn, *self.unread.values())
+        self.turn, self.unread = [] if kept else None, dict(kept)
+        if kept:
+            self.read(next(iter(kept)))
+        return tuple(kept)
+
+
+class StoredChat:
+    def __init__(self, database):
+        self.database, self.agent, self.now = database, Agent(), 0
+        name, ids = f"chat{next(_chat_numbers)}", (f"id{n}" for n in itertools.count())
+        self.chat, self.queue = Chat(name, name, "demo", "/", "ask", 0, 0), Queue()
+        self.around = Surroundings(lambda: next(ids), AUTO_DIGEST_AT, 600, lambda *_: False)
+        self.answers = {}
+        self.on_step = lambda step, turns: None
+        database.chats.add(self.chat, Secrets("", {}, []), None)
+        self.key = database.chats.with_id(name).key
+
+    @contextmanager
+    def step(self):
+        self.now += 1
+        step = Step(self.chat, self.queue, self.now, self.around)
+        yield step
+        turns = []
+        reactions.advance(step)
+        while step.orders:
+            self._carry_out(step, step.orders.pop(0), turns)
+            reactions.advance(step)
+        for prompt in step.touched.values():
+            assert prompt.id not in self.answers, "answered, and then touched again"
+            if isinstance(prompt.state, Done):
+                self.answers[prompt.id] = prompt.state
+        records = [(seq, self.now, *rest, orjson.dumps(msg)) for seq, *rest, msg in step.records]
+        if records:
+            self.database.records.append(self.key, records)
+        self.database.prompts.save(self.key, step.touched.values())
+        self.database.chats.save(self.key, self.chat, b"{}")
+        self.on_step(step, turns)
+
+    def _carry_out(self, step, order, turns):
+        if isinstance(order, SendPrompt | SendSteer):
+            self.agent.take(order)
+        if isinstance(order, SendPrompt):
+            turns.append(list(self.chat.turn.carried))
+            reactions.on_agent_event(step, events.PromptTaken())
+        elif isinstance(order, Cancel):
+            self.agent.cancelled = True
+        elif isinstance(order, StopAgent):
+            self.agent.end_turn(well=False)
+
+    def hear(self, *agent_events):
+        with self.step() as step:
+            for event in agent_events:
+                reactions.on_agent_event(step, event)
+
+    def restart(self):
+        """Goes on from what the store holds, which must be all that memory held."""
+        _, _, chat = self.database.chats.load(self.chat.id)
+        queue = Queue(self.database.prompts.live(self.key))
+        assert (chat, queue.live, list(queue)) == (self.chat, self.queue.live, list(self.queue))
+        for prompt_id, done in self.answers.items():
+            assert self.database.prompts.find(self.key, prompt_id).state == done
+        self.chat, self.queue = chat, queue
+        with self.step() as step:
+            lifecycle.hub_restarted(step)
