@@ -36,6 +36,7 @@ class LinkLost(Exception):
 class Client:
     def __init__(self, host: str | None = None, timeout: float | None = None) -> None:
         self.host = host
+        self.loads: Callable[[bytes], Json] = json.loads
         self.set_timeout(timeout)
         self._socket: socket.socket | None = None
         self._lines = wire.Lines()
@@ -109,8 +110,7 @@ class Client:
             line = self._unread.popleft()
             # A remote login's start-up files may print before the bridge does.
             if line.startswith(b"{"):
-                message: Json = json.loads(line)
-                return message
+                return self.loads(line)
 
     def _exchange(self, method: str, params: Json, listener: Listener | None) -> Json:
         self._last_id += 1

@@ -50,7 +50,7 @@ def open_connection(host: str | None = None, *, again: bool = False) -> socket.s
     if host is not None:
         from acpmuxctl.ssh import SshSocket
 
-        return SshSocket(host)
+        return SshSocket(host, may_ask=not again)
     if hub := connect_if_listening():
         return hub
     # A clean stop removes the socket; a crash leaves it.

@@ -23,7 +23,7 @@ def terminal_width(fd: int = 1) -> int | None:
 class Console:
     def __init__(self) -> None:
         self.json = False
-        self._colour = _is_screen(1) and not os.environ.get("NO_COLOR")
+        self.colour = _is_screen(1) and not os.environ.get("NO_COLOR")
         self._can_draw = _is_screen(2)
         self._progress: str | None = None
         self._progress_since = 0.0
@@ -32,7 +32,7 @@ class Console:
 
     def styled(self, text: str, style: str | None = None) -> str:
         text = printable(text)
-        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if style and self._colour else text
+        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if style and self.colour else text
 
     def write_styled(self, text: str) -> None:
         """For text whose every part went through `styled`."""

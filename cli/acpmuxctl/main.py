@@ -24,6 +24,7 @@ def _run(argv: list[str]) -> int:
 
 
 def main() -> int:
+    gc.set_threshold(100_000)  # A large answer is many objects, and none of them is in a cycle.
     argv = sys.argv[1:]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

@@ -72,6 +72,8 @@ class Prompting:
         match update["sessionUpdate"]:
             case "agent_message_chunk":
                 text = block_text(update["content"])
+                if meta(update).get("newMessage") and self._reply:
+                    text = ("\n" if self._reply[-1].endswith("\n") else "\n\n") + text
                 self._reply.append(text)
                 if not console.json:
                     console.write(text)
@@ -81,7 +83,7 @@ class Prompting:
             case "tool_call":
                 if self._reply and not self._reply[-1].endswith("\n"):
                     self._reply.append("\n")
-                    console.end_line()
+                    console.end_line()  # Progress is drawn only on a line of its own.
                 console.progress(f"{self._chat}: {update.get('title') or 'working'}")
 
     def _on_request(self, request_id: str, tool_call: Json) -> None:

@@ -21,14 +21,16 @@ _COMMAND_NOT_FOUND = 127
 class SshSocket(socket.socket):
     """One end of a socket pair; the other is the stdin and stdout of ssh. Closing it ends ssh."""
 
-    def __init__(self, host: str) -> None:
+    def __init__(self, host: str, may_ask: bool) -> None:
+        """`may_ask`: whether ssh may use the terminal, for a password say."""
+        options = _OPTIONS if may_ask else (*_OPTIONS, "-oBatchMode=yes")
         ours, theirs = socket.socketpair()
         self._host = host
         self._complaints = tempfile.TemporaryFile()  # noqa: SIM115
         with ours, theirs:
             try:
                 self._ssh = subprocess.Popen(
-                    ["ssh", *_OPTIONS, "--", host, "acpmuxctl", "acp"],
+                    ["ssh", *options, "--", host, "acpmuxctl", "acp"],
                     stdin=theirs.fileno(),
                     stdout=theirs.fileno(),
                     stderr=self._complaints,

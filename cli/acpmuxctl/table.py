@@ -46,8 +46,7 @@ def _cut(text: str, width: int) -> str:
     return text + "…"
 
 
-def _text(cell: Cell) -> str:
-    text = cell if isinstance(cell, str) else cell[0]
+def _clean(text: str) -> str:
     return text if text.isprintable() else one_line(text, _LONGEST_CELL)
 
 
@@ -57,7 +56,7 @@ def print_fields(fields: dict[str, object]) -> None:
     for name, value in fields.items():
         if value is not None and value != "":
             console.write(name.ljust(width) + _GAP, "dim")
-            console.write(_text(str(value)) + "\n")
+            console.write(_clean(str(value)) + "\n")
 
 
 class Table:
@@ -73,33 +72,46 @@ class Table:
         self._widths: dict[int, int] = {}
 
     def print(self, rows: list[Row]) -> None:
+        """Column by column, since one check of a joined column serves thousands of rows."""
         if not rows:
             return
         first = not self._widths
         if first:
             rows = [[(heading, "bold") for heading in self.headings], *rows]
-        texts = [[_text(cell) for cell in row] for row in rows]
-        for column in range(len(self.headings) - 1) if first else self._widths:
-            widest = max(_width(line[column]) for line in texts)
-            self._widths[column] = max(widest, self._widths.get(column, 0))
+        columns = list(zip(*rows, strict=True))
+        texts = [_texts(column) for column in columns]
+        for index in range(len(columns) - 1) if first else self._widths:
+            measure = len if "".join(texts[index]).isascii() else _width
+            self._widths[index] = max(self._widths.get(index, 0), *map(measure, texts[index]))
         for heading in self._spare if first else ():
             if (room := self._room()) is not None and room < _ROOM_FOR_LAST:
                 del self._widths[self.headings.index(heading)]
-        room = self._room()
-        lines = [self._line(row, line, room) for row, line in zip(rows, texts, strict=True)]
-        console.write_styled("\n".join(lines) + "\n")
+        if (room := self._room()) is not None:
+            texts[-1] = [_cut(text, max(room, 1)) for text in texts[-1]]
+        shown = [_styled(columns[i], _padded(texts[i], width)) for i, width in self._widths.items()]
+        lines = map(_GAP.join, zip(*shown, _styled(columns[-1], texts[-1]), strict=True))
+        console.write_styled("\n".join(map(str.rstrip, lines)) + "\n")
 
     def _room(self) -> int | None:
         taken = sum(self._widths.values()) + len(_GAP) * len(self._widths)
         return None if self._edge is None else self._edge - taken
 
-    def _line(self, row: Row, texts: list[str], room: int | None) -> str:
-        parts = []
-        for column, width in self._widths.items():
-            cell, text = row[column], texts[column]
-            shown = text if isinstance(cell, str) else console.styled(text, cell[1])
-            parts.append(shown + " " * (width - _width(text)))
-        cell = row[-1]
-        text = texts[-1] if room is None else _cut(texts[-1], max(room, 1))
-        parts.append(text if isinstance(cell, str) else console.styled(text, cell[1]))
-        return _GAP.join(parts).rstrip()
+
+def _texts(column: tuple[Cell, ...]) -> list[str]:
+    texts = [cell if isinstance(cell, str) else cell[0] for cell in column]
+    return texts if "".join(texts).isprintable() else list(map(_clean, texts))
+
+
+def _padded(texts: list[str], width: int) -> list[str]:
+    if "".join(texts).isascii():
+        return [text.ljust(width) for text in texts]
+    return [text + " " * (width - _width(text)) for text in texts]
+
+
+def _styled(column: tuple[Cell, ...], texts: list[str]) -> list[str]:
+    if not console.colour:
+        return texts
+    return [
+        text if isinstance(cell, str) else console.styled(text, cell[1])
+        for cell, text in zip(column, texts, strict=True)
+    ]

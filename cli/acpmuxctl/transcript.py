@@ -12,11 +12,11 @@ def clock(record: Json) -> str:
     return time.strftime("%H:%M:%S", time.localtime(record["at"] / 1000))
 
 
-def _provenance(record: Json) -> Json:
+def provenance(record: Json) -> Json:
     return (record["msg"].get("_meta") or {}).get("provenance") or {}
 
 
-def _ends_turn(record: Json) -> bool:
+def ends_turn(record: Json) -> bool:
     kind: str = record["kind"]
     return kind == "turn_result" or (
         kind == "background_turn" and record["msg"]["state"] == "ended"
@@ -25,8 +25,8 @@ def _ends_turn(record: Json) -> bool:
 
 def _may_begin_quiet_turn(record: Json) -> bool:
     if record["kind"] == "user_message":
-        return _provenance(record).get("status") == "ok"
-    return record["kind"] == "background_turn" and not _ends_turn(record)
+        return provenance(record).get("status") == "ok"
+    return record["kind"] == "background_turn" and not ends_turn(record)
 
 
 def _reply(record: Json) -> str:
@@ -35,7 +35,7 @@ def _reply(record: Json) -> str:
     return block_text(record["msg"]["content"])
 
 
-def _event(record: Json) -> tuple[str, str] | None:
+def event(record: Json) -> tuple[str, str] | None:
     """The line and style of a record that is not speech. Bookkeeping has none."""
     msg = record["msg"]
     match record["kind"]:
@@ -72,7 +72,7 @@ class Transcript:
 
     def add_history(self, records: list[Json]) -> None:
         for record in records:
-            if _ends_turn(record) and record["msg"].get("quiet"):
+            if ends_turn(record) and record["msg"].get("quiet"):
                 self._held[record["turnId"]] = []
         for record in records:
             self.add(record)
@@ -83,7 +83,7 @@ class Transcript:
             self._held.setdefault(turn, [])
         if turn not in self._held or record["kind"].startswith("permission_"):
             self._print(record)
-        elif not _ends_turn(record):
+        elif not ends_turn(record):
             self._held[turn].append(record)
         elif record["msg"].get("quiet"):
             self._print_quiet(self._held.pop(turn), record)
@@ -100,7 +100,7 @@ class Transcript:
         console.end_line()
 
     def _print_quiet(self, records: list[Json], end: Json) -> None:
-        titles = [title for record in records if (title := _provenance(record).get("title"))]
+        titles = [title for record in records if (title := provenance(record).get("title"))]
         cause = end["msg"].get("trigger") or one_line("; ".join(titles), 100) or "task notices"
         reply = "".join(map(_reply, records)).strip() or "no reply"
         line = f"{clock(end)} quiet turn: {reply} ({cause})"
@@ -115,8 +115,10 @@ class Transcript:
             for line in "\n".join(map(block_text, msg["prompt"])).splitlines():
                 console.line(f"> {line}")
         elif reply := _reply(record):
+            if meta(msg).get("newMessage"):
+                console.end_line()
             console.write(reply)
-        elif event := _event(record):
-            console.line(f"{clock(record)} {one_line(event[0], 500)}", event[1])
-        elif _ends_turn(record):
+        elif said := event(record):
+            console.line(f"{clock(record)} {one_line(said[0], 500)}", said[1])
+        elif ends_turn(record):
             console.end_line()

@@ -34,7 +34,7 @@ def test_run_prints_only_the_reply_and_closes_its_chat(hub):
     done = hub.cli(
         "run", "-n", "a", "-", input="demo:think hm\ndemo:say x\ndemo:tool t\ndemo:say y"
     )
-    assert (done.stdout, done.stderr) == ("x\ny\n", "")
+    assert (done.stdout, done.stderr) == ("x\n\ny\n", "")
     assert hub.info("a")["status"] == "closed"
 
 

@@ -13,6 +13,7 @@ from acpmuxd.core.text import one_line
 
 _STATUS_STYLES = {"running": "green", "failed": "red"}
 _OUTPUT_PAGE_BYTES = 2**20
+_LABEL_CHARACTERS = 120
 
 
 def _exit_status(task: Json) -> int:
@@ -69,6 +70,10 @@ def _outcome(task: Json) -> str:
     return str(task["state"])
 
 
+def _label(text: str) -> str:
+    return text if len(text) <= _LABEL_CHARACTERS else one_line(text, _LABEL_CHARACTERS)
+
+
 def _task_rows(result: Json) -> list[Row]:
     names = result["sessionNames"]
     return [
@@ -79,7 +84,7 @@ def _task_rows(result: Json) -> list[Row]:
             age(task["startedAt"]),
             age(task["startedAt"], task["endedAt"]),
             memory(task.get("memoryBytes")),
-            one_line(task["description"] or task["command"], 120),
+            _label(task["description"] or task["command"]),
         ]
         for task in result["tasks"]
     ]

@@ -83,13 +83,19 @@ def tail(args: Namespace) -> None:
 
 
 def export(args: Namespace) -> None:
+    import orjson  # Too slow to import for other commands, and several times faster here.
+
     params = {"sessionId": args.name, "afterSeq": 0, "limit": _PAGE}
     with Client(args.host) as client:
+        client.loads = orjson.loads
         page = client.call("_acpmux/events", params)
         end = page["lastSeq"]  # A busy chat must not keep the export going for ever.
         while page["events"]:
-            for record in page["events"]:
-                console.json_line(record)
+            if os.isatty(1):
+                for record in page["events"]:
+                    console.json_line(record)
+            else:
+                console.write_raw(b"\n".join(map(orjson.dumps, page["events"])) + b"\n")
             last = page["events"][-1]
             if last["seq"] >= end:
                 break
