@@ -1,0 +1,61 @@
+"""The real Codex in a real hub, on the mock model."""
+
+import pytest
+
+from tests.agents.driver import tool
+from tests.agents.hub_rig import script, start_hub
+from tests.agents.test_acp_translator_codex import outside_the_sandbox
+from tests.support.chat_checks import asked, brackets, decide, put_to_sleep, reply_to, tasks_of
+from tests.support.hub import eventually, wait_until_gone
+from tests.support.wire import Refused
+
+
+@pytest.fixture
+def hub(make_hub, model):
+    return start_hub(make_hub(), "codex", model)
+
+
+def test_bg_start_is_asked_about_once_and_its_notice_wakes_the_agent(hub, model, tmp_path):
+    command = f"until [ -e {tmp_path}/gate ]; do sleep 0.02; done; echo built $((6 * 7))"
+    call = tool("mcp__acpmux.bg_start", command=command, description="Build")
+    reply_to(hub, "a", script("the word is plum", call), "allow")
+    (request,) = hub.records("a", "permission_request")
+    assert request["msg"]["title"] == tasks_of(hub)[0]["command"] == command
+    assert hub.records("a", "tool_call")[0]["msg"]["title"] == "Build"
+    pid = hub.info("a")["pid"]
+    put_to_sleep(hub, "a")
+    wait_until_gone(pid)
+    (tmp_path / "gate").touch()
+    assert hub.until("a", "turn_result", 2)["msg"]["quiet"]
+    assert "the word is plum" in model.last_input()
+    assert model.last_input().count("built 42") == 1
+    reply_to(hub, "a", outside_the_sandbox("touch a"), "deny")
+    assert (brackets(hub, "a"), list(hub.work.iterdir())) == ([], [])
+
+
+def test_a_steer_joins_a_turn_that_outlives_the_hub(hub, model):
+    hub.wire.post("a", outside_the_sandbox("echo ran >> log"))
+    asked(hub, "a")
+    steer = hub.wire.post("a", "mock:say steered", steer=True, fromAgent="w")
+    assert steer["state"] == "steered"
+    decide(hub.restart(), "a")
+    summary = hub.idle("a")
+    assert (summary["preview"], summary["lastTurn"]["turnId"]) == ("steered", steer["turnId"])
+    assert model.last_input().count("mock:say steered") == 1
+    assert (hub.work / "log").read_text() == "ran\n"
+
+
+def test_an_end_turn_after_a_model_error_is_a_failed_turn(hub):
+    for status, reason in [(400, "agent.turn_failed"), (429, "agent.rate_limited")]:
+        with pytest.raises(Refused) as refused:
+            hub.wire.prompt("a", f"mock:error {status}")
+        assert (refused.value.reason, hub.info("a")["lastTurn"]["status"]) == (reason, "failed")
+
+
+def test_a_command_that_outlives_its_turn_keeps_the_agent_awake(hub):
+    wait = f"until [ -e {hub.work}/gate ]; do sleep 0.02; done"
+    reply_to(hub, "a", tool("exec_command", cmd=wait, yield_time_ms=250))
+    assert "idle" not in hub.timers("a")
+    (hub.work / "gate").touch()
+    eventually(lambda: "idle" in hub.timers("a"), "the idle timer")
+    assert brackets(hub, "a") == []
