@@ -143,3 +143,9 @@ def test_a_chat_made_from_a_claude_code_shell_is_a_session_of_its_own(start, mod
     assert "the word is plum" in model.last_input()
     for name in ("CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_MESSAGING_TOKEN"):
         assert inside[name] not in (hub.work / "env").read_text()
+
+
+def test_an_ask_rule_brings_even_a_read_only_command_to_the_policy(start):
+    hub = start({"permissions": {"ask": ["Bash"]}}, policy="deny-all")
+    reply_to(hub, "a", tool("Bash", command="ls"))
+    assert hub.records("a", "permission_decision")[0]["msg"]["outcome"] == "denied"

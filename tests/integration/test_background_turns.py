@@ -1,10 +1,12 @@
 """Turns that no prompt started: their brackets, and that they never call the person."""
 
 import json
+import subprocess
 
 import pytest
 
 from tests.support.chat_checks import brackets, decide, needs, reply_to, seen_by_person
+from tests.support.hub import eventually
 from tests.support.puppet import Puppet
 from tests.support.wire import Refused
 from tests.unit.agents.claude_frames import (
@@ -52,6 +54,24 @@ def test_each_trigger_is_named_and_none_calls_the_person(hub, claude):
     ]
     assert seen_by_person(hub, "a") == before
     assert hub.call("_acpmux/last", sessionId="a")["text"] == "Hello."
+
+
+def test_the_journal_traces_a_turn_by_chat_trigger_and_quietness(hub, claude):
+    claude.write(TICK, INIT, say("Private words?"), result(), INIT, say("Fine."), result())
+    end = ended(hub)
+    fields = {"EVENT": "background_turn", "SESSION": end["sessionId"], "QUIET": "false"}
+    query = ["journalctl", "-q", "-o", "json", *(f"ACPMUX_{k}={v}" for k, v in fields.items())]
+    entry = json.loads(eventually(lambda: subprocess.check_output(query), "the journal"))
+    assert (entry["ACPMUX_TRIGGER"], entry["ACPMUX_TURN"]) == ("scheduled", end["msg"]["id"])
+    assert "Private" not in str(entry)
+
+
+def test_tail_folds_a_quiet_turn_into_one_line(hub, claude):
+    before = hub.cli("session", "tail", "a").stdout
+    claude.write(TICK, INIT, tool_use("Read"), tool_result(), say("Nothing new."), result())
+    ended(hub)
+    (line,) = hub.cli("session", "tail", "a").stdout.removeprefix(before).strip().splitlines()
+    assert "Nothing new." in line
 
 
 def test_quiet_goes_by_the_turns_own_words(hub, claude):
