@@ -5,12 +5,9 @@ from contextlib import suppress
 from functools import partial
 from typing import ClassVar
 
-from rich.text import Text
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
-from textual.timer import Timer
-from textual.widgets import Static
 
 from acpmuxctl.failure import Failure
 from acpmuxctl.ui import bars
@@ -19,13 +16,11 @@ from acpmuxctl.ui.link import Link, Lost
 from acpmuxctl.ui.orders import Orders
 from acpmuxctl.ui.pager import Pager
 from acpmuxctl.ui.request_panel import RequestPanel
-from acpmuxctl.ui.rows import BAD, MUTED
+from acpmuxctl.ui.rows import BAD
 from acpmuxctl.ui.sidebar import Sidebar
 from acpmuxctl.ui.transcript_view import TranscriptView
+from acpmuxctl.ui.word import Word
 from acpmuxctl.wire import Json
-from acpmuxd.core.text import printable
-
-_WORD_SECS = 8
 
 
 class Attach(App[None]):
@@ -35,7 +30,8 @@ class Attach(App[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding(key, action, priority=True)
         for key, action in {
-            "ctrl+q,ctrl+c": "quit",
+            "ctrl+q": "quit",
+            "ctrl+c": "interrupt",
             "ctrl+f": "focus('sidebar')",
             "ctrl+t": "focus('transcript')",
             "ctrl+r": "respond",
@@ -59,8 +55,7 @@ class Attach(App[None]):
         self.composer = Composer()
         self._heading = bars.Bar("heading", lambda width: bars.heading(self.chat, link.host, width))
         self._keys = bars.Bar("keys", lambda width: bars.keys(self._pane(), self.chat, width))
-        self._word = Static(id="word")
-        self._word_timer: Timer | None = None
+        self._word = Word()
 
     @property
     def chat(self) -> Json | None:
@@ -77,7 +72,7 @@ class Attach(App[None]):
         self.link.on_notification, self.link.on_change = self._hear, self._link_changed
         self._show(next(iter(self.chats), None))
         (self.composer if self.chat else self.sidebar).focus()
-        self._tell("\n".join(self.link.warnings), BAD)
+        self._word.say("\n".join(self.link.warnings), BAD)
         self._do(self._watch_chats)
 
     def on_unmount(self) -> None:
@@ -87,9 +82,9 @@ class Attach(App[None]):
 
     def _link_changed(self) -> None:
         if trouble := self.link.trouble:
-            self._tell(f"Reconnecting: {trouble.message}. {trouble.hint}", BAD, lasting=True)
+            self._word.warn(f"Reconnecting: {trouble.message}. {trouble.hint}")
             return
-        self._tell("")
+        self._word.warn("")
         self._do(self._watch_chats)
         if self.transcript.pager:
             self.transcript.pager.attach(visible=self.app_focus)
@@ -123,7 +118,7 @@ class Attach(App[None]):
         if self.sidebar.current and self.chat is None:
             # No other takes its place, or words meant for this one could go there.
             self._show(None)
-            self._tell("That chat was purged.", BAD)
+            self._word.say("That chat was purged.", BAD)
             self.sidebar.focus()
         elif self.chat is None:
             self._show(None)
@@ -152,19 +147,8 @@ class Attach(App[None]):
         pager.attach(visible=self.app_focus)
         self._chats_changed()
 
-    def _tell(self, text: str, style: str = MUTED, lasting: bool = False) -> None:
-        if self._word_timer:
-            self._word_timer.stop()
-        self._word.update(Text(printable(text), style))
-        self._word.display = bool(text)
-        if text and not lasting:
-            self._word_timer = self.set_timer(_WORD_SECS, self._tell_nothing_new)
-
-    def _tell_nothing_new(self) -> None:
-        self._link_changed() if self.link.trouble else self._tell("")
-
     def _report(self, failure: Failure) -> None:
-        self._tell(f"{failure.message}. {failure.hint}", BAD)
+        self._word.say(f"{failure.message}. {failure.hint}", BAD)
 
     def _do(self, order: Callable[[], Awaitable[str | None]]) -> None:
         """In the background, and then tells the person what came of it."""
@@ -172,7 +156,7 @@ class Attach(App[None]):
         async def carry_out() -> None:
             try:
                 if word := await order():
-                    self._tell(word)
+                    self._word.say(word)
             except Failure as failure:
                 self._report(failure)
 
@@ -211,7 +195,7 @@ class Attach(App[None]):
                 raise
 
         self.transcript.action_end()
-        self._tell("" if self.link.is_up else "It will be sent once the hub is back.")
+        self._word.say("" if self.link.is_up else "It will be sent once the hub is back.")
         self._do(send)
 
     def on_request_panel_answered(self, answered: RequestPanel.Answered) -> None:
@@ -224,7 +208,11 @@ class Attach(App[None]):
             self._do(partial(self.transcript.pager.fetch_original, wanted.prompt_id))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action == "quit" or not isinstance(self.screen, bars.Help)
+        return action in ("quit", "interrupt") or not isinstance(self.screen, bars.Help)
+
+    def action_interrupt(self) -> None:
+        """As in a shell, it first drops what is being typed."""
+        self.composer.clear() if self.composer.text else self.exit()
 
     def action_cancel(self) -> None:
         if self.sidebar.current:
@@ -241,7 +229,8 @@ class Attach(App[None]):
     def action_page(self, direction: int) -> None:
         if self.panel.has_focus_within:
             details = self.panel.details
-            details.scroll_relative(y=direction * max(1, details.size.height - 1), animate=False)
+            lines = direction * max(1, details.size.height - 1)
+            details.scroll_relative(y=lines, animate=False, immediate=True)
         elif self.sidebar.has_focus:
             self.sidebar.action_move(direction * (self.sidebar.size.height - 3))
         else:

@@ -22,7 +22,7 @@ _KEY_STYLE = f"bold {PERSON}"
 _KEYS_BY_FOCUS = {
     "sidebar": ["↑↓ choose", "enter show", "a-z filter", "esc back", "tab next pane"],
     "transcript": ["↑↓ move", "enter open", "home start", "end latest", "esc back"],
-    "request": ["1-9 answer", "↑↓ choose", "enter answer", "pgdn read on", "esc back"],
+    "request": ["↑↓ choose", "enter answer", "esc back", "pgdn read on", "1-9 answer"],
 }
 _HELP = {
     "tab": "next pane; shift+tab goes back",
@@ -72,15 +72,16 @@ def keys(focus: str, chat: Json | None, width: int) -> Strip:
     """Those that do something now, the most useful first, as many as fit."""
     useful = _KEYS_BY_FOCUS.get(focus)
     if useful is None:
-        useful = ["^f chats", "^t transcript", "enter send", "^j new line"]
-        if chat and chat["queued"]:
-            useful.insert(1, "^g digest")
+        useful = ["^f chats"]
         if chat and chat["status"] in ("running", "waiting"):
-            useful[:0] = ["^s steer", "^x cancel"]
+            useful += ["^s steer", "^x cancel"]
+        if chat and chat["queued"]:
+            useful.append("^g digest")
+        useful += ["^t transcript", "enter send", "^j new line", "pgup scroll"]
     if chat and chat["pendingPermissions"] and focus != "request":
         useful = ["^r respond", *useful]
     always = ["f1 help", "^q leave"]
-    while useful and sum(len(key) + 2 for key in useful + always) > width:
+    while useful and sum(len(key) + 2 for key in useful + always) >= width:
         useful = useful[:-1]
     return line(_key_spans(useful), width, _key_spans(always))
 

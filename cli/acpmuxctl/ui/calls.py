@@ -38,7 +38,7 @@ class Call:
     def summary(self) -> str:
         match self.permission:
             case {"outcome": "denied", "by": by}:
-                return f"denied by the {by}"
+                return "denied by you" if by == "person" else f"denied by the {by}"
             case {"outcome": "cancelled"}:
                 return "the request was withdrawn"
             case dict(request) if "outcome" not in request:

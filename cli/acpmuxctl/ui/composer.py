@@ -7,11 +7,16 @@ from textual.binding import BindingType
 from textual.message import Message
 from textual.widgets import TextArea
 
+from acpmuxctl.ui.bursts import KeepsKeyOrder
 from acpmuxd.core.text import printable
 
 
-class Composer(TextArea):
-    BINDINGS: ClassVar[list[BindingType]] = [("ctrl+j,shift+enter,alt+enter", "new_line")]
+class Composer(KeepsKeyOrder, TextArea):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        ("enter", "submit(False)"),
+        ("ctrl+s", "submit(True)"),
+        ("ctrl+j,shift+enter,alt+enter", "new_line"),
+    ]
 
     class Submitted(Message):
         def __init__(self, chat_id: str, text: str, steer: bool) -> None:
@@ -44,14 +49,10 @@ class Composer(TextArea):
     def action_new_line(self) -> None:
         self.insert("\n")
 
-    def on_key(self, event: events.Key) -> None:
-        # Here and not in bindings, so that it keeps its order among keys that come in a burst.
-        if event.key in ("enter", "ctrl+s"):
-            event.stop()
-            event.prevent_default()
-            if self._chat_id and self.text.strip():
-                self.post_message(self.Submitted(self._chat_id, self.text, event.key == "ctrl+s"))
-                self.clear()
+    def action_submit(self, steer: bool) -> None:
+        if self._chat_id and self.text.strip():
+            self.post_message(self.Submitted(self._chat_id, self.text, steer))
+            self.clear()
 
     def on_paste(self, event: events.Paste) -> None:
         event.text = printable(event.text.replace("\r\n", "\n").replace("\r", "\n"))

@@ -20,8 +20,8 @@ from acpmuxd.core.text import printable
 _STYLES = {
     **dict.fromkeys(("h1", "h2", "h3", "h4", "h5", "h6", "table.header"), "bold"),
     **dict.fromkeys(("code", "link"), "cyan"),
-    **dict.fromkeys(("item.number", "block_quote", "list", "code_block"), "none"),
-    **dict.fromkeys(("table.border", "link_url"), MUTED),
+    **dict.fromkeys(("item.number", "list", "code_block"), "none"),
+    **dict.fromkeys(("table.border", "link_url", "block_quote"), MUTED),
 }
 _CONSOLE = Console(theme=Theme({f"markdown.{name}": style for name, style in _STYLES.items()}))
 # These rules would hide part of what was said.

@@ -99,6 +99,8 @@ class Link:
                 with closing(hub):
                     await self._converse(hub)
                     self.trouble = await asyncio.to_thread(why_closed, hub)
+                if self._met_hub and not self._failures:
+                    self.trouble = Failure("hub.unreachable", "the connection was lost")
             self._failures += 1
             if not self._met_hub and (self.host or self._failures >= _TRIES_BEFORE_FIRST_ANSWER):
                 raise self.trouble

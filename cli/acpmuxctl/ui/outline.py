@@ -4,10 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from acpmuxctl.transcript import _ends_turn as ends_turn
-from acpmuxctl.transcript import _event as event
-from acpmuxctl.transcript import _provenance as provenance
-from acpmuxctl.transcript import clock
+from acpmuxctl.transcript import clock, ends_turn, event, provenance
 from acpmuxctl.ui import calls
 from acpmuxctl.ui.calls import MARKS, Call
 from acpmuxctl.ui.pieces import markdown_pieces
@@ -120,9 +117,9 @@ class Outline:
         titles = [title for record in records if (title := provenance(record).get("title"))]
         cause = _trigger(end) or one_line("; ".join(titles), 200) or "task notices"
         said = [i.beginning() for i in items if isinstance(i, _Speech) and not i.is_thought]
-        text = f"quiet turn · {cause} · {' '.join(said).strip() or 'no reply'}"
+        text = f"quiet turn: {' '.join(said).strip() or 'no reply'} · {cause}"
         seq = _seq(items[0])
-        is_open = self._unfolded.is_open(key := (seq, "quiet"))
+        is_open = self._unfolded.is_open(key := (end["seq"], "quiet"))
         row = Row(key, seq, ((text, MUTED),), is_open=is_open, aside=clock(end), spaced=True)
         return [row, *_inside(self._rows(items, 0))] if is_open else [row]
 
@@ -150,9 +147,8 @@ class Outline:
         seq = speech.runs[0].seq
         if speech.is_thought:
             is_open = self._unfolded.is_open(seq)
-            yield Row(
-                seq, seq, ((f"thought: {speech.beginning()}", "dim italic"),), is_open=is_open
-            )
+            label = "thought" if is_open else f"thought: {speech.beginning()}"
+            yield Row(seq, seq, ((label, "dim italic"),), is_open=is_open)
             if not is_open:
                 return
         margin = (INDENT, _RULE) if speech.is_thought else ()
@@ -193,9 +189,10 @@ class Outline:
             )
             yield Row(seq, seq, spans, aside=clock(record), spaced=True)
         elif kind == "plan":
+            yield Row(seq, seq, (("plan", MUTED),), margin=(INDENT,))
             for number, step in enumerate(msg["entries"]):
                 spans = (MARKS[_PLAN_MARKS[step["status"]]], (one_line(step["content"], 300), ""))
-                yield Row((seq, number), seq, spans, margin=(INDENT,))
+                yield Row((seq, number), seq, spans, margin=(INDENT, INDENT))
         elif kind == "task_update":
             yield Row(seq, seq, (MARKS[msg["status"]], (msg["summary"], MUTED)), margin=(INDENT,))
         elif said := event(record):

@@ -32,20 +32,23 @@ def slices(text: str) -> Iterator[tuple[int, str]]:
 
 def _lines(runs: tuple[tuple[int, str], ...]) -> Iterator[tuple[int, int, str]]:
     """Each line with the place where it begins. One that is too long comes in parts."""
-    place, begun = (0, 0), ""
+    place, begun, length = (0, 0), "", 0
     for seq, run in runs:
         for offset, text in slices(run):
-            if len(begun) >= PIECE_CHARACTERS // 2 and "\n" not in text:
-                word_end = text.find(" ") + 1
+            if begun and length >= PIECE_CHARACTERS:
+                word_end = gap.end() if (gap := re.search(r"[ \n]", text)) else 0
                 yield *place, begun + text[:word_end]
+                if gap and gap[0] == "\n":
+                    length = 0
                 begun, offset, text = "", offset + word_end, text[word_end:]
             for line in re.findall(r"[^\n]*\n|[^\n]+", text):
                 place = place if begun else (seq, offset)
                 begun += line
                 offset += len(line)
+                length += len(line)
                 if line.endswith("\n"):
                     yield *place, begun
-                    begun = ""
+                    begun, length = "", 0
     if begun:
         yield *place, begun
 

@@ -5,8 +5,7 @@ from collections.abc import Container, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 
 from acpmuxctl.content import block_text
-from acpmuxctl.transcript import _provenance as provenance
-from acpmuxctl.transcript import clock
+from acpmuxctl.transcript import clock, provenance
 from acpmuxctl.ui.calls import MARKS
 from acpmuxctl.ui.rows import (
     AGENT,

@@ -14,6 +14,7 @@ from textual.message import Message
 from textual.widgets import Input, OptionList, Static
 
 from acpmuxctl.ui import calls
+from acpmuxctl.ui.bursts import KeepsKeyOrder
 from acpmuxctl.ui.rows import MUTED, Span
 from acpmuxctl.wire import Json
 from acpmuxd.core.text import one_line, printable
@@ -25,7 +26,12 @@ def _details(request: Json) -> list[Span]:
     if not said and "title" not in call:
         said = [("The call is too long for here: open its row in the transcript.", MUTED)]
     repeated = f"command: {request['title']}"
+    # A long title is cut short, and its command follows whole.
     return [(request["title"], "bold"), *(span for span in said if span[0] != repeated)]
+
+
+class _OwnWords(KeepsKeyOrder, Input):
+    pass
 
 
 class RequestPanel(Vertical):
@@ -45,10 +51,11 @@ class RequestPanel(Vertical):
         self.details = VerticalScroll(can_focus=False)
         self.choices = OptionList(compact=True)
         self._text = Static()
-        self._own_words = Input(placeholder="or type your own answer", compact=True)
+        self._own_words = _OwnWords(placeholder="or type your own answer", compact=True)
         self._answers: dict[str, str] = {}
         self._ticked: set[int] = set()
         self.display = False
+        self.border_subtitle = "ctrl+r to respond"
 
     def compose(self) -> ComposeResult:
         with self.details:

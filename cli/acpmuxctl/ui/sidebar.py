@@ -1,13 +1,16 @@
 """The list of chats, those that need the person first. Typing filters it."""
 
+import re
+from functools import cache
 from typing import ClassVar
 
 from rich.style import Style
-from textual import events
+from textual import events, on
 from textual.binding import BindingType
 from textual.message import Message
 from textual.strip import Strip
 
+from acpmuxctl.ui.bursts import KeepsKeyOrder
 from acpmuxctl.ui.canvas import Canvas
 from acpmuxctl.ui.drawing import line
 from acpmuxctl.ui.rows import BAD, GOOD, MUTED, PERSON, URGENT, Span
@@ -19,12 +22,19 @@ _LONGEST_NAME = 18
 _HEAD_LINES = 1
 
 
-def mark(chat: Json) -> Span:
+def _mark(chat: Json) -> Span:
     return ("! ", URGENT) if chat["needsPerson"] else _MARKS.get(chat["status"], _MARKS["idle"])
 
 
 def _urgency(chat: Json) -> tuple[bool, bool, bool, str]:
-    return not chat["needsPerson"], not chat["unread"], chat["status"] == "closed", chat["name"]
+    place = _alphabetical(chat["name"])
+    return not chat["needsPerson"], not chat["unread"], chat["status"] == "closed", place
+
+
+@cache
+def _alphabetical(name: str) -> str:
+    """With worker-9 before worker-10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name.casefold())
 
 
 def _preview(chat: Json) -> Span:
@@ -35,7 +45,7 @@ def _preview(chat: Json) -> Span:
     return chat["preview"], "" if chat["unread"] else MUTED
 
 
-class Sidebar(Canvas, can_focus=True):
+class Sidebar(KeepsKeyOrder, Canvas, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
         ("up", "move(-1)"),
         ("down", "move(1)"),
@@ -108,7 +118,7 @@ class Sidebar(Canvas, can_focus=True):
         is_current = chat["sessionId"] == self.current
         bar = ("▌" if is_current else " ", PERSON)
         style = "bold" if chat["unread"] or is_current else MUTED * (chat["status"] == "closed")
-        name = (bar, mark(chat), (chat["name"], style), ("*" * chat["unread"], "bold cyan"))
+        name = (bar, _mark(chat), (chat["name"], style), ("*" * chat["unread"], "bold cyan"))
         queued = str(chat["queued"]) if chat["queued"] else ""
         if name_width is None:
             depth = ((queued and f"{queued} queued", "yellow"),)
@@ -136,7 +146,8 @@ class Sidebar(Canvas, can_focus=True):
     def action_erase(self) -> None:
         self.set_filter(self.filter[:-1])
 
-    def on_key(self, event: events.Key) -> None:
+    @on(events.Key)
+    def _extend_filter(self, event: events.Key) -> None:
         if event.is_printable and event.character:
             event.stop()
             self.set_filter(self.filter + event.character)
