@@ -6,11 +6,11 @@ from acpmuxd.core.errors import Reason
 from acpmuxd.core.prompts import (
     DIGESTS,
     HUB,
+    ORDINARY,
     RETURNED,
     Digested,
     Done,
     Prompt,
-    Rank,
     Waiting,
     text_content,
 )
@@ -73,10 +73,10 @@ def enqueue(step: Step, digest: Digest) -> Prompt:
         parts=[message.id for message in digest.messages],
     )
     admission.measure(prompt)
-    _keep_running_messages_ahead(step)
     digested = Digested(prompt.id)
     for message in reversed(digest.messages):
         step.place(message, digested)
+    _rank_in_front(step, digest.messages)
     step.place(prompt, Waiting(), (DIGESTS, step.chat.last_seq + 1))
     order = [waiting.id for waiting in step.queue]
     admission.record_text(step, prompt, digestedPromptIds=prompt.parts, order=order)
@@ -86,28 +86,23 @@ def enqueue(step: Step, digest: Digest) -> Prompt:
     return prompt
 
 
-def _ranks_in_front(messages: list[Prompt]) -> list[Rank]:
-    """Their own numbers keep them in order with others that came to the front."""
-    return sorted((RETURNED, *message.rank[1:]) for message in messages)
-
-
-def _keep_running_messages_ahead(step: Step) -> None:
-    """Should both they and a digest's messages come back, the digest's must not overtake them."""
+def _rank_in_front(step: Step, messages: list[Prompt]) -> None:
+    """Should a digest's messages come back, they have its place, but do not overtake the running
+    turn's, should those come back too. Whatever is in front already stays where it is."""
     carried = [step.queue.live[id] for id in step.chat.turn.carried] if step.chat.turn else []
-    running = sorted((p for p in carried if not p.from_person and p.kind != "digest"), key=by_rank)
-    for message, rank in zip(running, _ranks_in_front(running), strict=True):
-        step.place(message, message.state, rank)
+    running = [prompt for prompt in carried if not prompt.from_person]
+    for index, message in enumerate(sorted(running + messages, key=by_rank)):
+        if message.rank[0] == ORDINARY:
+            message.rank = (RETURNED, step.chat.last_seq, index)
+            step.touched[message.id] = message
 
 
 def take_apart(step: Step, digest: Prompt, done: Done) -> list[Prompt]:
-    """Answers a digest alone. The caller requeues its messages, which now have its place."""
-    messages = step.parts_of(digest)
-    if digest.rank[0] == DIGESTS:
-        ranks = _ranks_in_front(messages)
-    else:  # It was moved.
-        ranks = [(*digest.rank, index) for index in range(len(messages))]
-    for message, rank in zip(messages, ranks, strict=True):
-        message.rank = rank
+    """Answers a digest alone. The caller requeues its messages, which have its place."""
+    messages, was_moved = step.parts_of(digest), digest.rank[0] != DIGESTS
+    for index, message in enumerate(messages):
+        if was_moved:
+            message.rank = (*digest.rank, index)
         message.returns += digest.returns
     step.place(digest, done)
     return messages

@@ -24,9 +24,8 @@ def withdraw(step: Step, prompt: Prompt) -> None:
     step.answer(prompt, Done(prompt.turn_id, "cancelled", withdrawn=True))
 
 
-def update(step: Step, prompt: Prompt, content: list[Json], by_person: bool) -> None:
-    if prompt.kind == "digest" and not by_person:
-        raise person_required("rewrite a digest, which makes it their own prompt")
+def update(step: Step, prompt: Prompt, content: list[Json]) -> None:
+    """A digest becomes the person's own prompt."""
     draft = Prompt(prompt.id, prompt.turn_id, prompt.sender, content)
     admission.measure(draft)
     admission.check_room(step, 0, draft.size - prompt.size)

@@ -1,6 +1,7 @@
 """A chat's unanswered prompts, with the waiting ones in the order in which they would run.
 
-`place` is the only way to change a prompt's state or rank, so the lanes cannot disagree with it.
+`place` is the only way to change a prompt's state, or a waiting one's rank, so the lanes cannot
+disagree with them.
 """
 
 from bisect import bisect_left, insort

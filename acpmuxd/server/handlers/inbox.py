@@ -85,9 +85,9 @@ async def edit(call: Call, params: ask.QueueEdit) -> object:
         elif params.op == "update" and params.prompt is not None:
             prompt = _editable(call, params.prompt_id)
             # Or an agent could put its own words, or a command, in another sender's mouth.
-            if not by_person and prompt.sender.may_command:
-                raise person_required("rewrite a message from them or from a parent chat")
-            editing.update(step, prompt, content_of(params.prompt), by_person)
+            if not by_person and prompt.sender.address != call.caller.chat_id:
+                raise person_required("rewrite another sender's message, or a digest")
+            editing.update(step, prompt, content_of(params.prompt))
         else:
             raise invalid(f"{params.op} needs `{'position' if params.op == 'move' else 'prompt'}`")
     await call.hub.writer.stored()

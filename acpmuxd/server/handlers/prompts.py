@@ -41,10 +41,13 @@ def _sender(call: Call, from_agent: str | None) -> Sender:
         raise Refusal("prompt.reserved", f"the sender {HUB_NAME} is the hub", "Use another name.")
     if caller.chat_id is None:
         return Sender(from_agent, from_agent, caller.origin, may_command=caller.origin == "local")
-    name = from_agent or call.hub.directory.resolve(caller.chat_id).name
+    own = call.hub.chats.get(caller.chat_id).chat
+    name = from_agent or own.name
     if _READS_AS_THE_HUB.match(name):
         name = caller.chat_id
-    return Sender(caller.chat_id, name, caller.origin, call.ref.parent == caller.chat_id)
+    # A slash command can change the person's settings, and no policy is asked about it.
+    may_command = call.ref.parent == own.id and own.policy == "approve-all"
+    return Sender(own.id, name, caller.origin, may_command)
 
 
 def _carrier(queue: Queue, prompt: Prompt) -> Prompt:

@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import signal
+import subprocess
 import sys
 
 import pytest
@@ -120,6 +122,16 @@ def test_the_kernel_names_a_caller_whose_environment_is_cleared(either_hub, unde
     assert drain_from("a")["result"]["digested"] == 1
 
 
+def test_a_caller_that_is_gone_before_the_hub_can_look_is_not_the_person(hub, backlog):
+    without_waiting = DRAIN_AND_REPORT.partition("answer =")[0]
+    hub.process.send_signal(signal.SIGSTOP)
+    try:
+        subprocess.run([sys.executable, "-c", without_waiting, hub.socket, "a", ""], check=True)
+    finally:
+        hub.process.send_signal(signal.SIGCONT)
+    assert backlog.drain(hub.connect())["digested"] == 1
+
+
 def test_the_client_names_its_chat_from_the_variables_that_tasks_get(hub, backlog):
     worker_id = hub.new("worker", ready=False)
     task = hub.start_task("env | grep ^ACPMUX_S", "worker", notify=False)
@@ -170,7 +182,25 @@ def test_an_agent_manages_its_inbox_but_never_the_persons_prompts(hub, backlog):
         with pytest.raises(Refused, match=r"permission\.person_required"):
             attempt()
     backlog.edit("move", "m2", own, position=1)
+    backlog.edit("update", "m2", own, prompt=words)
     assert backlog.queue() == ["p", "m2", digest]
+
+
+def test_an_agent_cannot_put_words_in_another_senders_mouth(hub, backlog):
+    hub.new("worker", ready=False)
+    backlog.tell("theirs", wire=hub.connect(as_chat="worker"))
+    with pytest.raises(Refused, match=r"permission\.person_required"):
+        backlog.edit("update", "theirs", hub.connect(as_chat="a"), prompt=text_prompt("mine"))
+
+
+def test_a_parents_slash_command_runs_only_if_its_policy_approves_all(hub):
+    hub.new("parent", policy="approve-all")
+    parent = hub.connect(as_chat="parent")
+    parent.call("session/new", cwd=str(hub.work), _meta={"acpmux": {"name": "child"}})
+    parent.prompt("child", "/compact")
+    hub.call("_acpmux/set_policy", sessionId="parent", policy="approve-edits")
+    parent.prompt("child", "/logout", promptId="m")
+    assert hub.heard("child") == ["/compact", "[message from parent: result, promptId m]\n/logout"]
 
 
 def test_an_agent_cannot_free_what_the_persons_cancel_holds(hub, backlog):

@@ -184,6 +184,19 @@ def test_a_restart_drops_a_waiting_digest_and_its_messages_take_its_place(hub, c
     assert "attempt" not in chat.heard()[0]
 
 
+def test_messages_that_come_back_from_several_digests_and_a_turn_keep_their_order(hub, chat):
+    chat.respawn("no-steering", "hold")
+    chat.tell("running")
+    chat.hears(1)
+    for prompt_id in ("m1", "m2"):
+        chat.tell(prompt_id)
+        chat.drain()
+    chat.tell("m3")
+    chat.cancel()
+    chat.idle()
+    assert hub.restart().queue("a") == ["running", "m1", "m2", "m3"]
+
+
 def test_the_messages_of_a_digest_that_was_moved_return_to_where_it_was_moved(hub, chat):
     chat.busy_and_deaf()
     chat.tell_all(["m1", "m2"])

@@ -61,12 +61,15 @@ def test_held_messages_retry_by_timer_which_is_armed_again_after_a_restart(hub, 
 
 def test_hours_of_a_usage_limit_on_30_chats_drop_nothing_and_work_resumes_unaided(hub):
     hub.fault("rate-limit")
-    hub.fault("hang-at-start")
-    chats = [Inbox(hub, f"c{number}", ready=False) for number in range(30)]
-    for chat in chats:
+    chats = []
+    for number in range(30):
+        hub.fault("hang-at-start")
+        chats.append(chat := Inbox(hub, f"c{number}", ready=False))
         chat.tell_all(["m1", "m2"])
-    hub.fault("hang-at-start", on=False)
-    for failures, delay in enumerate((10_000, 60_000, 300_000, 1_200_000, 1_200_000), start=1):
+        hub.fault("hang-at-start", on=False)
+        chat.until("turn_result")
+        assert chat.fire("retry") == 10_000
+    for failures, delay in enumerate((60_000, 300_000, 1_200_000, 1_200_000), start=2):
         for chat in chats:
             chat.until("turn_result", failures)
             assert chat.fire("retry") == delay

@@ -32,12 +32,15 @@ class Agent:
         self.unread = {}
         self.cancelled = False
         self.given = Counter()
+        self.delivery_ids = set()
         self.completed = set()
 
     def take(self, order):
         ids = ids_in(order.content)
         in_hand = {*(self.turn or ()), *itertools.chain(*self.unread.values())}
         assert len(set(ids)) == len(ids)
+        assert order.delivery_id not in self.delivery_ids
+        self.delivery_ids.add(order.delivery_id)
         assert not (self.completed | in_hand) & set(ids), "delivered twice"
         if any(self.given[id] for id in ids) and not text_of(order.content).startswith("/"):
             assert "attempt: " in text_of(order.content)
@@ -104,6 +107,7 @@ class StoredChat:
         if isinstance(order, SendPrompt | SendSteer):
             self.agent.take(order)
         if isinstance(order, SendPrompt):
+            assert not (self.chat.bracket and "<notice" in text_of(order.content))
             turns.append(list(self.chat.turn.carried))
             reactions.on_agent_event(step, events.PromptTaken())
         elif isinstance(order, Cancel):

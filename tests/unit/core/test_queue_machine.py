@@ -120,7 +120,7 @@ class QueueMachine(RuleBasedStateMachine):
         prompt = pick(self.queue, number)
         was_digest = prompt.kind == "digest"
         with self.hub.step() as step:
-            editing.update(step, prompt, text_content(f"now <{prompt.id}>"), by_person=True)
+            editing.update(step, prompt, text_content(f"now <{prompt.id}>"))
             if was_digest:
                 self.given_up |= {prompt.id, *prompt.parts}
                 self.put_last(prompt)
