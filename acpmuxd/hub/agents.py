@@ -150,7 +150,8 @@ class Agents:
             lifecycle.start_failed(step, failure, refusal.reason)
             return
         setup = environment.setup_for(self._socket, chat, secrets)
-        env = secrets.env | harness.env | environment.identity(self._socket, chat, secrets)
+        env = harness.default_env | secrets.env | harness.env
+        env |= environment.identity(self._socket, chat, secrets)
         argv = dialects.agent_argv(harness.kind, harness.argv, setup)
         spec = Spec(argv, chat.cwd, env | {"PWD": chat.cwd}, self._socket)
         description = f"acpmux agent of {chat.name}"

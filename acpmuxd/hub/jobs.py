@@ -8,6 +8,7 @@ from functools import partial
 from typing import Literal
 
 from acpmuxd.config import Launcher
+from acpmuxd.core.errors import Refusal
 from acpmuxd.core.exits import Exit
 from acpmuxd.hub.writer import Writer
 from acpmuxd.process.job import Job, Spec, boot_id
@@ -81,6 +82,18 @@ class Jobs:
         with self._writer.change() as batch:
             self._database.jobs.mark_stopping(job_id)
             batch.after.append(partial(self.supervisor.stop, job_id))
+
+    async def stop_even_on_a_full_disk(self, job_id: str) -> None:
+        """The job may be what fills it. Its runner records the stop, and needs no room for that."""
+        try:
+            self.stop(job_id)
+            await self._writer.stored()
+        except Refusal as refusal:
+            if refusal.reason != "storage.full":
+                raise
+            self.supervisor.stop(job_id)
+            message = "it was told to stop, but the disk is too full to record its end"
+            raise Refusal("storage.full", message, "Free some space; the rest follows.") from None
 
     def remove(self, known: KnownJob) -> None:
         with self._writer.change() as batch:

@@ -1,11 +1,18 @@
 """Turning stored JSON back into the rules' own types."""
 
+import sqlite3
 from functools import cache
 from typing import Any, TypeVar
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 T = TypeVar("T")
+
+
+class Unreadable(sqlite3.DataError):
+    """A sound row that holds nonsense. To its reader, that is damage like any other."""
+
+    sqlite_errorcode = sqlite3.SQLITE_CORRUPT
 
 
 @cache
@@ -14,5 +21,8 @@ def _adapter(kind: type) -> TypeAdapter[Any]:
 
 
 def revive(kind: type[T], stored: Any) -> T:
-    value: T = _adapter(kind).validate_python(stored)  # type: ignore[arg-type]
+    try:
+        value: T = _adapter(kind).validate_python(stored)  # type: ignore[arg-type]
+    except ValidationError:
+        raise Unreadable(f"a stored {kind.__name__.lower()} cannot be read") from None
     return value
