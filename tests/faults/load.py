@@ -7,10 +7,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from tests.support.wire import PATIENCE, Wire
+from tests.support.wire import PATIENCE, Refused, Wire
 
-INBOX, STREAMS, TICKER = "inbox", ("stream-1", "stream-2"), "ticker"
-CHATS = (INBOX, *STREAMS, TICKER)
+INBOX, STREAMS, TICKER, ASKER = "inbox", ("stream-1", "stream-2"), "ticker", "asker"
+CHATS = (INBOX, *STREAMS, TICKER, ASKER)
 
 
 class Load:
@@ -27,6 +27,7 @@ class Load:
         self.replies = {chat: [] for chat in STREAMS}
         """What the agent was told to say, and what its sender read."""
         self.ticks = []
+        self.asks = 0
         self.visitors = []
         self.watched = []
         self._numbers = itertools.count()
@@ -38,7 +39,7 @@ class Load:
     def start(self):
         clients = [
             *(self._report, self._report, self._report_and_wait, self._keep_busy, self._drain),
-            *(self._run_task, self._stop_task, self._tick, self._visit, self._watch),
+            *(self._run_task, self._stop_task, self._tick, self._ask, self._visit, self._watch),
             *(lambda dice, chat=chat: self._stream(dice, chat) for chat in STREAMS),
         ]
         for number, client in enumerate(clients):
@@ -133,6 +134,22 @@ class Load:
         self.ticks.append(token)
         self._converse(TICKER, token, f"demo:later 0.02 {token}")
         self._ending.wait(dice.uniform(0.1, 0.5))
+
+    def _ask(self, dice):
+        token = self._token()
+        script = f"demo:ask execute {token}"
+        self._insist(lambda wire: wire.post(ASKER, script, promptId=token[1:-1]))
+        self.asks += 1
+        (asker,) = self._call("_acpmux/wait", sessionId=ASKER)["sessions"]
+        assert asker["status"] == "waiting"
+        self._ending.wait(dice.uniform(0, 0.3))
+        try:
+            self._call("_acpmux/permission_respond", sessionId=ASKER, decision="allow")
+        except Refused as refused:
+            # A hub died between storing the answer and saying so.
+            if refused.reason != "permission.not_pending":
+                raise
+        assert self._converse(ASKER, token, script) == "allowed"
 
     def _start_task(self, rest):
         key = f"t{next(self._numbers)}"

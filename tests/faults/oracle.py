@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import psutil
 
-from tests.faults.load import CHATS, INBOX, TICKER
+from tests.faults.load import ASKER, CHATS, INBOX, TICKER
 from tests.support.hub import eventually
 
 
@@ -80,6 +80,8 @@ def _judge_agents(hub, load, verdict):
     verdict.once_each("notices", task_ids, re.findall(r"bg-done-(\w+)", heard))
     started = [entry["chat"] for entry in hub.agent_log(None, "start")]
     verdict.once_each("agent starts", [*CHATS, *load.visitors], started)
+    answers = [entry["text"] for entry in hub.agent_log(ASKER, "permission")]
+    verdict.once_each("permissions", ["allow_once"] * load.asks, answers)
     verdict.counts["steers"] += len(hub.agent_log(INBOX, "steer"))
     verdict.counts["digests"] += heard.count("Inbox digest:")
 

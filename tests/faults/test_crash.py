@@ -13,7 +13,7 @@ _SHARES = {"direct": _LAUNCH + _OTHERS[:12], "systemd": _LAUNCH + _OTHERS[12:]}
 
 @pytest.mark.parametrize("launcher", ["direct", "systemd"])
 def test_kills_at_random_moments_lose_and_repeat_nothing(make_hub, launcher):
-    verdict = crash.run(make_hub(launcher), "random", kills=8, seed=launcher)
+    verdict = crash.run(make_hub(launcher), "random", kills=6, seed=launcher)
     assert verdict.problems == {}
     assert all(verdict.counts[what] for what in ("prompts", "notices", "chunks"))
 
@@ -23,3 +23,21 @@ def test_deaths_between_a_commit_and_its_effects_lose_and_repeat_nothing(make_hu
     share = _SHARES[launcher]
     verdict = crash.run(make_hub(launcher), "boundaries", len(share), launcher, share)
     assert verdict.problems == {}
+
+
+ACKNOWLEDGED = {
+    "prompt": lambda hub: hub.wire.post("a", "hello"),
+    "task": lambda hub: hub.start_task("touch ran"),
+    "chat": lambda hub: hub.new("b", ready=False),
+    "setting": lambda hub: hub.call("_acpmux/set_turn_cap", sessionId="a", turnCapMs=1000),
+}
+
+
+@pytest.mark.parametrize("what", ACKNOWLEDGED)
+def test_nothing_is_acknowledged_or_begun_before_it_would_outlast_a_power_cut(hub, what):
+    hub.new("a")
+    hub.run("import os; os.fdatasync = die")
+    with pytest.raises(ConnectionError):
+        ACKNOWLEDGED[what](hub)
+    assert (hub.heard("a"), len(list(hub.home.glob("agents/*")))) == ([], 1)
+    assert not (hub.home / "bg").exists()

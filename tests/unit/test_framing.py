@@ -1,0 +1,103 @@
+"""Lines of JSON, however the bytes are cut up and whatever they hold."""
+
+import asyncio
+import json
+from itertools import pairwise
+
+import orjson
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from acpmuxd.core import frames
+from acpmuxd.core.errors import Refusal
+from acpmuxd.server import connection
+
+seeded = settings(derandomize=True, deadline=None, max_examples=100, database=None)
+values = st.recursive(
+    st.none() | st.booleans() | st.integers(-(2**63), 2**63) | st.text('a,[{"\\é😀'),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text('k,"'), inner),
+    max_leaves=12,
+)
+SHORT_LINE = 20
+
+
+@st.composite
+def damaged_json(draw):
+    line = json.dumps(draw(values)).encode()
+    place = draw(st.integers(0, len(line)))
+    damage = st.sampled_from([b"\\ud800", b"\xff", b"\0", b'"', b"NaN", b"9" * 5000, b"[" * 2000])
+    return line[:place] + draw(damage) + line[place + draw(st.integers(0, 2)) :]
+
+
+def count_values(value):
+    children = value.values() if isinstance(value, dict) else value
+    return 1 + (sum(map(count_values, children)) if isinstance(value, dict | list) else 0)
+
+
+@seeded
+@given(st.binary() | damaged_json(), st.sampled_from([frames.decode, frames.decode_mending_text]))
+def test_any_line_is_refused_or_gives_a_value_that_can_be_stored(line, decode):
+    assert type(connection.salvage_id(line)) in (int, str, type(None))
+    try:
+        value = decode(line)
+    except Refusal as refusal:
+        value = connection.error_object(refusal)
+    assert connection.frame(result=value).count(b"\n") == 1
+
+
+@seeded
+@given(values, st.integers(frames.MAX_DEPTH - 5, frames.MAX_DEPTH + 5))
+def test_only_real_nesting_counts_towards_the_depth(value, depth):
+    text = json.dumps(value) + "[" * 300
+    line = b"[" * depth + orjson.dumps(text) + b"]" * depth
+    if depth <= frames.MAX_DEPTH:
+        assert frames.decode(line) == json.loads(line)
+    else:
+        with pytest.raises(Refusal, match="nested"):
+            frames.decode(line)
+
+
+@seeded
+@given(values)
+def test_what_is_inside_strings_does_not_count_as_values(value):
+    line = orjson.dumps([value])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(frames, "MAX_VALUES", 2 * count_values(value) + 1)
+        assert frames.decode(line) == [value]
+        patch.setattr(frames, "MAX_VALUES", count_values(value) - 1)
+        with pytest.raises(Refusal, match="values"):
+            frames.decode(line)
+
+
+class Collector(connection.Connection):
+    def __init__(self):
+        super().__init__()
+        self.lines, self.refusals = [], 0
+
+    def line_received(self, line):
+        self.lines.append(line)
+
+    def refuse(self, request_id, refusal):
+        self.refusals += 1
+
+
+@seeded
+@given(st.lists(st.text("ab \r", max_size=2 * SHORT_LINE)), st.lists(st.integers(0, 400)))
+def test_lines_are_the_same_wherever_the_reads_cut_them(texts, cuts):
+    lines = [text.encode() for text in texts]
+    stream = b"".join(line + b"\n" for line in lines)
+    # A read is always shorter than the longest line.
+    edges = sorted({*cuts, *range(0, len(stream) + SHORT_LINE, SHORT_LINE)})
+
+    async def receive():
+        collector = Collector()
+        for start, end in pairwise(edges):
+            collector.data_received(stream[start:end])
+        return collector
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(connection, "MAX_LINE_BYTES", SHORT_LINE)
+        collector = asyncio.run(receive())
+    assert collector.lines == [line for line in lines if line.strip() and len(line) <= SHORT_LINE]
+    assert collector.refusals == sum(len(line) > SHORT_LINE for line in lines)
