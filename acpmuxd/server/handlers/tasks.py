@@ -104,8 +104,7 @@ async def wait(call: Call, params: ask.WaitTask) -> Json:
 async def stop(call: Call, params: ask.OneTask) -> Json:
     task = _stored_task(call, params.id)
     if running := call.hub.tasks.running.get(task["id"]):
-        call.hub.jobs.stop(task["id"])
-        await call.hub.writer.stored()
+        await call.hub.jobs.stop_even_on_a_full_disk(task["id"])
         await running.known.settled.wait()
         return running.task
     return task
