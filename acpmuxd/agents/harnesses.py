@@ -16,6 +16,8 @@ class Harness:
     install_hint: str = ""
     asking_mode: str | None = None
     """For an agent none of whose modes is known to ask."""
+    default_env: dict[str, str] = field(default_factory=dict)
+    """Unlike `env`, it gives way to the variables of whoever made the chat."""
 
 
 BUILT_IN = {
@@ -33,6 +35,8 @@ BUILT_IN = {
         {"OPENCODE_PERMISSION": '{"*": "ask"}'},
         install_hint="npm install -g opencode-ai",
         asking_mode="build",
+        # Its last matching rule wins. Naming `*` here moves that rule ahead of the person's own.
+        default_env={"OPENCODE_CONFIG_CONTENT": '{"tools": {"*": false}}'},
     ),
     "demo": Harness("acp", [sys.executable, "-I", "-S", str(Path(__file__).with_name("demo.py"))]),
 }

@@ -106,6 +106,10 @@ class Subscriptions:
         self._unreported.clear()
         self._reporting = None
 
+    def answered(self, chat_id: str, request_id: str) -> None:
+        """Whoever answers a request need not be told that it is over."""
+        self._asked.get(chat_id, set()).discard(request_id)
+
     def _ask_the_person(self, chat_id: str) -> None:
         caller, opened = self._caller(), self._hub.chats.open.get(chat_id)
         if caller.kind != "person" or caller.origin != "local":

@@ -59,3 +59,11 @@ def test_a_command_that_outlives_its_turn_keeps_the_agent_awake(hub):
     (hub.work / "gate").touch()
     eventually(lambda: "idle" in hub.timers("a"), "the idle timer")
     assert brackets(hub, "a") == []
+
+
+def test_a_command_that_a_cancel_cut_off_does_not_keep_it_awake(hub):
+    hub.wire.post("a", tool("exec_command", cmd="sleep 300"))
+    hub.until("a", "tool_call")
+    hub.call("session/cancel", sessionId="a")
+    reply_to(hub, "a", "mock:say next")
+    assert "idle" in hub.timers("a")

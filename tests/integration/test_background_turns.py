@@ -141,6 +141,14 @@ def test_an_unread_steer_runs_once_as_the_next_turn_and_in_no_bracket(hub, claud
     assert claude.read()["message"]["content"][0]["text"] == "next"
 
 
+def test_a_new_message_id_begins_a_paragraph(hub, claude):
+    hub.wire.post("a", "work")
+    claude.write(lifecycle(claude.message(), "started"), INIT, say("One "), say("two."))
+    claude.write(say("Three.", message_id="n"), say("\n", message_id="o"), result())
+    summary = hub.idle("a")
+    assert (summary["lastMessage"]["text"], summary["preview"]) == ("One two.\n\nThree.", "Three.")
+
+
 def test_a_success_that_is_an_error_fails_the_turn(hub, claude):
     turn = hub.wire.begin_prompt("a", "work")
     claude.run(claude.message(), "", is_error=True, result="API Error: 400 too long")

@@ -77,3 +77,15 @@ def test_a_parent_is_told_once_of_its_childs_death_and_not_of_its_sleep(hub):
     hub.restart().idle("a")
     (word,) = hub.heard("a")
     assert "child chat kid died: it exited with code 7" in word
+
+
+def test_a_parent_runs_slash_commands_in_its_child_only_under_approve_all(hub):
+    hub.new("a", policy="approve-all")
+    child_of(hub, "a", "kid")
+    parent = hub.connect(as_chat="a")
+    parent.prompt("kid", "/compact")
+    hub.call("_acpmux/set_policy", sessionId="a", policy="approve-edits")
+    parent.prompt("kid", "/logout")
+    command, message = hub.heard("kid")
+    assert command == "/compact"
+    assert message.startswith("[message from a")

@@ -12,7 +12,7 @@ from acpmuxd.agents.loose import at, text_at
 from acpmuxd.core.frames import Json
 
 # A hook that times out while no hub runs would cost the model its tool call.
-_PATIENCE_SECONDS = 7 * 24 * 3600
+PATIENCE_SECONDS = 7 * 24 * 3600
 
 STARTED = (
     "That is the id of an acpmux task, which runs in the background. You get one message when it "
@@ -21,7 +21,7 @@ STARTED = (
 
 HOOKS = {
     "PreToolUse": [
-        {"matcher": "Bash", "hookCallbackIds": ["background-shell"], "timeout": _PATIENCE_SECONDS}
+        {"matcher": "Bash", "hookCallbackIds": ["background-shell"], "timeout": PATIENCE_SECONDS}
     ]
 }
 

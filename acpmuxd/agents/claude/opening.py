@@ -3,12 +3,12 @@
 import re
 
 from acpmuxd.agents.claude import own_work
-from acpmuxd.agents.claude.background_shells import HOOKS
+from acpmuxd.agents.claude.background_shells import HOOKS, PATIENCE_SECONDS
 from acpmuxd.agents.claude.link import Link, error_in
 from acpmuxd.agents.claude.outcomes import error_text
 from acpmuxd.agents.loose import object_at, objects_at, text_at
 from acpmuxd.agents.own_tools import OWN_TOOL_PREFIX, OWN_TOOLS
-from acpmuxd.agents.translator import Setup
+from acpmuxd.agents.translator import OWN_MCP_SERVER, Setup
 from acpmuxd.core.events import (
     Configured,
     ContextGone,
@@ -73,6 +73,8 @@ def on_initialized(link: Link, call: Json, response: Json) -> None:
     kind = "available_commands_update"
     link.events.append(Update(kind, {"sessionUpdate": kind, "availableCommands": commands}))
     servers = {server["name"]: _server_config(server) for server in link.setup.mcp_servers}
+    if OWN_MCP_SERVER in servers:  # A gated tool waits for the person.
+        servers[OWN_MCP_SERVER]["timeout"] = PATIENCE_SECONDS * 1000
     return link.request("mcp_set_servers", {"servers": servers}, "servers")
 
 

@@ -48,6 +48,7 @@ async def respond(call: Call, params: ask.PermissionRespond) -> Json:
         request = permissions.find(step, params.request_id)
         option = _chosen_option(request, params)
         permissions.settle(step, request, option, "person", params.answers, params.message)
+    call.peer.subscriptions.answered(call.ref.id, request.id)
     await call.hub.writer.stored()
     allowed = permissions.is_allowing(option)
     return {"requestId": request.id, "title": request.title, "allowed": allowed}
