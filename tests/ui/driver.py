@@ -51,9 +51,8 @@ class Screen:
     def text(self, pane=None):
         return "\n".join(self.lines(pane))
 
-    def line_with(self, text, pane=None):
-        (line,) = [line for line in self.lines(pane) if text in line]
-        return line
+    def line_at_cursor(self):
+        return next(strip.text for strip in self.app.transcript.lines if _is_reversed(strip))
 
     async def until(self, check):
         deadline = time.monotonic() + PATIENCE

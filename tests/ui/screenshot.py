@@ -15,7 +15,7 @@ from rich.terminal_theme import TerminalTheme
 from tests.support.hub import Hub
 from tests.ui.driver import SCRIPTED_DEMO, attached, script, tool_call, turn
 
-SIZE = (122, 38)
+SIZE = (130, 38)
 PICTURE = Path(__file__).parents[2] / "docs" / "attach.svg"
 
 
@@ -59,7 +59,7 @@ _WORKERS = {
     "review": "Two comments on the limiter.",
     "search": "Reindexed 2.1M documents.",
 }
-_PLAN = """Two things **block the release**. The rest can ship:
+_PLAN = """Two things block the release; **the rest can ship**.
 
 | chat | blocked on | next step |
 |---|---|---|
@@ -82,7 +82,7 @@ def _fill_inbox(hub):
     def report(sender, kind, text):
         hub.wire.post("lead", text, fromAgent=sender, **{"class": kind})
 
-    report("migrate", "block", "The new index locks `orders` for 41 s. I stopped before prod.")
+    report("migrate", "block", "The new index locks orders for 41 s. I stopped before prod.")
     report("review", "question", "Should the limiter fail open when Redis is down?")
     for number in range(283):
         sender = list(_WORKERS)[number * number % 37 % len(_WORKERS)]
@@ -129,9 +129,7 @@ def stage(hub):
 
 async def picture(hub):
     async with attached(hub, "lead", SIZE) as screen:
-        await screen.open_row("migrate  1 message")
-        await screen.sees("I stopped before prod", "waits for your approval")
-        await screen.press("end", "escape")
+        await screen.sees("I stopped before prod", "Redis is down", "waits for your approval")
         await screen.type("Approve the deploy once e2e is green")
         segments = []
         for strip in screen.strips():

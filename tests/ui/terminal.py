@@ -12,12 +12,12 @@ from tests.support.wire import PATIENCE
 
 
 class Terminal:
-    def __init__(self, hub, *args, size=(80, 24)):
+    def __init__(self, hub, *args, size=(80, 24), **env):
         self._fd, theirs = pty.openpty()
         termios.tcsetwinsize(theirs, size[::-1])
         self.process = subprocess.Popen(
             [*CLIENT, *args],
-            env=hub.env | {"TERM": "xterm-256color"},
+            env=hub.env | {"TERM": "xterm-256color"} | env,
             stdin=theirs,
             stdout=theirs,
             stderr=theirs,

@@ -60,6 +60,7 @@ async def test_send_steer_queue_and_cancel(hub):
         await screen.sees("Queued at position 1.", "1 queued")
         await screen.press("ctrl+x")
         await screen.sees("turn cancelled", "echo: next")
+        assert "Queued" not in screen.text()
         events = [(e["event"], e["text"]) for e in hub.agent_log("a", "prompt", "steer", "cancel")]
         assert events == [("prompt", "x\ny"), ("steer", "left"), ("cancel", ""), ("prompt", "next")]
 

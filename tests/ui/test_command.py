@@ -1,5 +1,6 @@
 """`acpmuxctl attach` as a whole process."""
 
+import re
 import subprocess
 import sys
 from contextlib import closing
@@ -81,6 +82,15 @@ def test_a_prompt_that_the_hub_never_got_is_printed_on_leaving(hub):
         terminal.type(LEAVE)
         terminal.until("may not have arrived:\r\nprecious words")
         assert terminal.finish() == 1
+
+
+def test_no_color_is_honoured(hub):
+    turn(hub, "a", "hello")
+    with closing(Terminal(hub, "attach", "a", NO_COLOR="1")) as terminal:
+        terminal.until("echo: hello")
+        terminal.type(LEAVE)
+        assert terminal.finish() == 0
+    assert not re.search(rb"\x1b\[([0-9]+;)*(3[0-8]|9[0-7])[;m]", terminal.output)
 
 
 def test_a_wrong_name_or_no_terminal_is_a_plain_error(hub):

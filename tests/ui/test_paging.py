@@ -2,7 +2,6 @@
 
 import re
 
-from acpmuxctl.ui.pieces import PIECE_CHARACTERS, markdown_pieces
 from acpmuxctl.ui.window import MAX_ENTRIES
 from tests.ui.driver import attached, script, tool_call, turn
 
@@ -50,6 +49,18 @@ async def test_the_window_stays_bounded_while_a_long_turn_is_read_both_ways(hub)
         await screen.sees("▌ work", "step 0")
         await screen.press("end")
         await screen.sees(f"step {total}")
+
+
+async def test_the_arrow_keys_visit_every_row_that_opens(hub):
+    turn(hub, "a", "work", *(tool_call(str(n), f"step {n}") for n in range(30)))
+    async with attached(hub, "a") as screen:
+        await screen.sees("step 29")
+        await screen.press("ctrl+t")
+        visited = []
+        for direction in [-1] * 29 + [1] * 29:
+            screen.app.transcript.action_step(direction)
+            visited.append(int(screen.line_at_cursor().split()[-1]))
+        assert visited == [*range(28, -1, -1), *range(1, 30)]
 
 
 async def test_reading_is_not_disturbed_by_what_streams_in(hub):
@@ -105,16 +116,3 @@ async def test_a_restart_in_mid_reply_leaves_no_gap_or_repeat_and_sends_a_prompt
         hub.new("later")
         await screen.sees("later", pane="sidebar")
         await screen.loses("Reconnecting")
-
-
-def test_no_piece_of_a_reply_is_large_and_a_cut_code_block_or_table_is_opened_again():
-    head = "| a | b |\n|---|---|\n"
-    for start, text in [
-        ("```c\n", "x;\n\n" * 5000),
-        (head, "| 1 | 2 |\n" * 2000),
-        ("", "y" * 9999),
-    ]:
-        pieces = [piece.text for piece in markdown_pieces(((1, start + text),))]
-        assert max(map(len, pieces)) <= 3 * PIECE_CHARACTERS
-        assert all(piece.startswith(start) for piece in pieces)
-        assert "".join(piece.removeprefix(start) for piece in pieces) == text

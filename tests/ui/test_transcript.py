@@ -91,7 +91,7 @@ async def test_a_notice_is_titled_with_its_summary_and_a_good_one_is_quiet(hub):
 
 async def test_the_drain_key_makes_a_digest_whose_parts_open_to_their_originals(hub):
     hub.busy("a")
-    long_fyi = "first line\n" + "filler\n" * 5 + "the very end"
+    long_fyi = "first line\n" + "some filler words\n" * 9 + "the very end"
     messages = [("db", "block", "Stuck."), ("ci", "fyi", long_fyi), ("ci", "fyi", "Same.")]
     messages += [("ci", "fyi", "Same."), *((f"w{n}", "result", "Done.") for n in range(6))]
     for number, (sender, kind, text) in enumerate(messages):
@@ -100,9 +100,10 @@ async def test_the_drain_key_makes_a_digest_whose_parts_open_to_their_originals(
         await screen.sees("10 queued", "^g digest")
         await screen.press("ctrl+g")
         await screen.sees("inbox digest · 10 messages from 8 senders", "A digest of 10 messages")
+        await screen.sees("Stuck.")
         shown = [
             "▾ 1 block",
-            "db  1 message",
+            "db  Stuck.",
             "▸ 6 results  w0 1, w1 1",
             "3 FYIs",
             "ci  3 messages",
@@ -110,9 +111,10 @@ async def test_the_drain_key_makes_a_digest_whose_parts_open_to_their_originals(
         places = [screen.text("transcript").index(text) for text in shown]
         assert places == sorted(places)
         await screen.open_row("ci  3 messages")
-        await screen.sees("(×2)")
-        await screen.open_row("· p1")
-        await screen.sees("the very end")
+        await screen.sees("(×2)  Same.", "first line")
+        assert "the very end" not in screen.text()
+        await screen.open_row("first line")
+        await screen.sees("promptId p1", "the very end")
         assert "the very end" not in hub.heard("a")[-1]
 
 

@@ -1,6 +1,7 @@
 """`acpmuxctl attach`: the terminal UI."""
 
 import asyncio
+import gc
 import os
 from argparse import Namespace
 
@@ -27,4 +28,5 @@ def run(args: Namespace) -> int:
             "attach needs a terminal, and prints no JSON",
             "Over ssh, add -t. In a script, use `acpmuxctl session tail NAME -f`.",
         )
+    gc.freeze()  # Or each full collection would walk all the modules, and hold up a key.
     return asyncio.run(_attach(args.host, args.name))

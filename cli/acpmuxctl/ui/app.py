@@ -45,7 +45,7 @@ class Attach(App[None]):
     ]
 
     def __init__(self, link: Link, first: Json | None = None) -> None:
-        super().__init__()
+        super().__init__(ansi_color=True)
         self.theme = "ansi-dark"
         self.link, self.orders = link, Orders(link)
         self.chats: dict[str, Json] = {first["sessionId"]: first} if first else {}
@@ -105,6 +105,8 @@ class Attach(App[None]):
     def _hear(self, method: str, params: Json) -> None:
         if method == "_acpmux/event" and self.transcript.pager:
             self.transcript.pager.add_live(params)
+            if params["kind"] == "user_message" and self.orders.was_queued(params["msg"]):
+                self._word.say("")
         elif method == "_acpmux/session_changed":
             if params["session"]:
                 self.chats[params["sessionId"]] = params["session"]
@@ -184,6 +186,7 @@ class Attach(App[None]):
     def on_sidebar_chosen(self, chosen: Sidebar.Chosen) -> None:
         if chosen.chat_id != self.sidebar.current and chosen.chat_id in self.chats:
             self._show(chosen.chat_id)
+            self._word.say("")
         self.action_back()
 
     def on_composer_submitted(self, submitted: Composer.Submitted) -> None:
@@ -204,8 +207,7 @@ class Attach(App[None]):
             self._do(partial(self.orders.respond, chat_id, answered.request_id, answered.answer))
 
     def on_transcript_view_original_wanted(self, wanted: TranscriptView.OriginalWanted) -> None:
-        if self.transcript.pager:
-            self._do(partial(self.transcript.pager.fetch_original, wanted.prompt_id))
+        self._do(partial(wanted.pager.fetch_original, wanted.prompt_id))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action in ("quit", "interrupt") or not isinstance(self.screen, bars.Help)

@@ -2,7 +2,10 @@
 
 import asyncio
 import time
+from itertools import zip_longest
 
+from rich.style import Style
+from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -18,6 +21,7 @@ class Canvas(Widget):
         self.lines: list[Strip] = []
         self._next_frame: asyncio.TimerHandle | None = None
         self._rests_until = 0.0
+        self._base_style = Style()
 
     def compose_lines(self) -> list[Strip]:
         raise NotImplementedError
@@ -30,10 +34,12 @@ class Canvas(Widget):
         if not (self.is_running and self.size.area):
             return
         began = time.monotonic()
-        lines = self.compose_lines()
-        if lines != self.lines:
-            self.lines = lines
-            self.refresh()
+        old, self.lines = self.lines, self.compose_lines()
+        self._base_style = self.rich_style
+        # Only these go to the terminal, which may be at the end of a slow link.
+        changed = [y for y, (a, b) in enumerate(zip_longest(old, self.lines)) if a != b]
+        if changed:
+            self.refresh(*(Region(0, y, self.size.width, 1) for y in changed))
         now = time.monotonic()
         self._rests_until = now + max(_SHORTEST_PAUSE_SECS, _PAUSE_PER_WORK * (now - began))
 
@@ -47,7 +53,7 @@ class Canvas(Widget):
 
     def render_line(self, y: int) -> Strip:
         line = self.lines[y] if y < len(self.lines) else Strip([])
-        return line.adjust_cell_length(self.size.width).apply_style(self.rich_style)
+        return line.adjust_cell_length(self.size.width, Style()).apply_style(self._base_style)
 
     def on_resize(self) -> None:
         self.redraw()

@@ -87,7 +87,9 @@ def line(spans: tuple[Span, ...], width: int, aside: tuple[Span, ...] = ()) -> S
 def _body(row: Row, width: int) -> list[Strip]:
     if row.form == "line":
         mark = () if row.is_open is None else (("▾ " if row.is_open else "▸ ", MUTED),)
-        return [line((*mark, *row.spans), width, ((row.aside, MUTED),))]
+        spans = (*mark, *row.spans)
+        has_room = _strip(spans).cell_length + len(row.aside) < width
+        return [line(spans, width, ((row.aside * has_room, MUTED),))]
     text = Text.assemble(*((printable(text), style) for text, style in row.spans))
     shown = _Reply(text.plain) if row.form == "markdown" else text
     options = _CONSOLE.options.update_width(width)
@@ -98,7 +100,7 @@ def _body(row: Row, width: int) -> list[Strip]:
     return lines
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=512)
 def draw(row: Row, width: int) -> list[Strip]:
     """At least one line."""
     margin = _strip(row.margin)

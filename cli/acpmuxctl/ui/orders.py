@@ -14,9 +14,14 @@ class Orders:
         self.unconfirmed: dict[str, str] = {}
         """The texts of the prompts that the hub has not acknowledged, by promptId."""
         self._accepted: dict[str, Json] = {}
+        self._last_queued: str | None = None
 
     def accepted(self, acceptance: Json) -> None:
         self._accepted[acceptance["promptId"]] = acceptance
+
+    def was_queued(self, delivered: Json) -> bool:
+        """Whether this is the prompt of which the person last heard that it waits."""
+        return bool(delivered["promptId"] == self._last_queued)
 
     async def send(self, chat_id: str, text: str, steer: bool) -> str | None:
         prompt_id = new_key()
@@ -35,6 +40,7 @@ class Orders:
         acceptance = self._accepted.pop(prompt_id)
         if acceptance["state"] != "queued":
             return None
+        self._last_queued = prompt_id
         place = f"at position {acceptance['position']}"
         return f"It could not steer, and is queued {place}." if steer else f"Queued {place}."
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from acpmuxctl.transcript import clock, ends_turn, event, provenance
 from acpmuxctl.ui import calls
 from acpmuxctl.ui.calls import MARKS, Call
-from acpmuxctl.ui.pieces import markdown_pieces
+from acpmuxctl.ui.pieces import Piece, markdown_pieces
 from acpmuxctl.ui.prompts import Unfolded, prompt_rows
 from acpmuxctl.ui.rows import INDENT, MUTED, OWN_TURN, Row, Span, text_rows
 from acpmuxctl.ui.window import CHUNKS, Entry
@@ -29,6 +29,12 @@ class _Speech:
     @property
     def is_thought(self) -> bool:
         return bool(self.runs[0].record["kind"] == "agent_thought_chunk")
+
+    def pieces(self) -> list[Piece]:
+        first, through = self.runs[0], self.runs[-1].last_seq
+        if first.pieces is None or first.pieces[0] != through:
+            first.pieces = through, markdown_pieces((run.seq, run.text) for run in self.runs)
+        return first.pieces[1]
 
     def beginning(self) -> str:
         return one_line("".join(run.text for run in self.runs[:3]), 200)
@@ -152,7 +158,7 @@ class Outline:
             if not is_open:
                 return
         margin = (INDENT, _RULE) if speech.is_thought else ()
-        for piece in markdown_pieces(tuple((run.seq, run.text) for run in speech.runs)):
+        for piece in speech.pieces():
             spaced = piece.begins_block and not speech.is_thought
             spans = ((piece.text, ""),)
             yield Row(piece[:2], piece.seq, spans, "markdown", margin, spaced=spaced)

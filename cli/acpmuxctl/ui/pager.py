@@ -28,7 +28,7 @@ class Pager:
         self.window = Window()
         self.is_loaded = False
         self.originals: dict[str, str] = {}
-        """The full texts of the digest parts that the person opened, by promptId."""
+        """The full texts of the digest parts that have been on screen, by promptId."""
         self._link = link
         self._on_change = on_change
         self._on_failure = on_failure

@@ -1,8 +1,7 @@
 """Cutting long texts into pieces that are drawn apart, so that no drawing takes long."""
 
 import re
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 PIECE_CHARACTERS = 2000
@@ -30,7 +29,7 @@ def slices(text: str) -> Iterator[tuple[int, str]]:
         start = end
 
 
-def _lines(runs: tuple[tuple[int, str], ...]) -> Iterator[tuple[int, int, str]]:
+def _lines(runs: Iterable[tuple[int, str]]) -> Iterator[tuple[int, int, str]]:
     """Each line with the place where it begins. One that is too long comes in parts."""
     place, begun, length = (0, 0), "", 0
     for seq, run in runs:
@@ -53,8 +52,7 @@ def _lines(runs: tuple[tuple[int, str], ...]) -> Iterator[tuple[int, int, str]]:
         yield *place, begun
 
 
-@lru_cache(maxsize=256)
-def markdown_pieces(runs: tuple[tuple[int, str], ...]) -> list[Piece]:
+def markdown_pieces(runs: Iterable[tuple[int, str]]) -> list[Piece]:
     """One for each block. A code block or table that must be cut is opened again after the cut."""
     pieces: list[Piece] = []
     fence = reopening = previous = ""

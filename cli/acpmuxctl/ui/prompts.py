@@ -1,6 +1,5 @@
 """The rows of a prompt: the person's, an agent's message, a notice or a digest."""
 
-from collections import Counter
 from collections.abc import Container, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -119,24 +118,30 @@ def _name(sent: list[Json]) -> str:
 
 
 def _sender(key: Hashable, seq: int, sent: list[Json], unfolded: Unfolded) -> Iterator[Row]:
-    spans = ((_name(sent), AGENT), (f"  {count(len(sent), 'message')}", MUTED))
-    copies = Counter(part.get("duplicateOf") or part["promptId"] for part in sent)
+    copies: dict[str, list[Json]] = {}
+    for part in sent:
+        copies.setdefault(part.get("duplicateOf") or part["promptId"], []).append(part)
+    name = (_name(sent), AGENT)
     if len(copies) == 1:
-        yield from _part(Original(seq, sent[-1]["promptId"]), spans, unfolded)
+        yield from _part(seq, name, sent, unfolded)
         return
+    spans = (name, (f"  {count(len(sent), 'message')}", MUTED))
     yield Row(key, seq, spans, is_open=unfolded.is_open(key))
-    by_id = {part.get("duplicateOf") or part["promptId"]: part for part in sent}
-    for part_id, part in by_id.items() if unfolded.is_open(key) else ():
-        times = f" (×{copies[part_id]})" if copies[part_id] > 1 else ""
-        label = (
-            (clock({"at": part["receivedAt"]}) + times, ""),
-            (f"  {count(part['bytes'], 'byte')} · {part['promptId']}", MUTED),
-        )
-        yield from within(INDENT, list(_part(Original(seq, part["promptId"]), label, unfolded)))
+    for same in copies.values() if unfolded.is_open(key) else ():
+        received = (clock({"at": same[-1]["receivedAt"]}), MUTED)
+        yield from within(INDENT, list(_part(seq, received, same, unfolded)))
 
 
-def _part(key: Original, spans: tuple[Span, ...], unfolded: Unfolded) -> Iterator[Row]:
-    yield Row(key, key.seq, spans, is_open=unfolded.is_open(key))
-    if unfolded.is_open(key):
-        text = unfolded.originals.get(key.prompt_id, "…")
-        yield from text_rows(key, key.seq, text, (INDENT,))
+def _part(seq: int, label: Span, copies: list[Json], unfolded: Unfolded) -> Iterator[Row]:
+    key = Original(seq, copies[-1]["promptId"], copies[-1]["bytes"])
+    text, is_open = unfolded.originals.get(key.prompt_id), unfolded.is_open(key)
+    times = (f" (×{len(copies)})" if len(copies) > 1 else "", "")
+    if is_open:
+        about = (f"  promptId {key.prompt_id}", MUTED)
+    elif text is None:
+        about = (f"  {count(key.size, 'byte')}", MUTED)
+    else:
+        about = (f"  {one_line(text, 200)}", "")
+    yield Row(key, seq, (label, times, about), is_open=is_open)
+    if is_open:
+        yield from text_rows(key, seq, "…" if text is None else text, (INDENT,))

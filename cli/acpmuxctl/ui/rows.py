@@ -23,16 +23,17 @@ class Row(NamedTuple):
     is_open: bool | None = None
     """None for a row that does not open."""
     aside: str = ""
-    """At the right edge of a line."""
+    """At the right edge of a line that has room for it."""
     spaced: bool = False
     """Whether an empty line comes before it."""
 
 
 class Original(NamedTuple):
-    """The key of a digest's part, whose text is fetched when it is opened."""
+    """The key of a digest's part, whose text is fetched when it comes on screen."""
 
     seq: int
     prompt_id: str
+    size: int
 
 
 INDENT: Span = ("  ", "")

@@ -14,10 +14,11 @@ from acpmuxctl.ui.drawing import line
 from acpmuxctl.ui.outline import Outline
 from acpmuxctl.ui.pager import Pager
 from acpmuxctl.ui.prompts import Unfolded
-from acpmuxctl.ui.rows import MUTED, Original, Row
+from acpmuxctl.ui.rows import MUTED, PERSON, Original, Row
 from acpmuxctl.ui.viewport import Viewport
 
 _WHEEL_LINES = 3
+_PREVIEW_BYTES = 64 * 1024
 # Markdown is only sure to be read right from its start, so that is fetched unless it is far off.
 _REPLY_START_WITHIN = 8000
 
@@ -32,9 +33,9 @@ class TranscriptView(Canvas, can_focus=True):
     ]
 
     class OriginalWanted(Message):
-        def __init__(self, prompt_id: str) -> None:
+        def __init__(self, pager: Pager, prompt_id: str) -> None:
             super().__init__()
-            self.prompt_id = prompt_id
+            self.pager, self.prompt_id = pager, prompt_id
 
     def __init__(self) -> None:
         super().__init__("transcript")
@@ -43,12 +44,13 @@ class TranscriptView(Canvas, can_focus=True):
         self.cursor: Hashable = None
         self._viewport = Viewport()
         self._toggled: set[Hashable] = set()
+        self._asked_for: set[Original] = set()
         self._shown: list[Row] = []
-        self._is_stale = False
+        self._is_stale = self._scrolls_down = False
 
     def show(self, pager: Pager | None, if_empty: str) -> None:
         self.pager, self.if_empty, self.cursor = pager, if_empty, None
-        self._viewport, self._toggled = Viewport(), set()
+        self._viewport, self._toggled, self._asked_for = Viewport(), set(), set()
         self.redraw()
 
     def window_changed(self) -> None:
@@ -69,16 +71,20 @@ class TranscriptView(Canvas, can_focus=True):
         self._shown = [row for row, _ in lines]
         if pager:
             self._tend_window(pager)
+            self._ask_for_originals(pager)
         if not lines:
+            self.cursor = None
             is_empty = pager is None or (pager.is_loaded and not pager.is_busy)
             return [Strip([]), line(((self.if_empty * is_empty, MUTED),), port.width)]
-        if self.has_focus and self.cursor not in (keys := self._openable()):
-            self.cursor = keys[-1] if keys else None
-        strips = [self._marked(row, strip) for row, strip in lines]
+        footer = []
         if not port.follows and pager and self._has_more_below(pager):
-            self._shown.pop()
-            strips[-1] = line((), port.width, ((" ↓ more below ", "reverse"),))
-        return strips
+            del lines[-1], self._shown[-1]
+            footer = [line((), port.width, (("↓ more below", f"bold {PERSON}"),))]
+        if not self.has_focus:
+            self.cursor = None
+        elif self.cursor not in (keys := self._openable()):
+            self.cursor = keys[0 if self._scrolls_down else -1] if keys else None
+        return [self._marked(row, strip) for row, strip in lines] + footer
 
     def _marked(self, row: Row, strip: Strip) -> Strip:
         if self.has_focus and row.key == self.cursor and strip.cell_length:
@@ -104,6 +110,14 @@ class TranscriptView(Canvas, can_focus=True):
             window.trim(port.rows[first - 1].seq if first else 0, through)
             self._is_stale = True
 
+    def _ask_for_originals(self, pager: Pager) -> None:
+        for row in self._shown:
+            if not isinstance(key := row.key, Original) or key in self._asked_for:
+                continue
+            if row.is_open or key.size <= _PREVIEW_BYTES:
+                self._asked_for.add(key)
+                self.post_message(self.OriginalWanted(pager, key.prompt_id))
+
     def _shows_headless_reply(self, pager: Pager) -> bool:
         room = _REPLY_START_WITHIN
         for entry in pager.window.entries:
@@ -119,7 +133,7 @@ class TranscriptView(Canvas, can_focus=True):
 
     def scroll_lines(self, lines: int) -> None:
         if self.pager:
-            window = self.pager.window
+            window, self._scrolls_down = self.pager.window, lines > 0
             may_follow = not window.has_later and not (lines < 0 and window.has_earlier)
             self._viewport.scroll(lines, may_follow)
             self.redraw()
@@ -139,17 +153,17 @@ class TranscriptView(Canvas, can_focus=True):
         return found
 
     def action_toggle_row(self) -> None:
-        if self.cursor is None:
-            return
-        self._toggled ^= {self.cursor}
-        if isinstance(self.cursor, Original) and self.cursor in self._toggled:
-            self.post_message(self.OriginalWanted(self.cursor.prompt_id))
+        if self.cursor is not None:
+            self._toggle(self.cursor)
+
+    def _toggle(self, key: Hashable) -> None:
+        self.cursor = key
+        self._toggled ^= {key}
         # The row stays where it is, unless that leaves no room for what it opens to.
-        port, keys = self._viewport, [row.key for row in self._shown]
-        port.follows, self._is_stale = False, True
+        depth, row = next((y, row) for y, row in enumerate(self._shown) if row.key == key)
+        self._viewport.follows, self._is_stale = False, True
         self.redraw()
-        depth = keys.index(self.cursor) if self.cursor in keys else 0
-        self.scroll_lines(max(0, depth - port.height // 2) * (self.cursor in self._toggled))
+        self.scroll_lines(0 if row.is_open else max(0, depth - self.size.height // 2))
 
     def action_start(self) -> None:
         if self.pager:
@@ -159,14 +173,13 @@ class TranscriptView(Canvas, can_focus=True):
             self.redraw()
 
     def action_end(self) -> None:
-        self._viewport.follows = True
+        self._viewport.follows, self._scrolls_down = True, False
         self.redraw()
 
     def on_click(self, event: events.Click) -> None:
         at = event.get_content_offset(self)
         if at and at.y < len(self._shown) and (row := self._shown[at.y]).is_open is not None:
-            self.cursor = row.key
-            self.action_toggle_row()
+            self._toggle(row.key)
 
     def on_mouse_scroll_up(self) -> None:
         self.scroll_lines(-_WHEEL_LINES)

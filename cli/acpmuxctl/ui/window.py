@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import orjson
 
 from acpmuxctl.content import block_text
+from acpmuxctl.ui.pieces import Piece
 from acpmuxctl.wire import Json, meta
 
 CHUNKS = ("agent_message_chunk", "agent_thought_chunk")
@@ -32,6 +33,8 @@ class Entry:
     parent: str | None
     """The tool call whose subagent it comes from."""
     text: str = ""
+    pieces: tuple[int, list[Piece]] | None = None
+    """Kept on a message's first run: the pieces of the message, as it was up to that seq."""
 
     def continues_with(self, other: "Entry") -> bool:
         ours, theirs = self.record, other.record
