@@ -42,7 +42,8 @@ def test_a_background_shell_becomes_a_unit_and_the_model_reads_one_notice(start,
     assert request["msg"]["title"] == task["command"] == command
     assert task["id"] in model.last_input()
     assert len([request for request in model.requests if request.body.get("tools")]) == 2
-    assert task["unit"] in Path(f"/proc/{task['pid']}/cgroup").read_text()
+    pid = eventually(lambda: tasks_of(hub)[0]["pid"], "the command")
+    assert task["unit"] in Path(f"/proc/{pid}/cgroup").read_text()
     hub.kill()
     gate.touch()
     assert hub.start().until("a", "turn_result", 2)["msg"]["quiet"]

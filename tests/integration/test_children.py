@@ -89,3 +89,14 @@ def test_a_parent_runs_slash_commands_in_its_child_only_under_approve_all(hub):
     command, message = hub.heard("kid")
     assert command == "/compact"
     assert message.startswith("[message from a")
+
+
+def test_a_parent_cannot_end_the_persons_turn_by_stopping_its_child(hub):
+    hub.new("a", policy="approve-all")
+    child_of(hub, "a", "kid")
+    release, parent = hub.busy("kid"), hub.connect(as_chat="a")
+    for method in ("session/close", "session/delete"):
+        assert parent.refusal(method, sessionId="kid").reason == "permission.person_required"
+    release()
+    assert hub.idle("kid")["lastTurn"]["status"] == "completed"
+    parent.call("session/delete", sessionId="kid")

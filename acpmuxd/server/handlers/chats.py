@@ -131,12 +131,13 @@ async def start(call: Call, params: ask.InChat) -> object:
 
 async def _end(call: Call, purge: bool) -> Json:
     hub = call.hub
+    prompts = hub.chats.get(call.ref.id).queue.live.values()
+    if not call.caller.is_person and any(prompt.from_person for prompt in prompts):
+        raise person_required("stop a chat in which a prompt of theirs runs or waits")
     ending = [
         known for known in hub.jobs.of_chat(call.ref.id) if purge or known.job.kind == "agent"
     ]
     if purge:
-        if not call.caller.is_person and hub.chats.get(call.ref.id).queue.persons:
-            raise person_required("purge a chat in which prompts of theirs wait")
         hub.directory.purge(call.ref)
     else:
         with hub.chats.step(call.ref.id) as step:
