@@ -2,10 +2,11 @@
 
 import asyncio
 import os
+import shutil
 from dataclasses import replace
 
 from acpmuxd import __version__
-from acpmuxd.agents.harnesses import BUILT_IN
+from acpmuxd.agents.harnesses import BUILT_IN, Harness
 from acpmuxd.core.frames import Json
 from acpmuxd.core.prompts import HUB_NAME
 from acpmuxd.protocol import requests as ask
@@ -24,6 +25,12 @@ def _config_error(call: Call) -> str | None:
     call.hub.config.refresh()
     error = call.hub.config.error
     return f"{error.message}. {error.hint}" if error else None
+
+
+def _program(harness: Harness) -> str:
+    """Only the caller knows its PATH, and only the hub the one that a harness may set instead."""
+    name = harness.argv[0]
+    return ("PATH" in harness.env and shutil.which(name, path=harness.env["PATH"])) or name
 
 
 @handles("initialize")
@@ -82,7 +89,7 @@ async def status(call: Call, params: ask.Nothing) -> Json:
         "harnesses": {
             name: {
                 "kind": harness.kind,
-                "program": harness.argv[0],
+                "program": _program(harness),
                 "installHint": harness.install_hint,
                 "builtIn": name in BUILT_IN,
             }

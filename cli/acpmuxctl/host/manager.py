@@ -67,6 +67,10 @@ def lingers() -> bool:
     return os.path.exists(f"/var/lib/systemd/linger/{user_name()}")
 
 
+def host_runs_systemd() -> bool:
+    return os.path.isdir("/run/systemd/system")
+
+
 def require_manager() -> str:
     """Returns systemd's version."""
     done = run("systemctl", "--user", "show", "-P", "Version")
@@ -76,7 +80,7 @@ def require_manager() -> str:
         "host.no_manager",
         f"no systemd user manager answers: {complaint(done)}",
         f"Start one with `{linger_command()}` (Debian: it needs libpam-systemd)."
-        if os.path.isdir("/run/systemd/system")
+        if host_runs_systemd()
         else "This host has no systemd. acpmux works without it: `acpmuxctl ls` starts a hub.",
     )
 
