@@ -1,6 +1,7 @@
 import pytest
 
 from tests.systemd.host import Host
+from tests.systemd.mounts import Mounts
 
 
 @pytest.fixture
@@ -26,3 +27,16 @@ def host(bare):
     """With the units installed, and no hub running yet."""
     bare.ctl("install")
     return bare
+
+
+@pytest.fixture
+def make_mounts(tmp_path):
+    made = []
+
+    def make(script):
+        made.append(Mounts(script, tmp_path))
+        return made[-1]
+
+    yield make
+    for mounts in made:
+        mounts.close()
