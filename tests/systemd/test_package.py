@@ -41,6 +41,7 @@ def check_files(host):
     assert host.run("bash", "-c", COMPLETE).stdout == "--memory-max\n"
     host.run("zsh", "-n", "/usr/share/zsh/vendor-completions/_acpmuxctl")
     assert "runner/__pycache__/main." in host.run("find", "/usr/lib/acpmux").stdout
+    assert host.run("find", "/usr/lib/acpmux", "-name", "app.tcss").stdout
     python = "/usr/lib/acpmux/bin/acpmux-python"
     host.run(python, "-EPc", "import acpmuxctl.ui.app, acpmuxctl.commands.demo, daemon")
 
@@ -65,7 +66,8 @@ def test_the_package_installs_serves_a_user_upgrades_in_mid_turn_and_leaves_the_
 
     def dpkg(*words):
         private = [f"--admindir={tmp_path}/dpkg", "--log=/dev/null", "--no-triggers"]
-        argv = [*root.enter, *([] if IS_ROOT else ["fakeroot"]), "dpkg", *private, *words]
+        as_root = [] if IS_ROOT else ["unshare", "--map-root-user"]
+        argv = [*root.enter, *as_root, "dpkg", *private, *words]
         subprocess.run(argv, env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}, check=True)
 
     host = make_host(enter=root.enter, options=["--as-nobody"] * IS_ROOT, path="/usr/bin:/bin")
