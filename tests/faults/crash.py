@@ -8,6 +8,28 @@ import time
 from tests.faults.boundaries import BOUNDARIES, dying_at
 from tests.faults.load import CHATS, Load
 from tests.faults.oracle import judge
+from tests.support.hub import eventually
+
+_FAILING_WRITES = """
+import random, sqlite3
+from acpmuxd.store import chats, database, jobs, tasks
+dice, Database = random.Random({seed!r}), database.Database
+Database.failures_left = {failures}
+def fail_at_times(table, name, chance):
+    real = getattr(table, name)
+    def write(*args):
+        if Database.failures_left and dice.random() < chance:
+            Database.failures_left -= 1
+            error = sqlite3.OperationalError("database or disk is full")
+            error.sqlite_errorcode = sqlite3.SQLITE_FULL
+            raise error
+        return real(*args)
+    setattr(table, name, write)
+fail_at_times(Database, "commit", 0.1)
+fail_at_times(chats.ChatTable, "save", 0.05)
+fail_at_times(jobs.JobTable, "remove", 0.2)
+fail_at_times(tasks.TaskTable, "add", 0.2)
+"""
 
 
 def _kill_at_random(hub, dice):
@@ -24,29 +46,42 @@ def _die_at_boundaries(hub, dice, boundaries):
         yield hub.reap()
 
 
-def run(hub, mode, kills, seed, boundaries=BOUNDARIES):
-    """`hub` has not been started. `mode` is `random` or `boundaries`."""
-    dice = random.Random(seed)
+def _prepare(hub, seed):
     hub.configure(auto_digest_at=4, notify_command="true", idle_agent_secs=0)
     hub.start()
     for chat in CHATS:
         hub.new(chat)
     hub.stop()
-    load = Load(hub, seed)
-    load.start()
+    return Load(hub, seed)
+
+
+def run(hub, mode, kills, seed, boundaries=BOUNDARIES):
+    """`hub` has not been started. `mode` is `random` or `boundaries`."""
+    dice = random.Random(seed)
     deaths = (
         _kill_at_random(hub, dice)
         if mode == "random"
         else _die_at_boundaries(hub, dice, boundaries)
     )
-    try:
+    with _prepare(hub, seed) as load:
         for status in itertools.islice(deaths, kills):
             assert status == -signal.SIGKILL, hub.stderr()
             load.check()
         hub.start()
         load.finish()
-    finally:
-        load.abandon()
     verdict = judge(hub, load)
     verdict.counts["kills"] += kills
+    return verdict
+
+
+def run_with_rollbacks(hub, rollbacks, seed):
+    """One hub, whose writes fail at random. No restart puts right what a rollback left wrong."""
+    with _prepare(hub, seed) as load:
+        hub.start(_FAILING_WRITES.format(seed=seed, failures=rollbacks))
+        for left in reversed(range(rollbacks)):
+            check = f"result = hub.database.failures_left <= {left}"
+            eventually(lambda check=check: load.check() or hub.run(check), "a failed write")
+        load.finish()
+    verdict = judge(hub, load)
+    verdict.counts["rollbacks"] += rollbacks
     return verdict

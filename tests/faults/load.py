@@ -36,7 +36,7 @@ class Load:
         self._pool = ThreadPoolExecutor(20)
         self._clients = []
 
-    def start(self):
+    def __enter__(self):
         clients = [
             *(self._report, self._report, self._report_and_wait, self._keep_busy, self._drain),
             *(self._run_task, self._stop_task, self._tick, self._ask, self._visit, self._watch),
@@ -45,6 +45,7 @@ class Load:
         for number, client in enumerate(clients):
             dice = random.Random(f"{self._seed}/{number}")
             self._clients.append(self._pool.submit(self._repeat, client, dice))
+        return self
 
     def check(self):
         """Raises what any client has failed with."""
@@ -52,7 +53,7 @@ class Load:
             if client.done():
                 client.result()
 
-    def abandon(self):
+    def __exit__(self, *_):
         self._ending.set()
 
     def finish(self):
@@ -65,12 +66,15 @@ class Load:
             client(dice)
 
     def _insist(self, exchange):
-        """Repeats it on a new connection whenever the hub dies under it."""
+        """Repeats it on a new connection whenever the hub dies under it or cannot store it."""
         deadline = None
         while True:
             try:
                 with closing(Wire(self.hub.socket)) as wire:
                     return exchange(wire)
+            except Refused as refused:
+                if refused.reason != "storage.full":
+                    raise
             except (ConnectionError, FileNotFoundError):
                 if self._ending.is_set():
                     deadline = deadline or time.monotonic() + PATIENCE / 4

@@ -25,6 +25,10 @@ def test_deaths_between_a_commit_and_its_effects_lose_and_repeat_nothing(make_hu
     assert verdict.problems == {}
 
 
+def test_writes_that_fail_at_random_lose_and_repeat_nothing(make_hub):
+    assert crash.run_with_rollbacks(make_hub(), rollbacks=40, seed=1).problems == {}
+
+
 ACKNOWLEDGED = {
     "prompt": lambda hub: hub.wire.post("a", "hello"),
     "task": lambda hub: hub.start_task("touch ran"),
