@@ -108,7 +108,11 @@ def typing(hub):
         type_keys(terminal, "idle")
         for name in names:
             script(hub, name, "chunks 1000000 100")
+        for name in names[1:]:
             hub.wire.post(name, "Count.")
+        # These reach the UI not at all, so this row is the cost of sharing the processors.
+        type_keys(terminal, "all chats but the one on screen stream")
+        hub.wire.post(names[0], "Count.")
         type_keys(terminal, f"{STREAMING_CHATS} chats, 100 chunks a second each")
         for name in names:
             hub.call("session/cancel", sessionId=name)

@@ -59,7 +59,7 @@ _WORKERS = {
     "review": "Two comments on the limiter.",
     "search": "Reindexed 2.1M documents.",
 }
-_PLAN = """Two things block the release; **the rest can ship**.
+_PLAN = """Two things still block the 2.4 release. **The rest can ship.**
 
 | chat | blocked on | next step |
 |---|---|---|

@@ -29,4 +29,5 @@ def run(args: Namespace) -> int:
             "Over ssh, add -t. In a script, use `acpmuxctl session tail NAME -f`.",
         )
     gc.freeze()  # Or each full collection would walk all the modules, and hold up a key.
+    gc.set_threshold(2000)  # Unlike a short command, drawing leaves cycles behind.
     return asyncio.run(_attach(args.host, args.name))
