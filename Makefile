@@ -9,7 +9,7 @@ WITH_SYSTEMD = tests/support/with-systemd
 SYSTEMD_PACKAGES = python3-gi systemd dbus-user-session util-linux procps
 DEB_PACKAGES = build-essential debhelper python3-pip python3-venv
 TEST_PACKAGES = $(DEB_PACKAGES) git lintian man-db openssh-client openssh-server tmux zsh \
-	python3-psutil python3-pydbus python3-sdnotify
+	python3-lockfile python3-psutil python3-pydbus python3-sdnotify
 
 .PHONY: demo test lint soak bench schema screenshot deb clean systemd-packages test-packages
 # apt and pip each take one caller at a time.

@@ -35,6 +35,7 @@ def source(tmp_path):
     return tmp_path / "source"
 
 
+@pytest.mark.timeout(600)
 def test_a_plain_venv_from_git_runs_the_demo_and_install_names_what_it_lacks(
     bare, source, tmp_path
 ):
@@ -51,6 +52,7 @@ def test_a_plain_venv_from_git_runs_the_demo_and_install_names_what_it_lacks(
     assert bare.show("LoadState") == "not-found"
 
 
+@pytest.mark.timeout(600)
 def test_a_wheel_runs_the_demo_and_installs_its_units_from_an_awkward_path(bare, source, tmp_path):
     run(sys.executable, "-m", "build", "--outdir", tmp_path, source)  # By way of the sdist.
     shutil.rmtree(source)

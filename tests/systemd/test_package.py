@@ -9,18 +9,19 @@ from tests.support.hub import eventually
 from tests.systemd.host import ROOT
 from tests.systemd.mounts import IS_ROOT
 
-# /usr takes the package's files in memory, and dpkg gets a copy of its database.
+# An overlay on /usr takes the package's files, and dpkg gets a copy of its database.
 THROW_AWAY_ROOT = """
 umask 022
 mkdir layers dpkg
 cp -r /var/lib/dpkg/status dpkg
 mkdir dpkg/info dpkg/updates
 cp /var/lib/dpkg/info/format /var/lib/dpkg/info/*.list dpkg/info
-mount -t tmpfs tmpfs layers
+# Root may be in a container, whose /tmp cannot hold an upper layer.
+if [ "$(id -u)" = 0 ]; then mount -t tmpfs tmpfs layers; else options=userxattr,; fi
 mkdir layers/work layers/usr
 # Only root could write to the real folders, so those that the package needs are made ours.
 dpkg-deb -c acpmux_*.deb | awk '/^d/ {print $6}' | (cd layers && xargs mkdir -p)
-mount -t overlay overlay -o "lowerdir=/usr,upperdir=$PWD/layers/usr,workdir=$PWD/layers/work" /usr
+mount -t overlay overlay -o "${options}lowerdir=/usr,upperdir=layers/usr,workdir=layers/work" /usr
 """
 COMPLETE = """
 . /usr/share/bash-completion/completions/acpmuxctl
