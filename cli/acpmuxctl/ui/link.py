@@ -81,7 +81,8 @@ class Link:
         if len(line) > wire.MAX_LINE_BYTES:
             raise Failure("limit.line_too_long", "that is too long to send", "Send a file's path.")
         self._outgoing.put_nowait(line)
-        answer = self._answers[request_id] = asyncio.get_running_loop().create_future()
+        answer: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
+        self._answers[request_id] = answer
         try:
             return await answer
         finally:
