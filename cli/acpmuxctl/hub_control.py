@@ -9,6 +9,7 @@ import tempfile
 
 from acpmuxctl.connection import HubAway, connect_if_listening
 from acpmuxctl.failure import Failure
+from acpmuxctl.host import manager
 from acpmuxd import paths
 
 # The hub outlives this login, and must not hand its secrets to another login's tasks.
@@ -27,42 +28,23 @@ _KEPT_VARIABLES = (
 _START_TRIES = 10
 
 
-def _systemctl(*arguments: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        ["systemctl", "--user", *arguments],
-        env={**os.environ, "XDG_RUNTIME_DIR": paths.runtime_dir()},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-    )
-
-
-def _change_units(*arguments: str) -> None:
-    done = _systemctl(*arguments)
-    if done.returncode:
-        raise Failure(
-            "hub.unit_failed",
-            f"`systemctl --user {' '.join(arguments)}` failed: {done.stderr.strip()}",
-            "See `journalctl --user-unit acpmux.service` and `acpmuxctl doctor`.",
-        )
+def _state_of(unit: str, name: str) -> str:
+    """Empty where no manager answers."""
+    return manager.run("systemctl", "--user", "show", "-P", name, unit).stdout.strip()
 
 
 def units_serve_socket() -> bool:
-    if paths.socket_path() != paths.unit_socket():
-        return False
-    try:
-        return _systemctl("show", "-P", "LoadState", "acpmux.socket").stdout.strip() == "loaded"
-    except FileNotFoundError:
-        return False
+    is_theirs = paths.socket_path() == paths.unit_socket()
+    return is_theirs and _state_of("acpmux.socket", "LoadState") == "loaded"
 
 
 def service_is_down() -> bool:
-    return _systemctl("is-active", "acpmux.service").stdout.strip() in ("inactive", "failed")
+    return _state_of("acpmux.service", "ActiveState") in ("inactive", "failed")
 
 
 def stop_units() -> None:
     """The socket too, or the next task that ends would wake the hub."""
-    _change_units("stop", "acpmux.socket", "acpmux.service")
+    manager.systemctl("stop", "acpmux.socket", "acpmux.service")
 
 
 def _spawn() -> None:
@@ -101,7 +83,7 @@ def start_hub(*, again: bool) -> socket.socket:
         raise HubAway  # systemd keeps listening through a crash, so somebody stopped the socket.
     for _ in range(_START_TRIES):
         if by_units:
-            _change_units("start", "acpmux.socket")
+            manager.systemctl("start", "acpmux.socket")
         else:
             _spawn()
         if hub := connect_if_listening():
