@@ -20,7 +20,7 @@ MIGRATIONS = [
     CREATE TABLE secrets (chat INTEGER PRIMARY KEY, secrets TEXT NOT NULL);
 
     CREATE TABLE records (
-        id INTEGER PRIMARY KEY,  -- the chat's key << 36 | seq
+        id INTEGER PRIMARY KEY,  -- the chat's key << 36 | the seq of the last line of msg
         at INTEGER NOT NULL,
         dir TEXT NOT NULL,
         kind TEXT NOT NULL,

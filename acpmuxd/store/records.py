@@ -1,14 +1,45 @@
-"""Each chat's log."""
+"""Each chat's log.
+
+A run of an agent's updates that differ only in seq and msg shares a row: it has the id of the last
+one, and their msgs one a line. A row for each chunk would double the cost of streaming.
+"""
 
 import sqlite3
+from collections.abc import Iterator
 from contextlib import closing
+from itertools import groupby
+from operator import itemgetter
 
 SEQ_BITS = 36
 LAST_SEQ = 2**SEQ_BITS - 1
 PAGE_BYTES = 4 * 2**20
+LONGEST_RUN = 256
 
 Record = tuple[int, int, str, str, str | None, bytes]
 """seq, at, dir, kind, turn id, and msg as JSON."""
+
+_shared_fields = itemgetter(1, 2, 3, 4)
+_msg = itemgetter(5)
+
+
+def _packed(base: int, records: list[Record]) -> Iterator[Record]:
+    for shared, group in groupby(records, _shared_fields):
+        alike = list(group)
+        # The hub's own records have a row each, since the prompts table points at them.
+        length = LONGEST_RUN if shared[1] == "in" else 1
+        for start in range(0, len(alike), length):
+            run = alike[start : start + length]
+            yield (base + run[-1][0], *shared, b"\n".join(map(_msg, run)))
+
+
+def _unpacked(row: Record, after: int, through: int) -> list[Record]:
+    last, at, direction, kind, turn_id, lines = row
+    msgs = lines.split(b"\n")
+    return [
+        (seq, at, direction, kind, turn_id, msg)
+        for seq, msg in enumerate(msgs, last - len(msgs) + 1)
+        if after < seq <= through
+    ]
 
 
 class RecordTable:
@@ -16,10 +47,8 @@ class RecordTable:
         self._sql = sql
 
     def append(self, chat_key: int, records: list[Record]) -> None:
-        # The key is in the statement so that the rows need no copy; each chat's is cached.
-        self._sql.executemany(
-            f"INSERT INTO records VALUES ({chat_key << SEQ_BITS} + ?, ?, ?, ?, ?, ?)", records
-        )
+        rows = _packed(chat_key << SEQ_BITS, records)
+        self._sql.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)", rows)
 
     def page(
         self,
@@ -37,16 +66,19 @@ class RecordTable:
             "SELECT id - ?, at, dir, kind, turn_id, msg FROM records WHERE id > ? AND id <= ?"
             f" {of_kinds} ORDER BY id {'DESC' if from_end else 'ASC'}"
         )
+        last_row = min(through + LONGEST_RUN, LAST_SEQ)
+        order = -1 if from_end else 1
         records: list[Record] = []
-        room, more = PAGE_BYTES, False
-        values = (base, base + after, base + through, *(kinds or ()))
+        room = PAGE_BYTES
+        values = (base, base + after, base + last_row, *(kinds or ()))
         with closing(self._sql.execute(query, values)) as rows:
             for row in rows:
-                room -= len(row[5])
-                if more := len(records) == limit or (room < 0 and bool(records)):
-                    break
-                records.append(row)
-        return (records[::-1] if from_end else records), more
+                for record in _unpacked(row, after, through)[::order]:
+                    room -= len(record[5])
+                    if len(records) == limit or (room < 0 and records):
+                        return records[::order], True
+                    records.append(record)
+        return records[::order], False
 
     def remove_all(self, chat_key: int) -> None:
         base = chat_key << SEQ_BITS
