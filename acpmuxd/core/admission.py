@@ -80,7 +80,7 @@ def accept(step: Step, prompt: Prompt) -> None:
             "kind": "agent_message",
             "from": prompt.sender.address,
             "fromName": prompt.sender.name,
-            "class": prompt.message_class or "result",
+            "class": prompt.class_or_default,
         }
     for old in replaced:
         step.record_in(None, "queue_removed", {"promptId": old.id, "reason": "superseded"})

@@ -9,6 +9,8 @@ from acpmuxd.core.scrub import scrubbed
 from acpmuxd.core.step import Step
 
 SILENCE_MS = 2000
+OPEN_CALL_SILENCE_MS = 3_600_000
+"""An agent that never closes a tool call must not keep its notices waiting for ever."""
 
 _CHUNKS = ("agent_message_chunk", "agent_thought_chunk")
 _MODEL_WORK = (*_CHUNKS, "tool_call", "plan")
@@ -58,10 +60,7 @@ def _own_turn(step: Step, update: Update) -> Bracket | None:
         open_bracket(step, "system")
     if bracket := chat.bracket:
         _track_tool_calls(bracket, update)
-        if bracket.open_tool_calls:
-            step.disarm("silence")
-        else:
-            step.arm("silence", SILENCE_MS)
+        step.arm("silence", OPEN_CALL_SILENCE_MS if bracket.open_tool_calls else SILENCE_MS)
     return bracket
 
 

@@ -10,7 +10,7 @@ from acpmuxd.core.words import Policy
 
 REPLY_CHARACTERS = 2000
 
-TimerName = Literal["retry", "restart", "startup", "cancel", "cap", "idle", "silence"]
+TimerName = Literal["retry", "restart", "startup", "cancel", "cap", "idle", "silence", "unclaimed"]
 
 
 @dataclass(slots=True, frozen=True)
@@ -187,6 +187,8 @@ class Chat:
     turn: Turn | None = None
     bracket: Bracket | None = None
     asks: dict[str, Ask] = field(default_factory=dict)
+    unclaimed: list[str] = field(default_factory=list)
+    """Keys of the hub's own requests whose askers have not been back since it restarted."""
     verdicts: dict[str, Verdict] = field(default_factory=dict)
     timers: dict[TimerName, Timer] = field(default_factory=dict)
     trouble: Trouble | None = None

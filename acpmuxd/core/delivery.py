@@ -1,5 +1,7 @@
 """Handing prompts to the agent: as a turn of their own, or into the one that runs."""
 
+from collections.abc import Iterator
+
 from acpmuxd.core import admission, drain, envelope, outcomes
 from acpmuxd.core.chat import Live, Turn
 from acpmuxd.core.digest import Digest
@@ -49,8 +51,8 @@ def start_next_turn(step: Step) -> None:
     queue = step.queue
     if queue.persons:
         batch = [queue.persons[0]]
-    elif queue.ready and not _waits_for_background_turn(step, queue.ready[0]):
-        drain.by_itself(step)
+    elif head := next(_free_to_run(step), None):
+        drain.by_itself(step, head)
         batch = _fan_in(step)
     else:
         return
@@ -118,18 +120,20 @@ def _holds_a_notice(step: Step, prompt: Prompt) -> bool:
     return any(message.kind == "notice" for message in messages)
 
 
-def _waits_for_background_turn(step: Step, prompt: Prompt) -> bool:
-    return step.chat.bracket is not None and _holds_a_notice(step, prompt)
+def _free_to_run(step: Step) -> Iterator[Prompt]:
+    """A notice waits for the end of a background turn, and holds up nobody meanwhile."""
+    if step.chat.bracket is None:
+        return iter(step.queue.ready)
+    return (prompt for prompt in step.queue.ready if not _holds_a_notice(step, prompt))
 
 
 def _fan_in(step: Step) -> list[Prompt]:
-    lead = step.queue.ready[0]
+    lead = next(_free_to_run(step))
     batch: list[Prompt] = []
     room = FAN_IN_BYTES
-    for prompt in step.queue.ready:
+    for prompt in _free_to_run(step):
         room -= prompt.size
-        joins = prompt.is_joinable and prompt.half == lead.half and room >= 0
-        if not joins or _waits_for_background_turn(step, prompt):
+        if not (prompt.is_joinable and prompt.half == lead.half and room >= 0):
             break
         batch.append(prompt)
     return batch or [lead]

@@ -75,10 +75,6 @@ def _bytes(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode())
 
 
-def _class_of(prompt: Prompt) -> MessageClass:
-    return prompt.message_class or "result"
-
-
 def _fold(messages: list[Prompt]) -> list[_Part]:
     parts: dict[tuple[str | None, str], _Part] = {}
     for message in messages:
@@ -86,7 +82,7 @@ def _fold(messages: list[Prompt]) -> list[_Part]:
         if (part := parts.get(key)) is None:
             part = parts[key] = _Part(*key, [])
         part.copies.append(message)
-        part.message_class = min(part.message_class, _class_of(message), key=CLASSES.index)
+        part.message_class = min(part.message_class, message.class_or_default, key=CLASSES.index)
     return list(parts.values())
 
 
@@ -151,7 +147,7 @@ def _provenance_of(part: _Part) -> list[Json]:
             "promptId": copy.id,
             "from": copy.sender.address,
             "fromName": copy.sender.name,
-            "class": _class_of(copy),
+            "class": copy.class_or_default,
             "receivedAt": copy.queued_at,
             "bytes": size,
             **({} if copy is newest else {"duplicateOf": newest.id}),
@@ -166,7 +162,7 @@ def render(digest_id: str, messages: list[Prompt], automatic: bool) -> Digest:
     if not parts:
         return Digest("", [], None, 0)
     taken = sorted((copy for part in parts for copy in part.copies), key=by_rank)
-    tally = Counter(map(_class_of, taken))
+    tally = Counter(message.class_or_default for message in taken)
     senders = len({message.sender.address for message in taken})
     remaining = len(messages) - len(taken)
     lines = [

@@ -46,10 +46,9 @@ def on_request(step: Step, by_person: bool, steering: bool) -> Digest:
     return render(_new_digest_id(step), _candidates(step, holds, with_notices), automatic=False)
 
 
-def by_itself(step: Step) -> None:
-    """Drains if enough could be digested. A turn is about to start on an agent message."""
+def by_itself(step: Step, head: Prompt) -> None:
+    """Drains if enough could be digested. A turn is about to start on the agent message `head`."""
     queue, threshold = step.queue, step.around.auto_digest_at
-    head = queue.ready[0]
     if not threshold or head.kind == "digest" or len(queue.ready) + len(queue.held) < threshold:
         return
     holds: tuple[Hold | None, ...] = (None,) if head.half else (None, "failed")

@@ -24,7 +24,7 @@ def wrap(prompt: Prompt) -> list[Json]:
         return prompt.content + (text_content(f"[{attempt}]") if prompt.returns else [])
     if not is_literal(prompt):
         return prompt.content
-    facts = [prompt.message_class or "result", f"promptId {prompt.id}"]
+    facts = [prompt.class_or_default, f"promptId {prompt.id}"]
     if prompt.returns:
         facts.append(attempt)
     header = f"[message from {prompt.sender.name}: {', '.join(facts)}]"

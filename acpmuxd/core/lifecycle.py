@@ -153,8 +153,9 @@ def purge(step: Step) -> None:
 
 def hub_restarted(step: Step) -> None:
     drain.drop_waiting_digests(step, "inbox_digest.dropped", "the hub restarted before it began")
+    permissions.await_askers(step)
     # These measure the agent's silence, and no hub was listening.
-    waits: tuple[TimerName, ...] = ("startup", "cancel", "silence")
+    waits: tuple[TimerName, ...] = ("startup", "cancel", "silence", "idle")
     for name in waits:
         if timer := step.chat.timers.get(name):
             step.arm(name, timer.delay)

@@ -20,6 +20,7 @@ from acpmuxd.core.text import one_line
 Decision = Literal["allow", "allow_always", "deny"]
 By = Literal["person", "policy", "hub"]
 
+ASKER_RETURN_MS = 60_000
 MAX_PENDING = 100
 MAX_VERDICTS = 100
 MAX_LISTED_CALL_BYTES = 64 * 1024
@@ -77,6 +78,7 @@ def agent_asks(step: Step, asked: PermissionAsked) -> None:
 def gate_asks(step: Step, source: FromGate, tool_call: Json) -> None:
     """Asking again after a restart finds the first request, or its verdict."""
     chat = step.chat
+    chat.unclaimed = [key for key in chat.unclaimed if key != source.key]
     known = verdict_on(chat, source) or any(ask.source == source for ask in chat.asks.values())
     if not known:
         _open(step, source, tool_call, _GATE_OPTIONS, [])
@@ -177,6 +179,19 @@ def withdraw(step: Step, key: str, of: type[FromAgent | FromGate]) -> None:
             _close(step, ask, "cancelled", "hub", None)
 
 
+def await_askers(step: Step) -> None:
+    """After a restart. One that died meanwhile would leave its request pending for ever."""
+    sources = [ask.source for ask in step.chat.asks.values()]
+    step.chat.unclaimed = [source.key for source in sources if isinstance(source, FromGate)]
+    if step.chat.unclaimed:
+        step.arm("unclaimed", ASKER_RETURN_MS)
+
+
+def withdraw_unclaimed(step: Step) -> None:
+    while step.chat.unclaimed:
+        withdraw(step, step.chat.unclaimed.pop(), FromGate)
+
+
 def find(step: Step, request_id: str | None) -> Ask:
     asks, name = step.chat.asks, step.chat.name
     if request_id is None and len(asks) > 1:
@@ -189,6 +204,8 @@ def find(step: Step, request_id: str | None) -> Ask:
         return ask
     raise Refusal(
         "permission.not_pending",
-        f"{name} has no such request pending: it was answered, or its turn is over",
-        "List what is pending with: acpmuxctl pending",
+        f"{name} has no request {f'with the id {request_id} ' if request_id else ''}pending",
+        f"Its pending requests are: {', '.join(asks)}"
+        if asks
+        else "Any that it had were answered, or ended with their turn. See: acpmuxctl pending",
     )

@@ -14,6 +14,8 @@ from acpmuxd.core.frames import Json
 from acpmuxd.core.words import Hold, MessageClass, Origin
 
 HUB_NAME = "acpmux"
+MCP_NAME = "mcp"
+"""The sender of what a model outside any chat sends through the hub's tools."""
 NOTICE_PREFIX = "bg-done-"
 
 _SLASH_COMMAND = re.compile(r"\s*/[A-Za-z][\w:-]*(\s|$)")
@@ -113,6 +115,10 @@ class Prompt:
     @property
     def from_person(self) -> bool:
         return self.sender.address is None
+
+    @property
+    def class_or_default(self) -> MessageClass:
+        return self.message_class or "result"
 
     @property
     def held(self) -> Hold | None:

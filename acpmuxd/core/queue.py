@@ -10,7 +10,7 @@ from heapq import merge
 from itertools import chain
 from operator import attrgetter
 
-from acpmuxd.core.prompts import Done, Prompt, Rank, State, Waiting
+from acpmuxd.core.prompts import Digested, Done, Prompt, Rank, State, Waiting
 
 by_rank = attrgetter("rank")
 
@@ -36,6 +36,10 @@ class Queue:
 
     def messages(self) -> Iterator[Prompt]:
         return merge(self.ready, self.held, self.parked, key=by_rank)
+
+    def carrier_of(self, prompt: Prompt) -> Prompt:
+        """The digest that stands for it, or else itself."""
+        return self.live[prompt.state.by] if isinstance(prompt.state, Digested) else prompt
 
     def position(self, prompt: Prompt) -> int:
         """Of a waiting prompt, from 1."""

@@ -84,7 +84,10 @@ def on_timer(step: Step, name: TimerName) -> None:
             if step.chat.turn:
                 step.chat.turn.cap = "passed"
         case "idle":
-            lifecycle.put_to_sleep(step, "The agent was idle, and sleeps until the next prompt.")
+            if _is_idle(step):
+                lifecycle.put_to_sleep(step, "The agent was idle; the next prompt wakes it.")
+        case "unclaimed":
+            permissions.withdraw_unclaimed(step)
         case "silence":
             background.close_bracket(step, "result")
 

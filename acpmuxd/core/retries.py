@@ -19,7 +19,9 @@ REASONS: dict[FailureKind, Reason] = {
     "error": "agent.turn_failed",
 }
 _HINTS: dict[Reason, str] = {
-    "agent.login_required": "Log in with the agent's own program on the hub's host.",
+    "agent.login_required": "Log in with the agent's own program on the hub's host. A chat keeps "
+    "the variables that it was made with; to give it yours, with a new key say: "
+    "acpmuxctl session start {name} --new-env",
     "agent.rate_limited": "Try again later. Agent messages are retried by themselves.",
     "agent.start_failed": "Mend the cause, then: acpmuxctl session start {name}",
     "inbox_digest.dropped": "Its messages are back in the queue; drain again.",

@@ -1,5 +1,7 @@
 """A chat as clients see it."""
 
+from itertools import islice
+
 from acpmuxd.core import permissions, retries
 from acpmuxd.core.chat import Chat
 from acpmuxd.core.frames import Json
@@ -52,17 +54,17 @@ def summarise(chat: Chat, queue: Queue) -> Json:
     }
 
 
-def list_queue(queue: Queue) -> list[Json]:
+def list_queue(queue: Queue, limit: int | None) -> list[Json]:
     return [
         {
             "promptId": prompt.id,
             "prompt": prompt.text[:LISTED_CHARACTERS],
             "fromAgent": prompt.sender.name,
-            "class": None if prompt.from_person else prompt.message_class or "result",
+            "class": None if prompt.from_person else prompt.class_or_default,
             "held": prompt.held,
             "queuedAt": prompt.queued_at,
         }
-        for prompt in queue
+        for prompt in islice(queue, limit)
     ]
 
 

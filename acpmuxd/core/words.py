@@ -2,6 +2,9 @@
 
 from typing import Literal
 
+SHORTEST_ID_PREFIX = 4
+"""Anything shorter is likelier a mistyped name or another tool's job number."""
+
 Policy = Literal["deny-all", "ask", "approve-reads", "approve-edits", "approve-all"]
 """From the narrowest to the widest."""
 

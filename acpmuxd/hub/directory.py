@@ -1,12 +1,13 @@
 """Chats by name: finding, making, reopening and purging them."""
 
+from dataclasses import replace
 from functools import partial
 
 from acpmuxd.core import lifecycle, policy
 from acpmuxd.core.chat import Chat
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.spelling import nearest
-from acpmuxd.core.words import Policy
+from acpmuxd.core.words import SHORTEST_ID_PREFIX, Policy
 from acpmuxd.hub.audience import Audience
 from acpmuxd.hub.chats import Chats, not_found
 from acpmuxd.hub.notices import Notices
@@ -39,7 +40,7 @@ class Directory:
         table = self._database.chats
         if ref := table.with_id(name) or table.named(name):
             return ref
-        match table.with_id_prefix(name):
+        match table.with_id_prefix(name) if len(name) >= SHORTEST_ID_PREFIX else []:
             case [only]:
                 return only
             case []:
@@ -81,6 +82,13 @@ class Directory:
                 lifecycle.reopen(step)
                 lifecycle.start_agent(step)
             self._notices.offer_all_owed(chat_id)
+
+    def replace_environment(self, ref: ChatRef, env: dict[str, str]) -> None:
+        table = self._database.chats
+        with self._writer.change(), self._chats.step(ref.id) as step:
+            table.save_secrets(ref.key, replace(table.secrets(ref.key), env=env))
+            lifecycle.put_to_sleep(step, "The agent is restarted with a new environment.")
+            step.free("failed")
 
     def set_policy(self, chat_id: str, new: Policy) -> None:
         """Narrowing reaches the children too, or one of them would be a way round it."""

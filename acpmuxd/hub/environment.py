@@ -13,7 +13,7 @@ from acpmuxd.store.chats import Secrets
 CLIENT_ARGV = [sys.executable, "-E", "-P", "-m", "acpmuxctl"]
 
 _OF_ANOTHER_PROCESS = (
-    *("ACPMUX_SESSION_ID", "ACPMUX_SESSION_NAME", "ACPMUX_SESSION_TOKEN"),
+    *("ACPMUX_SESSION_ID", "ACPMUX_SESSION_NAME", "ACPMUX_SESSION_TOKEN", "ACPMUX_TASK_ID"),
     *("NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC", "INVOCATION_ID", "JOURNAL_STREAM"),
     *("LISTEN_PID", "LISTEN_FDS", "LISTEN_FDNAMES"),
     # What Claude Code tells its own shells. A chat made from one is no part of that session.

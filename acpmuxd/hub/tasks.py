@@ -10,6 +10,7 @@ from acpmuxd.core import tasks as rules
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.exits import Exit
 from acpmuxd.core.frames import Json
+from acpmuxd.core.words import SHORTEST_ID_PREFIX
 from acpmuxd.hub import clock, environment, trail
 from acpmuxd.hub.chats import Chats
 from acpmuxd.hub.jobs import Jobs, KnownJob
@@ -61,7 +62,9 @@ class Tasks:
             self.running[task["id"]] = Running(task, self._jobs.known[task["id"]])
 
     def find(self, prefix: str) -> Json:
-        found = self._database.tasks.with_id_prefix(prefix)
+        found = (
+            self._database.tasks.with_id_prefix(prefix) if len(prefix) >= SHORTEST_ID_PREFIX else []
+        )
         if len(found) != 1:
             problem = "more than one task's id starts with" if found else "there is no task"
             hint = "List the tasks with: acpmuxctl bg list --all"
@@ -95,10 +98,10 @@ class Tasks:
 
     def start(self, chat_id: str | None, request: StartTask, key: str) -> Running:
         cwd, command = self.check(chat_id, request), request.command
-        env = self._environment(chat_id, request.env) | {"PWD": cwd}
+        task_id = secrets.token_hex(6)
+        env = self._environment(chat_id, request.env) | {"PWD": cwd, "ACPMUX_TASK_ID": task_id}
         argv = shell_argv(command, env) if isinstance(command, str) else command
         spec = Spec(argv, cwd, env, self._socket, request.timeout_secs, request.memory_max)
-        task_id = secrets.token_hex(6)
         folder = self._places.relative_folder(chat_id, task_id)
         with self._writer.change() as batch:
             known = self._jobs.launch(

@@ -2,6 +2,8 @@
 
 from acpmuxd import journal
 from acpmuxd.core.frames import Json
+from acpmuxd.core.prompts import Prompt
+from acpmuxd.core.step import Step
 from acpmuxd.hub.chats import Stored
 
 
@@ -10,7 +12,7 @@ def on_stored(stored: Stored) -> None:
         return
     chat = stored.step.chat
     for _, direction, kind, turn_id, msg in stored.step.records:
-        if direction == "mux" and (entry := _entry(kind, msg)):
+        if direction == "mux" and (entry := _entry(stored.step, kind, msg)):
             event, message, facts = entry
             journal.event(
                 event,
@@ -19,10 +21,17 @@ def on_stored(stored: Stored) -> None:
             )
 
 
-def _entry(kind: str, msg: Json) -> tuple[str, str, Json] | None:
+def _trigger(lead: Prompt | None) -> str:
+    if lead is None or lead.kind == "prompt":
+        return "person" if lead and lead.from_person else "message"
+    return lead.kind
+
+
+def _entry(step: Step, kind: str, msg: Json) -> tuple[str, str, Json] | None:
     match kind:
         case "turn_started":
-            return "turn", "turn started", {"state": "started"}
+            trigger = _trigger(step.touched.get(msg["promptId"]))
+            return "turn", f"turn started ({trigger})", {"state": "started", "trigger": trigger}
         case "turn_result":
             reason = msg["error"]["kind"] if msg["error"] else msg["stopReason"]
             facts = {"state": msg["status"], "reason": reason, "quiet": msg["quiet"]}

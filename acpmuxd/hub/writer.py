@@ -41,7 +41,7 @@ def as_refusal(database: Database, error: BaseException, doing: str) -> Refusal:
     return Refusal(
         "hub.internal_error",
         f"the hub failed {doing}: {type(error).__name__}",
-        "This is a bug. The details are in: journalctl ACPMUX_EVENT=fault",
+        "This is a bug. See `journalctl ACPMUX_EVENT=fault`, or hub.log in the state folder.",
     )
 
 

@@ -60,7 +60,7 @@ METHODS = {
         ask.Nothing, "Empty", Right.ADMINISTER, "Stop the hub. Agents and tasks run on."
     ),
     "_acpmux/sessions": Method(ask.Sessions, "Sessions", Right.LIST, "List chats."),
-    "_acpmux/info": Method(ask.InChat, "Info", Right.READ, "One chat, with its queue."),
+    "_acpmux/info": Method(ask.Info, "Info", Right.READ, "One chat, with its queue."),
     "_acpmux/last": Method(ask.InChat, "Last", Right.READ, "The last prompted turn's reply."),
     "_acpmux/message": Method(
         ask.OnePrompt, "Message", Right.READ, "One prompt's state and full text."
@@ -87,7 +87,7 @@ METHODS = {
         ask.Wait, "Waited", Right.READ, "Wait until a chat is idle, waiting or closed."
     ),
     "_acpmux/start": Method(
-        ask.InChat, "Summary", Right.CHILD, "Reopen a closed chat, and start its agent."
+        ask.Start, "Summary", Right.CHILD, "Reopen a closed chat, and start its agent."
     ),
     "_acpmux/kill": Method(ask.Kill, "Empty", Right.CHILD, "Close or purge a chat."),
     "_acpmux/rename": Method(ask.Rename, "Summary", Right.ADMINISTER, "Rename a chat."),

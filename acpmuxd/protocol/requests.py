@@ -33,6 +33,16 @@ class InChat(Model):
     session_id: Label = Field(description="A chat's id, its name, or a unique prefix of its id.")
 
 
+class Info(InChat):
+    queue_limit: Count | None = Field(None, description="List at most this many waiting prompts.")
+
+
+class Start(InChat):
+    env: Environment | None = Field(
+        None, description="Replaces the chat's environment, and restarts its agent."
+    )
+
+
 class AcpInChat(AcpModel):
     session_id: Label
 
@@ -62,6 +72,7 @@ class NewOptions(Model):
     policy: Policy | None = None
     model: Label | None = None
     env: Environment | None = None
+    purpose: str | None = Field(None, description="Shown to the person, if they are asked.")
     ensure: bool = Field(False, description="Return the chat of this name if there is one.")
     follow: bool = Field(True, description="Send this connection all of the chat's updates.")
     idempotency_key: Label | None = None

@@ -6,6 +6,7 @@ from typing import Any, Protocol, TypeVar
 
 import orjson
 from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
 
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.rights import Caller, Right, Target, check_door, check_target
@@ -84,13 +85,20 @@ def validate(model: type[Params], raw: object) -> Params:
             raise invalid(f"{error.error_count():,} values are wrong") from None
         # The values are left out: they may be secrets.
         problems = error.errors(include_input=False, include_url=False, include_context=False)
-        described = (
-            f"{'.'.join(map(str, problem['loc']))[:200] or 'params'}: "
-            + ("unknown field" if problem["type"] == "extra_forbidden" else problem["msg"])
-            for problem in problems[:3]
-        )
-        known = ", ".join(field.alias or name for name, field in model.model_fields.items())
-        raise invalid("; ".join(described), f"Mend that and try again. It takes: {known}") from None
+        hint = "Mend that and try again."
+        if any(
+            len(p["loc"]) == 1 and p["type"] in ("extra_forbidden", "missing") for p in problems
+        ):
+            known = (field.alias or name for name, field in model.model_fields.items())
+            hint += f" It takes: {', '.join(known)}"
+        raise invalid("; ".join(map(_describe, problems[:3])), hint) from None
+
+
+def _describe(problem: ErrorDetails) -> str:
+    place = ".".join(map(str, problem["loc"]))[:200].removeprefix("_meta.acpmux.") or "params"
+    if problem["type"] == "extra_forbidden":
+        return f"{place}: unknown field"
+    return f"{place}: {problem['msg'].removeprefix('Value error, ')}"
 
 
 def _target(hub: Hub, caller: Caller, right: Right, params: object) -> ChatRef | None:

@@ -38,10 +38,12 @@ class ChatTable:
             " VALUES (?, ?, ?, ?, ?, '')",
             (chat.id, chat.name, chat.parent, idempotency_key, orjson.dumps(chat)),
         )
+        assert added.lastrowid is not None
+        self.save_secrets(added.lastrowid, secrets)
+
+    def save_secrets(self, key: int, secrets: Secrets) -> None:
         # Unlike orjson, json keeps the surrogates that stand for an environment's raw bytes.
-        self._sql.execute(
-            "INSERT INTO secrets VALUES (?, ?)", (added.lastrowid, json.dumps(asdict(secrets)))
-        )
+        self._sql.execute("REPLACE INTO secrets VALUES (?, ?)", (key, json.dumps(asdict(secrets))))
 
     def save(self, key: int, chat: Chat, summary: bytes) -> None:
         self._sql.execute(

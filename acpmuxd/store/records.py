@@ -23,13 +23,13 @@ _msg = itemgetter(5)
 
 
 def _packed(base: int, records: list[Record]) -> Iterator[Record]:
-    for shared, group in groupby(records, _shared_fields):
+    for (at, direction, kind, turn_id), group in groupby(records, _shared_fields):
         alike = list(group)
         # The hub's own records have a row each, since the prompts table points at them.
-        length = LONGEST_RUN if shared[1] == "in" else 1
+        length = LONGEST_RUN if direction == "in" else 1
         for start in range(0, len(alike), length):
             run = alike[start : start + length]
-            yield (base + run[-1][0], *shared, b"\n".join(map(_msg, run)))
+            yield base + run[-1][0], at, direction, kind, turn_id, b"\n".join(map(_msg, run))
 
 
 def _unpacked(row: Record, after: int, through: int) -> list[Record]:

@@ -220,6 +220,24 @@ def test_a_notice_waits_for_the_end_of_a_background_turn(hub, claude):
     assert notice in claude.read()["message"]["content"][0]["text"]
 
 
+def test_a_notice_that_waits_for_a_background_turn_holds_up_no_message(hub, claude):
+    claude.write(TICK, INIT, say("Looping."))
+    hub.until("a", "background_turn")
+    notice = f"bg-done-{hub.start_task('true', 'a')['id']}"
+    hub.until("a", "queued", promptId=notice)
+    assert hub.wire.post("a", "stuck", fromAgent="w")["state"] == "started"
+    assert hub.queue("a") == [notice]
+
+
+def test_an_idle_time_that_passed_with_no_hub_ends_no_agent_that_has_begun_work(hub, claude):
+    hub.kill()
+    claude.write(TICK, INIT, say("Looping."))
+    hub.start("from acpmuxd.hub import clock; clock.now = lambda then=clock.now: then() + 10**9")
+    hub.until("a", "background_turn")
+    claude.write(result())
+    assert ended(hub)["msg"]["reason"] == "result"
+
+
 def test_an_agent_with_work_of_its_own_stays_awake(hub, claude):
     assert "idle" in hub.timers("a")
     claude.write(tasks("t"), system("informational", content="started"))
@@ -253,7 +271,7 @@ def test_plain_acp_silence_does_not_count_while_a_tool_call_is_open(hub):
         hub.until("a", update["sessionUpdate"])
 
     prints(sessionUpdate="tool_call", toolCallId="t", title="Build", status="in_progress")
-    assert (hub.timers("a"), hub.info("a")["status"]) == ({}, "running")
+    assert (hub.timers("a"), hub.info("a")["status"]) == ({"silence": 3_600_000}, "running")
     prints(sessionUpdate="tool_call_update", toolCallId="t", status="completed")
     ended(hub)
     assert brackets(hub, "a") == [("system", "result", True)]

@@ -99,3 +99,36 @@ def test_a_backlog_becomes_one_turn(hub):
     hub.idle("a")
     _, digest = hub.heard("a")
     assert digest.startswith("Inbox digest: 285 messages from 30 senders")
+
+
+def test_a_short_word_is_never_taken_for_the_start_of_an_id(hub):
+    chat_id, task_id = hub.new("precious"), hub.start_task("sleep 300")["id"]
+    assert hub.wire.refusal("session/delete", sessionId=chat_id[:3]).reason == "session.not_found"
+    assert hub.wire.refusal("_acpmux/bg/stop", id=task_id[:3]).reason == "task.not_found"
+    assert hub.info(chat_id[:4])["name"] == "precious"
+    assert hub.call("_acpmux/bg/stop", id=task_id[:4])["state"] == "stopped"
+
+
+def test_the_person_alone_can_give_a_chat_a_new_environment(hub):
+    hub.new("a", policy="approve-all", env=hub.env | {"KEY": "old"})
+    hub.call("_acpmux/start", sessionId="a", env=hub.env | {"KEY": "new"})
+    hub.restart().wire.prompt("a", "demo:run echo $KEY")
+    assert hub.wire.reply().startswith("new\n")
+    agent = hub.connect(as_chat="a")
+    agent.call("session/new", cwd="/", _meta={"acpmux": {"name": "child"}})
+    refused = agent.refusal("_acpmux/start", sessionId="child", env={})
+    assert refused.reason == "permission.person_required"
+
+
+def test_info_can_leave_out_the_queue(hub):
+    hub.new("a")
+    hub.busy("a")
+    for number in range(3):
+        hub.wire.post("a", "report", fromAgent="w", promptId=f"m{number}")
+    info = hub.call("_acpmux/info", sessionId="a", queueLimit=1)
+    assert (info["queued"], [entry["promptId"] for entry in info["queue"]]) == (3, ["m0"])
+
+
+def test_a_bad_name_is_explained_in_the_users_words(hub):
+    refused = hub.wire.refusal("session/new", cwd="/", _meta={"acpmux": {"name": "my chat"}})
+    assert refused.message.startswith("name: use letters, digits")

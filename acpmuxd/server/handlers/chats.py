@@ -37,11 +37,8 @@ def _plan(call: Call, params: ask.NewSession, options: ask.NewOptions) -> tuple[
     hub = call.hub
     hub.config.require_good()
     values = hub.config.values
-    env, harness, chosen = (
-        environment.inheritable(options.env),
-        values.default_harness,
-        values.policy,
-    )
+    env = environment.inheritable(options.env)
+    harness, chosen = values.default_harness, values.policy
     if call.caller.chat_id:
         parent = hub.chats.get(call.caller.chat_id)
         if options.env is not None or params.mcp_servers:
@@ -65,15 +62,14 @@ def _plan(call: Call, params: ask.NewSession, options: ask.NewOptions) -> tuple[
 
 @handles("session/new")
 async def new(call: Call, params: ask.NewSession) -> Json:
-    hub, options = (
-        call.hub,
-        (params.meta and params.meta.acpmux) or ask.NewOptions.model_construct(),
-    )
+    hub = call.hub
+    options = (params.meta and params.meta.acpmux) or ask.NewOptions.model_construct()
     key = options.idempotency_key or clock.new_id()
     if _existing(call, options) is None:
         chat, _ = _plan(call, params, options)
         await hub.jobs.supervisor.check()
         wish = {"name": options.name, "harness": chat.harness, "model": chat.model, "cwd": chat.cwd}
+        wish |= {"policy": chat.policy, "purpose": options.purpose and options.purpose[:4000]}
         named = f" {options.name}" if options.name else ""
         title = f"Start a child chat{named} ({chat.harness}) in {chat.cwd}"
         await pass_gate(call, key, {"kind": "other", "title": title, "rawInput": wish})
@@ -117,13 +113,17 @@ async def resume(call: Call, params: ask.ResumeSession) -> Json:
 
 
 @handles("_acpmux/start")
-async def start(call: Call, params: ask.InChat) -> object:
+async def start(call: Call, params: ask.Start) -> object:
     hub = call.hub
+    if params.env is not None and not call.caller.is_person:
+        raise person_required("change a chat's environment")
     environment.check_chat_folder(hub.chats.get(call.ref.id).chat.cwd)
     await hub.jobs.supervisor.check()
     hub.config.refresh()
     with hub.chats.step(call.ref.id) as step:
         step.chat.asking_mode = hub.config.harness(step.chat.harness).asking_mode
+    if params.env is not None:
+        hub.directory.replace_environment(call.ref, environment.inheritable(params.env))
     hub.directory.reopen(call.ref.id)
     await hub.writer.stored()
     return call.summary(call.ref.id)

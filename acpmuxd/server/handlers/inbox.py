@@ -8,8 +8,10 @@ from acpmuxd.core.rights import person_required
 from acpmuxd.hub import environment
 from acpmuxd.protocol import requests as ask
 from acpmuxd.server.calls import Call, handles, invalid
-from acpmuxd.server.handlers.listing import info
+from acpmuxd.server.handlers.listing import chat_in_full
 from acpmuxd.server.handlers.prompts import content_of
+
+LISTED_AFTER_EDIT = 1000
 
 
 def _find(call: Call, prompt_id: str) -> Prompt:
@@ -27,7 +29,7 @@ async def message(call: Call, params: ask.OnePrompt) -> Json:
     queue = call.stored_chat().queue
     prompt = _find(call, params.prompt_id)
     state = prompt.state
-    carrier = queue.live[state.by] if isinstance(state, Digested) else prompt
+    carrier = queue.carrier_of(prompt)
     done = state if isinstance(state, Done) else None
     place = carrier.state
     delivered = isinstance(place, Running | Steering) or bool(done and done.reply_seqs)
@@ -38,7 +40,7 @@ async def message(call: Call, params: ask.OnePrompt) -> Json:
         "state": names.get(state.tag, state.tag),
         "held": prompt.held,
         "fromAgent": prompt.sender.name,
-        "class": None if prompt.from_person else prompt.message_class or "result",
+        "class": None if prompt.from_person else prompt.class_or_default,
         "attempts": prompt.returns + delivered,
         "queuedAt": prompt.queued_at,
         "turnId": place.turn_id
@@ -67,7 +69,7 @@ async def remove(call: Call, params: ask.OnePrompt) -> object:
     with call.hub.chats.step(call.ref.id) as step:
         editing.withdraw(step, _editable(call, params.prompt_id))
     await call.hub.writer.stored()
-    return await info(call, params)
+    return chat_in_full(call, LISTED_AFTER_EDIT)
 
 
 @handles("_acpmux/queue_edit")
@@ -91,7 +93,7 @@ async def edit(call: Call, params: ask.QueueEdit) -> object:
         else:
             raise invalid(f"{params.op} needs `{'position' if params.op == 'move' else 'prompt'}`")
     await call.hub.writer.stored()
-    return await info(call, params)
+    return chat_in_full(call, LISTED_AFTER_EDIT)
 
 
 @handles("_acpmux/inbox_digest")

@@ -97,12 +97,16 @@ async def acp_list(call: Call, params: ask.ListSessions) -> Json:
 
 
 @handles("_acpmux/info")
-async def info(call: Call, params: ask.InChat) -> Json:
+async def info(call: Call, params: ask.Info) -> Json:
+    return chat_in_full(call, params.queue_limit)
+
+
+def chat_in_full(call: Call, queue_limit: int | None) -> Json:
     opened, jobs = call.stored_chat(), call.hub.jobs
     agent = opened.chat.agent
     known = None if isinstance(agent, Asleep) else jobs.known[agent.job_id]
     return summary.summarise(opened.chat, opened.queue) | {
-        "queue": summary.list_queue(opened.queue),
+        "queue": summary.list_queue(opened.queue, queue_limit),
         "pid": known and known.pid,
         "unit": known and jobs.supervisor.unit_name(known.job),
     }

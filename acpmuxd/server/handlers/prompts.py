@@ -8,6 +8,7 @@ from acpmuxd.core.errors import Refusal
 from acpmuxd.core.frames import Json
 from acpmuxd.core.prompts import (
     HUB_NAME,
+    MCP_NAME,
     NOTICE_PREFIX,
     Digested,
     Done,
@@ -40,7 +41,8 @@ def _sender(call: Call, from_agent: str | None) -> Sender:
     if from_agent and _READS_AS_THE_HUB.match(from_agent):
         raise Refusal("prompt.reserved", f"the sender {HUB_NAME} is the hub", "Use another name.")
     if caller.chat_id is None:
-        return Sender(from_agent, from_agent, caller.origin, may_command=caller.origin == "local")
+        may_command = caller.origin == "local" and from_agent != MCP_NAME
+        return Sender(from_agent, from_agent, caller.origin, may_command)
     own = call.hub.chats.get(caller.chat_id).chat
     name = from_agent or own.name
     if _READS_AS_THE_HUB.match(name):
@@ -50,12 +52,8 @@ def _sender(call: Call, from_agent: str | None) -> Sender:
     return Sender(own.id, name, caller.origin, may_command)
 
 
-def _carrier(queue: Queue, prompt: Prompt) -> Prompt:
-    return queue.live[prompt.state.by] if isinstance(prompt.state, Digested) else prompt
-
-
 def _acceptance(chat_id: str, queue: Queue, prompt: Prompt) -> Json:
-    carrier = _carrier(queue, prompt)
+    carrier = queue.carrier_of(prompt)
     state = carrier.state
     ids = {"sessionId": chat_id, "promptId": prompt.id}
     if isinstance(state, Waiting | Digested):
@@ -132,7 +130,7 @@ def _repeat(call: Call, sent: Prompt, waiter: PromptWaiter, will_wait: bool) -> 
     sent.turn_id, chat = accepted["turnId"], opened.chat
     if will_wait and chat.closed and not isinstance(first.state, Done):
         raise admission.closed(chat.name, kept=True)
-    waiter.news.put_nowait(_carrier(opened.queue, first).state)
+    waiter.news.put_nowait(opened.queue.carrier_of(first).state)
     return True
 
 
@@ -201,7 +199,7 @@ async def cancel(call: Call, params: ask.Cancel) -> Json:
                 raise not_allowed("an agent may withdraw only its own messages to a child chat")
             editing.withdraw(step, named)
             cancelled = True
-        elif named and isinstance(_carrier(queue, named).state, Waiting):
+        elif named and isinstance(queue.carrier_of(named).state, Waiting):
             cancelled = False
         else:
             hit = [*turn.carried, *turn.steers.values()] if turn else [p.id for p in queue.persons]

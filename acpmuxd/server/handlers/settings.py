@@ -68,11 +68,8 @@ async def set_mode(call: Call, params: ask.SetMode) -> Json:
 async def _set_mode(call: Call, mode: str) -> None:
     if mode in policy.POLICIES:
         await _set_policy(call, mode)
-        return
-    current = call.hub.chats.get(call.ref.id).chat.policy
-    if not call.caller.is_person and policy.mode_exceeds(mode, current):
-        raise person_required("set a mode that is wider than the policy")
-    await _configure(call, Configure(mode=mode))
+    else:
+        await _configure(call, Configure(mode=mode))
 
 
 @handles("session/set_config_option")
@@ -107,12 +104,16 @@ async def _configure(call: Call, order: Configure) -> None:
             await changed.wait()
         with hub.chats.step(chat_id) as step:
             chat = step.chat
+            too_wide = order.mode is not None and policy.mode_exceeds(order.mode, chat.policy)
+            if too_wide and not call.caller.is_person:
+                raise person_required("set a mode that is wider than the policy")
             if link := hub.agents.link(chat):
                 link.configured.clear()
                 step.orders.append(order)
             else:
                 chat.model, chat.mode = order.model or chat.model, order.mode or chat.mode
                 step.record_in(None, "chat_changed", {"model": chat.model, "mode": chat.mode})
+                step.disarm("restart")  # The old setting may be why it would not start.
         await hub.writer.stored()
         try:
             async with asyncio.timeout(AGENT_ANSWER_SECS):

@@ -10,7 +10,7 @@ import orjson
 from pydantic import Field
 
 from acpmuxd.core.frames import Json
-from acpmuxd.core.prompts import text_content
+from acpmuxd.core.prompts import MCP_NAME, text_content
 from acpmuxd.core.text import count, one_line
 from acpmuxd.core.words import MessageClass, Notify, Policy, TaskStatus
 from acpmuxd.protocol.base import Count, Model
@@ -53,8 +53,7 @@ class Use:
     async def send(self, to: str, text: str, **options: Any) -> str:
         prompt_id = blake2b(self.key.encode(), digest_size=6).hexdigest()
         meta = {name: value for name, value in options.items() if value is not None}
-        # Outside any chat this is still a model's word, not the person's.
-        sender = {} if self.call.caller.chat_id else {"fromAgent": "mcp"}
+        sender = {} if self.call.caller.chat_id else {"fromAgent": MCP_NAME}
         meta |= {"promptId": prompt_id, "wait": False, **sender}
         await self.ask(
             "session/prompt", sessionId=to, prompt=text_content(text), _meta={"acpmux": meta}
@@ -222,6 +221,7 @@ class New(Arguments):
 @tool(New, "Start a child chat. Tell it your name if it is to `send` you its results.")
 async def new(use: Use, args: New) -> Outcome:
     options = args.model_dump(include={"name", "harness", "model", "policy"}, exclude_none=True)
+    options["purpose"] = args.prompt or args.description
     meta = {"acpmux": options | {"follow": False, "idempotencyKey": use.key}}
     made = await use.ask("session/new", cwd=use.folder(args.cwd), _meta=meta)
     payload = {"sessionId": made["sessionId"], "name": made["_meta"]["acpmux"]["session"]["name"]}
