@@ -29,6 +29,7 @@ class Running:
     task: Json
     """The ended one, once the job is settled."""
     known: KnownJob
+    start_order: int
 
 
 def command_line(command: str | list[str]) -> str:
@@ -58,8 +59,8 @@ class Tasks:
         self._socket = socket
 
     def pick_up(self) -> None:
-        for task in self._database.tasks.running():
-            self.running[task["id"]] = Running(task, self._jobs.known[task["id"]])
+        for order, task in self._database.tasks.running().items():
+            self.running[task["id"]] = Running(task, self._jobs.known[task["id"]], order)
 
     def find(self, prefix: str) -> Json:
         found = (
@@ -119,8 +120,8 @@ class Tasks:
                     "startedAt": clock.now(),
                 }
             )
-            self._database.tasks.add(task, key)
-            self.running[task_id] = running = Running(task, known)
+            order = self._database.tasks.add(task, key)
+            self.running[task_id] = running = Running(task, known, order)
             batch.undo.append(partial(self.running.pop, task_id, None))
             name = None
             if chat_id:

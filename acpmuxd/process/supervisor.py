@@ -38,7 +38,7 @@ class Supervisor:
         if run_by_systemd:
             why = "The hub is run by systemd, so each job is a unit of its own that outlives it."
         elif choice == "systemd":
-            why = "The config asks for the systemd launcher."
+            why = "The config asked for it when the hub started."
         else:
             why = "A systemd user manager is running."
         self._launcher: SystemdLauncher | DirectLauncher = SystemdLauncher(
@@ -53,7 +53,7 @@ class Supervisor:
             await systemd.connect()
             return
         if self._choice == "direct":
-            why = "The config asks for the direct launcher."
+            why = "The config asked for it when the hub started."
         elif await systemd.connect():
             return
         else:
@@ -168,7 +168,7 @@ class Supervisor:
 
     def _runner_gone(self, job_id: str) -> None:
         if watched := self._jobs.get(job_id):
-            advice = f"check the free space for {watched.job.folder}"
+            advice = f"unless it was stopped, check the free space for {watched.job.folder}"
             if unit := self.unit_name(watched.job):
                 advice += f", and `journalctl --user-unit {unit}`"
             watched.launch_ended(f"its runner failed to start; {advice}")

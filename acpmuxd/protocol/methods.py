@@ -73,13 +73,13 @@ METHODS = {
         Right.READ,
         "A page of records; every later one follows as `_acpmux/event`, with no gap or repeat.",
     ),
-    "_acpmux/detach": Method(ask.InChat, "Empty", Right.READ, "Undo `attach`."),
+    "_acpmux/detach": Method(ask.View, "Empty", Right.READ, "Undo `attach`."),
     "_acpmux/view": Method(
         ask.View, "Empty", Right.READ, "Say whether the person sees a chat; seeing clears `unread`."
     ),
     "_acpmux/watch": Method(
-        ask.Sessions,
-        "Sessions",
+        ask.Watch,
+        "Watched",
         Right.READ,
         "List chats; every later change follows as `_acpmux/session_changed`.",
     ),

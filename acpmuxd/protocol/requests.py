@@ -120,8 +120,10 @@ Content = Annotated[list[ContentBlock], Field(min_length=1, max_length=1000)]
 
 class PromptOptions(Model):
     prompt_id: Label | None = None
-    resend: bool = Field(False, description="Accepted and ignored: a repeat never runs again.")
-    steer: bool = False
+    resend: bool | None = Field(
+        None, description="Accepted and ignored: a repeat never runs again."
+    )
+    steer: bool | None = None
     wait: bool = Field(True, description="False: answer as soon as the prompt is on disk.")
     from_agent: Label | None = None
     message_class: MessageClass | None = Field(None, alias="class")
@@ -152,7 +154,9 @@ class SetMode(AcpInChat):
 
 class SetConfigOption(AcpInChat):
     config_id: Literal["model", "mode", "policy"]
-    value: Label
+    value: Label | Literal[""] = Field(
+        description="Empty puts a model or mode back to its default."
+    )
 
 
 class Sessions(Model):
@@ -177,6 +181,13 @@ class Attach(InChat):
 
 class View(InChat):
     visible: bool = True
+    after_seq: Seq | None = Field(None, description="Accepted and ignored.")
+
+
+class Watch(Sessions):
+    session_id: Label | None = Field(None, description="Also attach to this chat.")
+    after_seq: Seq | None = None
+    visible: bool = False
 
 
 class OnePrompt(InChat):
@@ -246,8 +257,8 @@ class StartTask(Model):
 class ListTasks(Model):
     session_id: Label | None = None
     state: TaskState | None = None
-    limit: Annotated[int, Field(ge=0, le=20_000)] = Field(
-        50, description="How many ended tasks; the first page also has all that run."
+    limit: Annotated[int, Field(ge=0, le=20_000)] | None = Field(
+        None, description="Without it: all that run, and 50 ended."
     )
     cursor: str | None = None
     all: bool = False
@@ -256,6 +267,8 @@ class ListTasks(Model):
 
 class OneTask(Model):
     id: Label = Field(description="A task's id, or a unique prefix of it.")
+    from_byte: Count = Field(0, description="Only `bg/output` uses this and the next.")
+    max_bytes: Annotated[int, Field(ge=0, le=4 * 2**20)] = 65_536
 
 
 class WaitTask(OneTask):
@@ -263,8 +276,6 @@ class WaitTask(OneTask):
 
 
 class TaskOutput(OneTask):
-    from_byte: Count = 0
-    max_bytes: Annotated[int, Field(ge=0, le=4 * 2**20)] = 65_536
     wait: bool = Field(False, description="Answer once there is output or the task has ended.")
     text: bool = Field(True, description="False leaves `text` empty, for readers of `data`.")
 

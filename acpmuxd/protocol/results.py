@@ -220,6 +220,15 @@ class Attached(Events):
     session: Summary
 
 
+class Watched(Sessions):
+    """With a sessionId, also what `attach` returns."""
+
+    session: Summary | None = None
+    events: list[Record] = Field(default_factory=list)
+    has_more: bool | None = None
+    last_seq: int | None = None
+
+
 class Message(Model):
     session_id: str
     prompt_id: str
@@ -309,7 +318,7 @@ class Tasks(Model):
     tasks: list[Task] = Field(description="Those that run, then ended ones; newest first.")
     session_names: dict[str, str] = Field(description="By id, for the chats of these tasks.")
     next_cursor: str | None = None
-    summary: str
+    summary: str = Field(description="Like `status`, of the tasks on this page.")
     status: TaskStatus
 
 

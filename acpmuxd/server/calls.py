@@ -14,6 +14,7 @@ from acpmuxd.core.spelling import nearest
 from acpmuxd.hub.chats import OpenChat, not_found
 from acpmuxd.hub.hub import Hub
 from acpmuxd.protocol import requests
+from acpmuxd.protocol.base import AcpModel
 from acpmuxd.protocol.methods import METHODS
 from acpmuxd.server.subscriptions import Subscriptions
 from acpmuxd.store.chats import ChatRef
@@ -121,6 +122,8 @@ async def invoke(hub: Hub, peer: Peer, name: str, raw_params: object) -> Any:
     check_door(caller, method.right)
     if not hub.config.ever_good and caller.is_person and name not in _WITHOUT_CONFIG:
         hub.config.require_good()
+    if isinstance(raw_params, dict) and not issubclass(method.params, AcpModel):
+        raw_params.pop("_meta", None)  # ACP lets a client add it to any params.
     params = validate(method.params, raw_params)
     call = Call(hub, peer, caller, _target(hub, caller, method.right, params))
     call.require(method.right)

@@ -20,12 +20,15 @@ class TaskTable:
     def __init__(self, sql: sqlite3.Connection) -> None:
         self._sql = sql
 
-    def add(self, task: Json, idempotency_key: str | None) -> None:
-        self._sql.execute(
+    def add(self, task: Json, idempotency_key: str | None) -> int:
+        """Returns its place in the order of starts."""
+        added = self._sql.execute(
             "INSERT INTO tasks (id, chat_id, idempotency_key, state, status, task)"
             " VALUES (?, ?, ?, 'running', 'running', ?)",
             (task["id"], task["sessionId"], idempotency_key, orjson.dumps(task)),
         )
+        assert added.lastrowid is not None
+        return added.lastrowid
 
     def settle(self, task: Json, owes_notice: bool) -> None:
         self._sql.execute(
@@ -56,8 +59,10 @@ class TaskTable:
     def started_with(self, idempotency_key: str | None) -> Json | None:
         return next(iter(self._tasks("WHERE idempotency_key = ?", idempotency_key)), None)
 
-    def running(self) -> list[Json]:
-        return self._tasks("WHERE state = 'running' ORDER BY rowid")
+    def running(self) -> dict[int, Json]:
+        """By the order of their starts."""
+        rows = self._sql.execute("SELECT rowid, task FROM tasks WHERE state = 'running' ORDER BY 1")
+        return {order: orjson.loads(task) for order, task in rows}
 
     def owing_notices(self, chat_id: str | None) -> list[Json]:
         """Of one chat, or with None of all."""

@@ -132,3 +132,23 @@ def test_info_can_leave_out_the_queue(hub):
 def test_a_bad_name_is_explained_in_the_users_words(hub):
     refused = hub.wire.refusal("session/new", cwd="/", _meta={"acpmux": {"name": "my chat"}})
     assert refused.message.startswith("name: use letters, digits")
+
+
+def test_watching_one_chat_gives_its_history_then_its_records_and_summaries(hub):
+    hub.new("a")
+    watcher = hub.connect()
+    history = watcher.call("_acpmux/watch", sessionId="a", afterSeq=0, visible=True, _meta={})
+    hub.wire.post("a", "hello", steer=None, resend=None)
+    watcher.notification("_acpmux/event", lambda record: record["kind"] == "turn_result")
+    assert history["events"] + watcher.received("_acpmux/event") == hub.records("a")
+    ended = watcher.notification("_acpmux/session_changed", lambda c: c["session"]["lastTurn"])
+    assert not ended["session"]["unread"]
+    watcher.call("_acpmux/detach", sessionId="a", afterSeq=0, visible=True)
+
+
+def test_a_model_that_keeps_the_agent_from_starting_can_be_taken_back(hub):
+    hub.new("a", ready=False, model="typo")
+    with pytest.raises(Refused, match="--model ''"):
+        hub.wire.prompt("a", "hello")
+    hub.cli("session", "set", "a", "--model", "")
+    assert hub.idle("a")["preview"] == "echo: hello"

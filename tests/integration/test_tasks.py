@@ -170,7 +170,7 @@ def test_the_list_has_all_that_run_then_the_newest_ended_and_pages(hub):
     def ids(listed):
         return [task["id"] for task in listed["tasks"]]
 
-    first = hub.call("_acpmux/bg/list", limit=2)
+    first = hub.call("_acpmux/bg/list", limit=3)
     assert ids(first) == [slow["id"], quick[4], quick[3]]
     assert first["summary"] == "3 background tasks: 1 running, 2 failed"
     assert first["status"] == "running"
@@ -181,6 +181,17 @@ def test_the_list_has_all_that_run_then_the_newest_ended_and_pages(hub):
     (hub.work / "go").touch()
     wait(hub, slow)
     assert ids(hub.call("_acpmux/bg/list", limit=1)) == [slow["id"]]
+
+
+def test_a_limit_bounds_every_page_and_paging_misses_no_task(hub):
+    ended = wait(hub, hub.start_task("true"))["id"]
+    running = [hub.start_task("sleep 300")["id"] for _ in range(3)]
+    pages, page = [], {"nextCursor": None}
+    while "nextCursor" in page:
+        page = hub.restart().call("_acpmux/bg/list", limit=2, cursor=page["nextCursor"])
+        pages.append([task["id"] for task in page["tasks"]])
+    assert pages == [[running[2], running[1]], [running[0], ended]]
+    assert hub.call("_acpmux/bg/stop", id=running[0], fromByte=0, maxBytes=9)["state"] == "stopped"
 
 
 def test_a_bad_start_is_refused_with_its_cause_and_leaves_no_task(hub):

@@ -13,6 +13,7 @@ from acpmuxd.core.errors import Refusal
 from acpmuxd.core.frames import Json
 from acpmuxd.protocol import requests as ask
 from acpmuxd.server.calls import Call, handles, invalid
+from acpmuxd.server.handlers.records import attach
 
 PAGE_BYTES = 16 * 2**20
 ACP_PAGE = 200
@@ -37,7 +38,9 @@ async def patience(timeout_ms: int | None, what: str) -> AsyncIterator[None]:
         async with asyncio.timeout(None if timeout_ms is None else timeout_ms / 1000):
             yield
     except TimeoutError:
-        raise Refusal("wait.timeout", f"{what} still runs", "Wait again, or for longer.") from None
+        raise Refusal(
+            "wait.timeout", f"timed out waiting for {what}", "Wait again, or for longer."
+        ) from None
 
 
 def _page(call: Call, cursor: str | None, limit: int) -> tuple[dict[str, bytes], Json]:
@@ -74,8 +77,11 @@ async def sessions(call: Call, params: ask.Sessions) -> Json:
 
 
 @handles("_acpmux/watch")
-async def watch(call: Call, params: ask.Sessions) -> object:
+async def watch(call: Call, params: ask.Watch) -> object:
     listed = await sessions(call, params)
+    if params.session_id:
+        wish = params.model_dump(include={"session_id", "after_seq", "visible"})
+        listed |= await attach(call, ask.Attach.model_construct(**wish))
     call.peer.subscriptions.watch()
     return listed
 
@@ -120,7 +126,7 @@ async def wait(call: Call, params: ask.Wait) -> Json:
     if not chat_ids:
         raise invalid("no chat is named", "Give sessionId or sessionIds.")
     with hub.audience.changes(chat_ids, call.caller.is_person) as changed:
-        async with patience(params.timeout_ms, " or ".join(names)):
+        async with patience(params.timeout_ms, (" and " if params.all else " or ").join(names)):
             while True:
                 hub.writer.flush()
                 changed.clear()

@@ -88,7 +88,7 @@ async def prompt(call: Call, params: ask.Prompt) -> Json:
     if options.wait:
         hub.audience.waiters.add(key, waiter)
     try:
-        turn_id = sent.turn_id if duplicate else await _accept(call, sent, options.steer)
+        turn_id = sent.turn_id if duplicate else await _accept(call, sent, bool(options.steer))
         if not options.wait:
             outcome = {"promptId": sent.id, "turnId": turn_id, "duplicate": duplicate}
             return _answer(None, outcome)

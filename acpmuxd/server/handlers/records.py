@@ -60,7 +60,7 @@ async def attach(call: Call, params: ask.Attach) -> Json:
 
 
 @handles("_acpmux/detach")
-async def detach(call: Call, params: ask.InChat) -> Json:
+async def detach(call: Call, params: ask.View) -> Json:
     call.peer.subscriptions.detach(call.ref.id)
     return {}
 

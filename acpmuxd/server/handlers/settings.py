@@ -2,7 +2,7 @@
 
 import asyncio
 
-from acpmuxd.core import delivery, policy
+from acpmuxd.core import delivery, lifecycle, policy
 from acpmuxd.core.chat import Chat, Live, Starting
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.frames import Json
@@ -74,7 +74,9 @@ async def _set_mode(call: Call, mode: str) -> None:
 
 @handles("session/set_config_option")
 async def set_config_option(call: Call, params: ask.SetConfigOption) -> Json:
-    if params.config_id == "model":
+    if not params.value and params.config_id != "policy":
+        await _back_to_default(call, params.config_id)
+    elif params.config_id == "model":
         await _configure(call, Configure(model=params.value))
     elif params.config_id == "mode" or params.value in policy.POLICIES:
         await _set_mode(call, params.value)
@@ -89,6 +91,19 @@ async def set_config_option(call: Call, params: ask.SetConfigOption) -> Json:
         "options": [{"value": name, "name": name} for name in policy.POLICIES],
     }
     return {"configOptions": [option]}
+
+
+async def _back_to_default(call: Call, setting: str) -> None:
+    with call.hub.chats.step(call.ref.id) as step:
+        if step.chat.turn or step.chat.bracket:
+            raise invalid(
+                f"a default {setting} needs a new agent", "Try again when the turn is over."
+            )
+        setattr(step.chat, setting, None)
+        step.record_in(None, "chat_changed", {setting: None})
+        lifecycle.put_to_sleep(step, f"The next agent starts with its default {setting}.")
+        step.disarm("restart")
+    await call.hub.writer.stored()
 
 
 def _refused(why: str) -> Refusal:

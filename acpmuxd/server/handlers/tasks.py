@@ -16,8 +16,12 @@ from acpmuxd.protocol import requests as ask
 from acpmuxd.server.calls import Call, handles
 from acpmuxd.server.handlers.listing import patience, position_in
 from acpmuxd.server.handlers.permissions import pass_gate
+from acpmuxd.store.tasks import EndedRow
 
 MAX_LISTED = 20_000
+ENDED_LISTED = 50
+_RUNNING_FIRST = 10**15
+"""A cursor counts down through the running tasks, from above this, and then the ended ones."""
 
 
 @handles("_acpmux/bg/start")
@@ -55,24 +59,35 @@ async def _ask_if_agent(call: Call, params: ask.StartTask, key: str, cwd: str) -
     await pass_gate(call, params.grant or key, tool_call, command if params.grant else None)
 
 
-@handles("_acpmux/bg/list")
-async def list_tasks(call: Call, params: ask.ListTasks) -> Json:
+def _page(call: Call, params: ask.ListTasks) -> tuple[list[Json], list[EndedRow], Json]:
     hub, chat_id = call.hub, call.target.id if call.target else None
-    hub.writer.flush()
     before, limit = position_in(params.cursor), MAX_LISTED if params.all else params.limit
-    running = [
-        hub.tasks.current(entry.task)
+    entries = [
+        entry
         for entry in reversed(hub.tasks.running.values())
-        if before is None
+        if (before is None or _RUNNING_FIRST + entry.start_order < before)
         and params.state in (None, "running")
         and chat_id in (None, entry.task["sessionId"])
     ]
+    running = [hub.tasks.current(entry.task) for entry in entries[:limit]]
+    if len(entries) > len(running):
+        after = _RUNNING_FIRST + entries[len(running)].start_order + 1
+        return running, [], {"nextCursor": str(after)}
+    room = ENDED_LISTED if limit is None else limit - len(running)
+    ended = hub.database.tasks.ended(chat_id, params.state, before, room + 1)
+    more = {"nextCursor": str(ended.pop().end_order + 1)} if len(ended) > room else {}
+    return running, ended, more
+
+
+@handles("_acpmux/bg/list")
+async def list_tasks(call: Call, params: ask.ListTasks) -> Json:
+    hub = call.hub
+    hub.writer.flush()
+    running, ended, more = _page(call, params)
     if params.usage:
         usage = hub.jobs.supervisor.usage([task["id"] for task in running])
         for task in running:
             task["memoryBytes"], task["cpuSecs"] = usage.get(task["id"], (None, None))
-    ended = hub.database.tasks.ended(chat_id, params.state, before, limit + 1)
-    more = {"nextCursor": str(ended.pop().end_order + 1)} if len(ended) > limit else {}
     line, status = rules.summarise_list(["running"] * len(running) + [row.status for row in ended])
     chat_ids = {task["sessionId"] for task in running} | {row.chat_id for row in ended}
     refs = (hub.database.chats.with_id(id) for id in chat_ids if id)
