@@ -1,8 +1,10 @@
 """Choosing a translator, and keeping its state between hubs."""
 
+from functools import cache
 from typing import Any
 
 import orjson
+from pydantic import TypeAdapter
 
 from acpmuxd.agents.harnesses import Kind
 from acpmuxd.agents.translator import Setup, Translator
@@ -19,10 +21,15 @@ def _translator_type(kind: Kind) -> type[Translator[Any]]:
     return AcpTranslator
 
 
+@cache
+def _state_reader(kind: Kind) -> TypeAdapter[Any]:
+    return TypeAdapter(_translator_type(kind).state_type)
+
+
 def open_translator(kind: Kind, setup: Setup, saved: bytes | None) -> Translator[Any]:
     """With `saved`, it goes on where that one stopped; without, call `begin` next."""
-    dialect = _translator_type(kind)
-    return dialect(setup, dialect.state_type(**(orjson.loads(saved) if saved else {})))
+    state = _state_reader(kind).validate_python(orjson.loads(saved) if saved else {})
+    return _translator_type(kind)(setup, state)
 
 
 def save(translator: Translator[Any]) -> bytes:

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from acpmuxd.core.events import AgentEvent
+from acpmuxd.core.events import AgentEvent, Failure
 from acpmuxd.core.frames import Json
 from acpmuxd.core.orders import Order
 
@@ -32,9 +32,17 @@ class Setup:
     """None means the harness's mode that asks."""
 
 
+@dataclass(slots=True, frozen=True)
+class Ending:
+    """How a turn ended, kept until the agent has answered for all its steers."""
+
+    reason: str
+    failure: Failure | None = None
+
+
 class Translator(ABC, Generic[State]):
     state_type: type[State]
-    """A dataclass of JSON values, all with defaults. It is a stored format."""
+    """A dataclass whose fields all have defaults. It is a stored format."""
 
     def __init__(self, setup: Setup, state: State) -> None:
         self.setup = setup

@@ -9,7 +9,7 @@ from acpmuxd.core.words import Policy
 POLICIES: tuple[Policy, ...] = get_args(Policy)
 
 _READS = ("read", "search", "think")
-_EDITS = ("edit", "move", "delete")
+EDITS = ("edit", "move", "delete")
 
 KNOWN_MODES: dict[str, Policy] = {
     "default": "ask",
@@ -49,6 +49,12 @@ def _is_project_file(path: str, folder: str) -> bool:
     )
 
 
+def _stays_in(folder: str, edit: Json) -> bool:
+    paths = paths_in(edit)
+    hides_one_end = edit["kind"] == "move" and len(paths) == 1
+    return not hides_one_end and all(_is_project_file(path, folder) for path in paths)
+
+
 def decide(
     policy: Policy, folder: str, call: Json, is_question: bool
 ) -> Literal["allow", "deny", "ask"]:
@@ -60,6 +66,6 @@ def decide(
     needed: Policy = "approve-all"
     if call.get("kind") in _READS:
         needed = "approve-reads"
-    elif call.get("kind") in _EDITS and all(_is_project_file(p, folder) for p in paths_in(call)):
+    elif call.get("kind") in EDITS and _stays_in(folder, call):
         needed = "approve-edits"
     return "ask" if is_wider(needed, policy) else "allow"

@@ -33,6 +33,20 @@ def test_bg_start_is_asked_about_once_and_its_notice_wakes_the_agent(hub, model,
     assert (brackets(hub, "a"), list(hub.work.iterdir())) == ([], [])
 
 
+def test_approve_edits_leaves_a_move_out_of_the_folder_to_the_person(hub, tmp_path):
+    hub.call("_acpmux/set_policy", sessionId="a", policy="approve-edits")
+
+    def patch(*lines):
+        body = script("*** Begin Patch", *lines, "*** End Patch")
+        return tool("exec_command", cmd=f"apply_patch <<'EOF'\n{body}\nEOF")
+
+    reply_to(hub, "a", patch("*** Add File: a", "+old"))
+    many = [f"*** Add File: module_{number}.py\n+new" for number in range(200)]
+    move = ["*** Update File: a", f"*** Move to: {tmp_path}/b", "@@", "-old", "+new"]
+    reply_to(hub, "a", patch(*many, *move), "deny")
+    assert [path.name for path in hub.work.iterdir()] == ["a"]
+
+
 def test_a_steer_joins_a_turn_that_outlives_the_hub(hub, model):
     hub.wire.post("a", outside_the_sandbox("echo ran >> log"))
     asked(hub, "a")

@@ -5,13 +5,26 @@ from typing import Any
 
 from acpmuxd.agents.failures import classify
 from acpmuxd.agents.loose import at, text_at
-from acpmuxd.agents.translator import Translator
+from acpmuxd.agents.translator import Ending, Translator
 from acpmuxd.core.events import Failure
 from acpmuxd.core.frames import Json
 
 AUTH_REQUIRED = -32000
 METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
+
+
+@dataclass(slots=True)
+class AcpTurn:
+    """The hub's turn."""
+
+    steers: list[str] = field(default_factory=list)
+    """The delivery ids of those that the agent accepted."""
+    denied: bool = False
+    cancelled: bool = False
+    model_error: str | None = None
+    """Codex announces one first, and gives its text afterwards."""
+    end: Ending | None = None
 
 
 @dataclass(slots=True)
@@ -37,15 +50,17 @@ class AcpState:
     model_option: str = ""
     """The ids of the config options that set these, for an agent that has such options."""
 
-    turn: Json | None = None
-    """The hub's turn. It gains `steers` (those accepted), `denied`, `cancelled`, `modelError` and,
-    last, its `end`."""
+    turn: AcpTurn | None = None
     permissions: dict[str, Json] = field(default_factory=dict)
     """By our key: the agent's request `id`, and the ids of the options that `allow`."""
     tool_calls: dict[str, Json] = field(default_factory=dict)
     """The open ones, by id."""
     shells: list[str] = field(default_factory=list)
     """The commands among them that ran on after their turn had ended well."""
+    paths: dict[str, list[str] | None] = field(default_factory=dict)
+    """By id, the files that each open call has named. None if they were too many to keep."""
+    paths_evicted: bool = False
+    """A call that is missing from `paths` may have named some."""
 
 
 class Link(Translator[AcpState]):

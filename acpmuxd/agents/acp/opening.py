@@ -116,14 +116,7 @@ def configure(link: Link, model: str | None, mode: str | None) -> None:
     """The model goes first, because it can change which modes there are."""
     if model is None:
         return _set_mode(link, None, mode)
-    params = {"sessionId": link.state.session_id}
-    if link.state.model_option:
-        method = "session/set_config_option"
-        params |= {"configId": link.state.model_option, "value": model}
-    else:
-        method = "session/set_model"
-        params |= {"modelId": model}
-    return link.request(method, params, "model", model=model, mode=mode)
+    return _request_setting(link, "model", link.state.model_option, model=model, mode=mode)
 
 
 def on_model_set(link: Link, call: Json, response: Json) -> None:
@@ -136,14 +129,17 @@ def on_model_set(link: Link, call: Json, response: Json) -> None:
 def _set_mode(link: Link, model: str | None, mode: str | None) -> None:
     if mode is None:
         return _configured(link, model, None)
-    params = {"sessionId": link.state.session_id}
-    if link.state.mode_option:
+    return _request_setting(link, "mode", link.state.mode_option, model=model, mode=mode)
+
+
+def _request_setting(link: Link, setting: str, option_id: str, **wanted: str | None) -> None:
+    """Through the agent's config option if it has one, else through the setting's own method."""
+    if option_id:
         method = "session/set_config_option"
-        params |= {"configId": link.state.mode_option, "value": mode}
+        params = {"configId": option_id, "value": wanted[setting]}
     else:
-        method = "session/set_mode"
-        params |= {"modeId": mode}
-    return link.request(method, params, "mode", model=model, mode=mode)
+        method, params = f"session/set_{setting}", {f"{setting}Id": wanted[setting]}
+    link.request(method, {"sessionId": link.state.session_id, **params}, setting, **wanted)
 
 
 def on_mode_set(link: Link, call: Json, response: Json) -> None:

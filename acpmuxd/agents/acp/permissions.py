@@ -5,7 +5,7 @@ from typing import Any
 from acpmuxd.agents.acp import tool_calls
 from acpmuxd.agents.acp.link import INVALID_PARAMS, Link
 from acpmuxd.agents.acp.shapes import is_option, is_tool_call
-from acpmuxd.agents.loose import at, list_at, object_at
+from acpmuxd.agents.loose import list_at, object_at
 from acpmuxd.core.events import PermissionAsked, PermissionWithdrawn
 from acpmuxd.core.frames import Json
 
@@ -18,7 +18,7 @@ def on_request(link: Link, request_id: Any, params: Json) -> None:
         link.send(id=request_id, error=error)
         return
     once = [option["optionId"] for option in options if option["kind"] == "allow_once"]
-    if at(link.state.turn, "cancelled"):
+    if link.state.turn and link.state.turn.cancelled:
         _reply(link, request_id, None)
     elif once and tool_calls.is_own(link, call):
         _reply(link, request_id, once[0])
@@ -42,7 +42,7 @@ def answer(link: Link, key: str, option_id: str | None) -> None:
     if asked := link.state.permissions.pop(key, None):
         _reply(link, asked["id"], option_id)
         if link.state.turn is not None and option_id and option_id not in asked["allow"]:
-            link.state.turn["denied"] = True
+            link.state.turn.denied = True
 
 
 def withdraw(link: Link, keys: list[str]) -> None:

@@ -3,13 +3,15 @@
 import orjson
 
 from acpmuxd.agents.acp.link import Link
+from acpmuxd.agents.acp.paths import with_all_paths
 from acpmuxd.agents.acp.shapes import TOOL_KINDS
 from acpmuxd.agents.loose import at, object_at, objects_at, text_at
 from acpmuxd.agents.own_tools import is_own_tool
-from acpmuxd.agents.rows import one_line, text_content
+from acpmuxd.agents.rows import TITLE_CHARACTERS, tool_text
 from acpmuxd.agents.translator import OWN_MCP_SERVER
 from acpmuxd.core.events import OwnWorkChanged
 from acpmuxd.core.frames import Json
+from acpmuxd.core.text import one_line
 
 OPENCODE = "OpenCode"
 
@@ -29,7 +31,7 @@ def on_update(link: Link, kind: str, call: Json) -> None:
     _make_portable(call)
     if (known := calls.get(call_id)) is None:
         return
-    for key in ("title", "kind", "rawInput", "locations"):
+    for key in ("title", "kind", "rawInput"):
         if call.get(key):
             known["fields"].pop(key, None)
             if len(orjson.dumps(call[key])) <= MAX_FIELD_BYTES:
@@ -42,7 +44,7 @@ def on_update(link: Link, kind: str, call: Json) -> None:
     if call.get("status") in ("completed", "failed"):
         del calls[call_id]
         if output and not call.get("content"):
-            call["content"] = [text_content(known["output"])]
+            call["content"] = [tool_text(known["output"])]
         _note_shells(link, link.state.shells)
 
 
@@ -77,11 +79,11 @@ def _make_portable(call: Json) -> None:
 
 def _show_own_tool(call: Json, raw_input: Json) -> None:
     arguments = object_at(raw_input, "arguments") or raw_input
-    if description := one_line(text_at(arguments, "description")):
+    if description := one_line(text_at(arguments, "description"), TITLE_CHARACTERS):
         call["title"] = description
     if result := object_at(call, "rawOutput", "result"):  # Codex's wrapper.
         blocks = objects_at(result, "content")
-        call["content"] = [text_content(text_at(block, "text")) for block in blocks]
+        call["content"] = [tool_text(text_at(block, "text")) for block in blocks]
         call["rawOutput"] = result.get("structuredContent")
 
 
@@ -111,7 +113,8 @@ def is_own(link: Link, call: Json) -> bool:
 
 
 def completed(link: Link, call: Json) -> Json:
-    """A permission request's call, with what earlier updates said of it. Codex sends a bare id."""
+    """A permission request's call, with what earlier updates said of it. It may be a bare id."""
     _make_portable(call)
     given = {key: value for key, value in call.items() if value is not None}
-    return object_at(link.state.tool_calls, call["toolCallId"], "fields") | given
+    earlier = object_at(link.state.tool_calls, call["toolCallId"], "fields")
+    return with_all_paths(link.state, earlier | given)

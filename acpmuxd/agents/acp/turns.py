@@ -1,13 +1,13 @@
 """The hub's turn on an ACP agent: its prompt, its steers, its cancel and its end."""
 
 from acpmuxd.agents.acp import permissions, tool_calls
-from acpmuxd.agents.acp.link import METHOD_NOT_FOUND, Link
+from acpmuxd.agents.acp.link import METHOD_NOT_FOUND, AcpTurn, Link
 from acpmuxd.agents.failures import classify
 from acpmuxd.agents.loose import at, text_at
 from acpmuxd.agents.stand_ins import as_text
+from acpmuxd.agents.translator import Ending
 from acpmuxd.core.events import (
     ContextChanged,
-    Failure,
     PromptTaken,
     Remark,
     SteerRead,
@@ -33,7 +33,7 @@ def _params(link: Link, order: SendPrompt | SendSteer) -> Json:
 
 def prompt(link: Link, order: SendPrompt) -> None:
     state = link.state
-    state.turn = {}
+    state.turn = AcpTurn()
     link.request("session/prompt", _params(link, order), "prompt")
     if not state.context_known:  # Agents store a session only once it has had a prompt.
         state.context_known = True
@@ -43,7 +43,7 @@ def prompt(link: Link, order: SendPrompt) -> None:
 
 def steer(link: Link, order: SendSteer) -> None:
     turn = link.state.turn
-    if not link.state.can_steer or turn is None or "cancelled" in turn or "end" in turn:
+    if not link.state.can_steer or turn is None or turn.cancelled or turn.end:
         link.events.append(SteerRefused(order.delivery_id))
         return
     # Without this, a steer that comes too late starts a turn that no response ends.
@@ -54,7 +54,7 @@ def steer(link: Link, order: SendSteer) -> None:
 
 def cancel(link: Link) -> None:
     if link.state.turn is not None:
-        link.state.turn["cancelled"] = True
+        link.state.turn.cancelled = True
     link.send(method="session/cancel", params={"sessionId": link.state.session_id})
     permissions.withdraw(link, list(link.state.permissions))
 
@@ -66,7 +66,7 @@ def on_steer_answered(link: Link, call: Json, response: Json) -> None:
     elif outcome != "injected":
         link.events.append(SteerRefused(call["delivery"]))
     elif link.state.turn is not None:
-        link.state.turn.setdefault("steers", []).append(call["delivery"])
+        link.state.turn.steers.append(call["delivery"])
     if at(response, "error", "code") == METHOD_NOT_FOUND:
         link.state.can_steer = False
     _end_once_answered(link)
@@ -76,14 +76,14 @@ def on_prompt_answered(link: Link, call: Json, response: Json) -> None:
     turn = link.state.turn
     assert turn is not None
     reason, failure = text_at(response, "result", "stopReason"), link.failure_in(response)
-    if failure is None and "modelError" in turn:
-        failure = classify(turn["modelError"])
-    if reason == "cancelled" or (failure and "cancelled" in turn):
-        turn["end"] = ["cancelled", None]
+    if failure is None and turn.model_error is not None:
+        failure = classify(turn.model_error)
+    if reason == "cancelled" or (failure and turn.cancelled):
+        turn.end = Ending("cancelled")
     elif failure:
-        turn["end"] = ["end_turn", [failure.kind, failure.message]]
+        turn.end = Ending("end_turn", failure)
     else:
-        turn["end"] = [reason if reason in STOP_REASONS else "end_turn", None]
+        turn.end = Ending(reason if reason in STOP_REASONS else "end_turn")
     if failure or reason == "cancelled":
         permissions.withdraw(link, list(link.state.permissions))
     _end_once_answered(link)
@@ -91,15 +91,15 @@ def on_prompt_answered(link: Link, call: Json, response: Json) -> None:
 
 def _end_once_answered(link: Link) -> None:
     turn = link.state.turn
-    if turn is None or "end" not in turn or link.awaits("steer"):
+    if turn is None or turn.end is None or link.awaits("steer"):
         return
     link.state.turn = None
-    reason, failure = turn["end"]
+    reason, failure = turn.end.reason, turn.end.failure
     tool_calls.on_turn_ended(link, ended_well=reason != "cancelled" and not failure)
     # Codex's only way to deny a command aborts the turn, and drops the steers it has not read.
     # Taken for a cancel, that would hold the chat's whole queue until the person came by.
-    if reason == "cancelled" and "denied" in turn and "cancelled" not in turn:
+    if reason == "cancelled" and turn.denied and not turn.cancelled:
         reason = "end_turn"
         link.events.append(Remark("the agent ended its turn because a permission was denied"))
-        link.events += map(SteerRefused, turn.get("steers", []))
-    link.events.append(TurnEnded(reason, failure and Failure(*failure)))
+        link.events += map(SteerRefused, turn.steers)
+    link.events.append(TurnEnded(reason, failure))

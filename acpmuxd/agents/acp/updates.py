@@ -1,6 +1,6 @@
 """An agent's `session/update`s, and the markers that Codex and Claude's adapter put in them."""
 
-from acpmuxd.agents.acp import tool_calls
+from acpmuxd.agents.acp import paths, tool_calls
 from acpmuxd.agents.acp.link import Link
 from acpmuxd.agents.acp.shapes import UPDATES
 from acpmuxd.agents.failures import MAX_MESSAGE_CHARACTERS
@@ -11,6 +11,7 @@ from acpmuxd.core.frames import Json
 CODEX = "@agentclientprotocol/codex-acp"
 
 _HUB_ONLY_META = ("acpmux", "provenance")
+_TOOL_CALL_KINDS = ("tool_call", "tool_call_update")
 
 
 def on_update(link: Link, params: Json) -> None:
@@ -19,6 +20,8 @@ def on_update(link: Link, params: Json) -> None:
     if kind not in UPDATES:
         return
     if state.ready:
+        if kind in _TOOL_CALL_KINDS:
+            paths.on_update(state, kind, update)
         if params.get("sessionId") != state.session_id:
             return
     elif kind != "available_commands_update":  # The rest is history that `session/load` replays.
@@ -29,7 +32,7 @@ def on_update(link: Link, params: Json) -> None:
     if state.agent_name == CODEX and _is_codex_aside(link, kind, update):
         return
     link.events.append(Update(kind, update, by_subagent=_rewrite_meta(update)))
-    if kind in ("tool_call", "tool_call_update"):
+    if kind in _TOOL_CALL_KINDS:
         tool_calls.on_update(link, kind, update)
     elif kind == "current_mode_update":
         _note_mode(link, update["currentModeId"])
@@ -63,8 +66,8 @@ def _is_codex_aside(link: Link, kind: str, update: Json) -> bool:
     turn = link.state.turn
     if kind == "agent_message_chunk" and "messageId" not in update:
         text = text_at(update, "content", "text")
-        if turn is not None and "modelError" in turn:
-            turn["modelError"] = (turn["modelError"] + text)[:MAX_MESSAGE_CHARACTERS]
+        if turn is not None and turn.model_error is not None:
+            turn.model_error = (turn.model_error + text)[:MAX_MESSAGE_CHARACTERS]
             return True
         if text.startswith("Warning: "):
             link.events.append(Remark(text.strip()))
@@ -72,7 +75,7 @@ def _is_codex_aside(link: Link, kind: str, update: Json) -> bool:
     elif kind == "session_info_update":
         codex = object_at(update, "_meta", "codex")
         if turn is not None and at(codex, "threadStatus", "type") == "systemError":
-            turn.setdefault("modelError", "")
+            turn.model_error = turn.model_error or ""
         if retry := text_at(codex, "error", "message"):
             link.events.append(Remark(retry))
         return bool(codex) and "title" not in update

@@ -3,11 +3,26 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from acpmuxd.agents.translator import Translator
+from acpmuxd.agents.translator import Ending, Translator
 from acpmuxd.core.events import Trigger
 from acpmuxd.core.frames import Json
 
 Run = Literal["none", "hub_starting", "hub", "own_silent", "own"]
+Interruption = Literal["cancel", "login"]
+
+
+@dataclass(slots=True)
+class ClaudeTurn:
+    """The hub's turn. Its messages go by their delivery ids."""
+
+    prompt: str
+    steers: list[str] = field(default_factory=list)
+    """The unread ones."""
+    taken: bool = False
+    opener: str | None = None
+    """The message that began its run."""
+    interrupted: Interruption | None = None
+    end: Ending | None = None
 
 
 @dataclass(slots=True)
@@ -32,10 +47,7 @@ class ClaudeState:
     streamed_message: str = ""
     """The message whose text came as deltas, and is about to come again whole."""
 
-    turn: Json | None = None
-    """The hub's turn: its `prompt` and its unread `steers`, as delivery ids. It gains `taken`,
-    `opener` (the message that began its run), `interrupted` (why we did: `cancel` or `login`) and,
-    last, its `end`."""
+    turn: ClaudeTurn | None = None
     permissions: dict[str, Json] = field(default_factory=dict)
     """By request id, what each answer will need."""
 

@@ -5,7 +5,10 @@ from acpmuxd.agents.loose import list_at, text_at
 from acpmuxd.core.events import Failure, FailureKind
 from acpmuxd.core.frames import Json
 
-LOGIN_REMEDY = "Sign in with `claude auth login` on this host, or check ANTHROPIC_API_KEY."
+LOGIN_REMEDY = (
+    "Sign in with `claude auth login` on this host, "
+    "or check the ANTHROPIC_API_KEY in the chat's environment."
+)
 
 # None of these is the prompt's fault.
 _KINDS: dict[str, FailureKind] = {

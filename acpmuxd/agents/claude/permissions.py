@@ -3,7 +3,7 @@
 from acpmuxd.agents.claude.background_shells import as_task, background_command
 from acpmuxd.agents.claude.link import Link
 from acpmuxd.agents.claude.tool_calls import plain_call
-from acpmuxd.agents.loose import at, object_at, objects_at, text_at
+from acpmuxd.agents.loose import object_at, objects_at, text_at
 from acpmuxd.core.events import PermissionAsked, PermissionWithdrawn
 from acpmuxd.core.frames import Json
 from acpmuxd.core.orders import AnswerPermission
@@ -48,7 +48,7 @@ def _rule_text(rule: Json) -> str:
 def on_request(link: Link, request_id: str, request: Json) -> None:
     if request_id in link.state.permissions:
         return
-    if at(link.state.turn, "interrupted") and not request.get("agent_id"):
+    if link.state.turn and link.state.turn.interrupted and not request.get("agent_id"):
         link.reply(request_id, {"behavior": "deny", "message": "The turn was cancelled."})
         return
     name, arguments = text_at(request, "tool_name"), object_at(request, "input")
@@ -67,6 +67,8 @@ def on_request(link: Link, request_id: str, request: Json) -> None:
     options.append(_option("reject_once", "Skip" if questions else "Deny"))
     link.state.permissions[request_id] = needed
     call = plain_call(text_at(request, "tool_use_id"), name, arguments)
+    if target := text_at(request, "blocked_path"):  # Such as where a symbolic link leads.
+        call.setdefault("locations", []).append({"path": target})
     link.events.append(PermissionAsked(request_id, call, options, questions, command))
 
 

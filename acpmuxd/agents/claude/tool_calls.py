@@ -1,8 +1,9 @@
 """Claude Code's tool calls and their results, as ACP shows them."""
 
 from acpmuxd.agents.loose import object_at, objects_at, text_at
-from acpmuxd.agents.rows import one_line, text_content
+from acpmuxd.agents.rows import TITLE_CHARACTERS, tool_text
 from acpmuxd.core.frames import Json
+from acpmuxd.core.text import one_line
 
 # Policies go by the kind, so a tool that is not known here is `other`, which no narrow one allows.
 _KINDS_AND_SUBJECTS = {
@@ -36,13 +37,14 @@ def plain_call(call_id: str, name: str, arguments: Json) -> Json:
         new = text_at(arguments, "new_string" if name == "Edit" else "content")
         call["content"] = [{"type": "diff", "path": subject, "oldText": old, "newText": new}]
     elif name == "ExitPlanMode" and (plan := text_at(arguments, "plan")):
-        call["content"] = [text_content(plan)]
+        call["content"] = [tool_text(plan)]
     return call
 
 
 def started_call(call_id: str, name: str, arguments: Json) -> Json:
     call = plain_call(call_id, name, arguments)
-    title = one_line(text_at(arguments, "description")) or one_line(call["title"])
+    described = one_line(text_at(arguments, "description"), TITLE_CHARACTERS)
+    title = described or one_line(call["title"], TITLE_CHARACTERS)
     return call | {"title": title, "status": "pending"}
 
 
@@ -59,5 +61,5 @@ def ended_call(result: Json, details: object) -> Json:
         call["rawOutput"] = structured
     # New content replaces the old, and an edit's diff says more than "the file has been updated".
     if text and (failed or "structuredPatch" not in object_at(details)):
-        call["content"] = [text_content(text)]
+        call["content"] = [tool_text(text)]
     return call

@@ -5,13 +5,12 @@ message of ours is reported `started`, whoever began it. Neither the time of wri
 `result` itself says that reliably.
 """
 
-from dataclasses import astuple
-
 from acpmuxd.agents.claude import own_work
-from acpmuxd.agents.claude.link import Link
+from acpmuxd.agents.claude.link import ClaudeTurn, Interruption, Link
 from acpmuxd.agents.claude.outcomes import LOGIN_REMEDY, outcome
 from acpmuxd.agents.claude.prompts import write_message
 from acpmuxd.agents.loose import text_at
+from acpmuxd.agents.translator import Ending
 from acpmuxd.core.events import (
     ContextChanged,
     Failure,
@@ -30,22 +29,22 @@ _LOGIN_REFUSED = Failure("login", f"the API refused Claude Code's credentials ({
 
 
 def prompt(link: Link, order: SendPrompt) -> None:
-    link.state.turn = {"prompt": order.delivery_id, "steers": []}
+    link.state.turn = ClaudeTurn(order.delivery_id)
     write_message(link, order)
 
 
 def steer(link: Link, order: SendSteer) -> None:
     turn = link.state.turn
-    if turn is None or "interrupted" in turn:
+    if turn is None or turn.interrupted:
         link.events.append(SteerRefused(order.delivery_id))
     else:
-        turn["steers"].append(order.delivery_id)
+        turn.steers.append(order.delivery_id)
         write_message(link, order)
 
 
-def interrupt(link: Link, why: str) -> None:
+def interrupt(link: Link, why: Interruption) -> None:
     if link.state.turn is not None:
-        link.state.turn["interrupted"] = why
+        link.state.turn.interrupted = why
     # A plain interrupt misses a message that has not started yet, which then runs.
     link.request("interrupt", {"cancel_queued": True}, "interrupt")
 
@@ -58,7 +57,7 @@ def on_lifecycle(link: Link, frame: Json) -> None:
     state, turn = link.state, link.state.turn
     message, step = text_at(frame, "command_uuid"), text_at(frame, "state")
     if step == "started":
-        if turn is not None and message in (turn["prompt"], *turn["steers"]):
+        if turn is not None and message in (turn.prompt, *turn.steers):
             _on_started(link, turn, message)
         elif state.run == "none":
             state.cause = "scheduled"
@@ -66,30 +65,30 @@ def on_lifecycle(link: Link, frame: Json) -> None:
         _on_closed(link, turn, message, step)
 
 
-def _on_started(link: Link, turn: Json, message: str) -> None:
+def _on_started(link: Link, turn: ClaudeTurn, message: str) -> None:
     if link.state.run == "none":
-        link.state.run, turn["opener"] = "hub_starting", message
+        link.state.run, turn.opener = "hub_starting", message
     elif link.state.run != "hub_starting":
         link.state.run = "hub"
-    turn.pop("end", None)  # A steer got in ahead of the interrupt, which will end its run too.
-    if "taken" not in turn:
-        turn["taken"] = True
+    turn.end = None  # A steer got in ahead of the interrupt, which will end its run too.
+    if not turn.taken:
+        turn.taken = True
         link.events.append(PromptTaken())
-    if message != turn["prompt"]:
-        turn["steers"].remove(message)
+    if message != turn.prompt:
+        turn.steers.remove(message)
         link.events.append(SteerRead(message))
 
 
-def _on_closed(link: Link, turn: Json, message: str, step: str) -> None:
+def _on_closed(link: Link, turn: ClaudeTurn, message: str, step: str) -> None:
     """Matters only for a message that never ran, since no `result` follows then."""
-    opens_run = message == turn.get("opener", turn["prompt"]) and "end" not in turn
-    if message in turn["steers"]:
-        turn["steers"].remove(message)
+    opens_run = message == (turn.opener or turn.prompt) and turn.end is None
+    if message in turn.steers:
+        turn.steers.remove(message)
         link.events.append(SteerRefused(message))
     elif opens_run and link.state.run != "hub":
         if link.state.run == "hub_starting":
             link.state.run = "none"
-        if "interrupted" in turn:
+        if turn.interrupted:
             _note_end(turn, "cancelled", None)
         else:
             failure = Failure("error", f"Claude Code did not run the prompt ({step})")
@@ -132,7 +131,7 @@ def on_api_retry(link: Link, frame: Json) -> None:
     link.events.append(Remark(f"the model's API failed ({error}); retry {attempt!s:.10}"))
     turn = link.state.turn
     # One retry may renew a token. The other nine would keep the person waiting three minutes.
-    if error == "authentication_failed" and attempt != 1 and turn and "interrupted" not in turn:
+    if error == "authentication_failed" and attempt != 1 and turn and not turn.interrupted:
         interrupt(link, "login")
 
 
@@ -151,21 +150,20 @@ def on_result(link: Link, result: Json) -> None:
     own_work.after_run(link)
 
 
-def _note_end(turn: Json, reason: str, failure: Failure | None) -> None:
-    if turn.get("interrupted") == "login" and reason == "cancelled":
+def _note_end(turn: ClaudeTurn, reason: str, failure: Failure | None) -> None:
+    if turn.interrupted == "login" and reason == "cancelled":
         reason, failure = "end_turn", _LOGIN_REFUSED
-    elif turn.get("interrupted") == "cancel" and failure:
+    elif turn.interrupted == "cancel" and failure:
         reason, failure = "cancelled", None
-    turn["end"] = [reason, failure and list(astuple(failure))]
+    turn.end = Ending(reason, failure)
 
 
 def _end_once_settled(link: Link) -> None:
     turn = link.state.turn
-    if turn is None or "end" not in turn:
+    if turn is None or turn.end is None:
         return
-    steers = turn["steers"]
-    if "interrupted" in turn and (steers or link.awaits("interrupt")):
+    steers = turn.steers
+    if turn.interrupted and (steers or link.awaits("interrupt")):
         return
-    link.state.turn = {"prompt": steers[0], "steers": steers[1:]} if steers else None
-    reason, failure = turn["end"]
-    link.events.append(TurnEnded(reason, failure and Failure(*failure), tuple(steers)))
+    link.state.turn = ClaudeTurn(steers[0], steers[1:]) if steers else None
+    link.events.append(TurnEnded(turn.end.reason, turn.end.failure, tuple(steers)))

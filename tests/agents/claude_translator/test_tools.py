@@ -11,6 +11,7 @@ from acpmuxd.core.events import (
     OwnWorkChanged,
     TurnEnded,
 )
+from acpmuxd.core.policy import decide
 from tests.agents.driver import SECRET, mcp_server, tool
 
 DONE = TurnEnded("end_turn")
@@ -38,6 +39,25 @@ def test_an_edit_keeps_its_diff(agent, project):
     agent.until(TurnEnded)
     assert agent.updates("tool_call")[0]["content"][0]["newText"] == "new"
     assert "content" not in agent.updates("tool_call_update")[0]
+
+
+def test_approve_edits_sees_where_each_edit_tool_would_write(agent, project, tmp_path):
+    (tmp_path / "a").write_text("old")
+    (tmp_path / "a.ipynb").write_text('{"cells": [], "metadata": {}, "nbformat": 4}')
+    (project / "link").symlink_to(tmp_path)
+    cell = {"new_source": "new", "edit_mode": "insert", "cell_type": "code"}
+    calls = [
+        tool("Write", file_path="link/new", content="new"),
+        tool("Read", file_path="../a"),
+        tool("Edit", file_path="../a", old_string="old", new_string="new"),
+        tool("Read", file_path="../a.ipynb"),
+        tool("NotebookEdit", notebook_path="../a.ipynb", **cell),
+    ]
+    agent.prompt("\n".join(calls))
+    for expected in ("ask", "allow", "ask", "allow", "ask"):
+        asked = agent.asked()
+        assert decide("approve-edits", str(project), asked.tool_call, False) == expected
+        agent.choose(asked, "allow_once")
 
 
 def test_the_model_reads_why_it_was_denied(agent, model, project):

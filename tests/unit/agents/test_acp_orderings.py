@@ -127,6 +127,23 @@ def test_only_our_own_tools_are_allowed_unasked(agent, frames, is_ours):
     assert ("result" in bench.sent[-1]) is is_ours
 
 
+def test_a_description_titles_its_row_without_control_codes(busy):
+    arguments = {"description": "Build\x1b[2J\nit\x07"}
+    [event] = busy.read(started(title="x", name="mcp__acpmux__send", rawInput=arguments))
+    assert event.body["title"] == "Build it"
+
+
+def test_an_agent_without_config_options_gets_its_model_and_then_its_mode():
+    bench = AcpBench(model="large")
+    bench.initialize()
+    bench.answer("session/new", sessionId="s", modes=MODES)
+    bench.answer("session/set_model")
+    assert [frame["params"] for frame in bench.sent[-2:]] == [
+        {"sessionId": "s", "modelId": "large"},
+        {"sessionId": "s", "modeId": "default"},
+    ]
+
+
 def test_only_valid_updates_of_this_session_come_out(busy):
     events = busy.read(
         chunk("another's", session="other"),

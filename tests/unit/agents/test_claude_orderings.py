@@ -219,3 +219,9 @@ def test_an_unknown_request_gets_an_error(idle):
     idle.read(control("novelty"))
     response = idle.sent[-1]["response"]
     assert (response["subtype"], response["request_id"]) == ("error", "r")
+
+
+@pytest.mark.parametrize("argument", ["description", "command"])
+def test_a_rows_title_has_no_control_codes(argument):
+    [event] = ClaudeBench.ready().read(tool_use("Bash", **{argument: "Build\x1b[2J\nit\x07"}))
+    assert event.body["title"] == "Build it"
