@@ -8,15 +8,9 @@ from collections import deque
 from collections.abc import Callable
 
 from acpmuxctl import wire
-from acpmuxctl.connection import (
-    HubAway,
-    hub_warnings,
-    initialize_params,
-    open_connection,
-    retry_delay,
-    why_closed,
-)
+from acpmuxctl.connection import hub_warnings, initialize_params, why_closed
 from acpmuxctl.console import console
+from acpmuxctl.dialer import Dialer
 from acpmuxctl.failure import OUTCOME_UNKNOWN, Failure
 from acpmuxctl.wire import Json
 
@@ -24,8 +18,6 @@ Listener = Callable[[Json], Json | None]
 """Hears each notification and request. What it returns ends the call, as its result."""
 
 _PROGRESS_TICK_MS = 250
-_FAILURES_BEFORE_NOTE = 7
-_FAILURES_BEFORE_FIRST_ANSWER = 10
 _SSH_PATIENCE_SECS = 300
 
 
@@ -39,9 +31,11 @@ class Client:
         self.loads: Callable[[bytes], Json] = json.loads
         self.set_timeout(timeout)
         self._socket: socket.socket | None = None
-        self._lines = wire.Lines()
+        self._dialer = Dialer(host, _SSH_PATIENCE_SECS)
+        self._lines = wire.HubLines()
         self._unread: deque[bytes] = deque()
-        self._hub: Json | None = None
+        self._hub: Json = {}
+        self._warnings: list[str] = []
         self._last_id = 0
 
     def __enter__(self) -> "Client":
@@ -54,7 +48,7 @@ class Client:
         if self._socket:
             self._socket.close()
         self._socket = None
-        self._lines = wire.Lines()
+        self._lines = wire.HubLines()
         self._unread.clear()
 
     def set_timeout(self, timeout: float | None) -> None:
@@ -63,12 +57,11 @@ class Client:
 
     @property
     def has_met_hub(self) -> bool:
-        return self._hub is not None
+        return self._dialer.met_hub
 
     def caller(self) -> Json:
         """Who the hub takes this process for."""
         self._connect()
-        assert self._hub is not None
         caller: Json = self._hub["caller"]
         return caller
 
@@ -90,6 +83,11 @@ class Client:
                     return {}
                 raise
 
+    def chat(self, name: str, *, with_queue: bool = False) -> Json:
+        """A chat in full. Listing a long queue would cost the hub more than all the rest."""
+        limit = None if with_queue else 0
+        return self.call("_acpmux/info", wire.given(sessionId=name, queueLimit=limit))
+
     def call_once(self, method: str, params: Json, listener: Listener | None = None) -> Json:
         self._connect()
         return self._exchange(method, params, listener)
@@ -99,18 +97,16 @@ class Client:
         self._socket = connection
         initialized = self._exchange("initialize", initialize_params(), None)
         if not self.has_met_hub:
-            for warning in hub_warnings(initialized):
+            self._warnings = hub_warnings(initialized)
+            for warning in self._warnings:
                 console.note(f"acpmuxctl: {self.host + ': ' if self.host else ''}{warning}")
         self._hub = wire.meta(initialized)
+        self._dialer.answered()
 
     def receive(self) -> Json:
-        while True:
-            while not self._unread:
-                self._read()
-            line = self._unread.popleft()
-            # A remote login's start-up files may print before the bridge does.
-            if line.startswith(b"{"):
-                return self.loads(line)
+        while not self._unread:
+            self._read()
+        return self.loads(self._unread.popleft())
 
     def _exchange(self, method: str, params: Json, listener: Listener | None) -> Json:
         self._last_id += 1
@@ -123,33 +119,31 @@ class Client:
             elif message["id"] in (self._last_id, None):
                 if "error" in message:
                     failure = Failure.from_error(message["error"])
+                    failure.was_shown = f"{failure.message}. {failure.hint}" in self._warnings
                     raise LinkLost(failure) if failure.reason == OUTCOME_UNKNOWN else failure
                 result: Json = message["result"]
                 return result
 
     def _connect(self) -> None:
-        failures = 0
-        began = time.monotonic()
         while self._socket is None:
             try:
-                self.adopt(open_connection(self.host, again=self.has_met_hub))
-                return
-            except HubAway as away:
-                waiting_for = f"{away.message}; waiting for it. {away.hint}"
+                connection = self._dialer.open()
+            except Failure as failure:
+                if not self._dialer.retries_refusal(failure):
+                    raise
+                self._pause(failure)
+                continue
+            try:
+                self.adopt(connection)
             except LinkLost as lost:
-                failure = lost.args[0]
-                waiting_for = f"{failure.message}; trying again."
-                if self._gives_up(failures, time.monotonic() - began):
-                    raise failure from None
-            failures += 1
-            if failures == _FAILURES_BEFORE_NOTE:
-                console.note(f"acpmuxctl: {waiting_for}")
-            time.sleep(min(retry_delay(failures, self.host), self._time_left()))
+                if not self._dialer.retries_loss():
+                    raise lost.args[0] from None
+                self._pause(lost.args[0])
 
-    def _gives_up(self, failures: int, waited: float) -> bool:
-        if self.host:
-            return not self.has_met_hub or waited > _SSH_PATIENCE_SECS
-        return not self.has_met_hub and failures >= _FAILURES_BEFORE_FIRST_ANSWER
+    def _pause(self, failure: Failure) -> None:
+        if note := self._dialer.note_on(failure):
+            console.note(note)
+        time.sleep(min(self._dialer.delay, self._time_left()))
 
     def _time_left(self) -> float:
         if self._deadline is None:

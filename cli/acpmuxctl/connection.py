@@ -23,6 +23,12 @@ def inside_chat() -> bool:
     return bool(os.environ.get("ACPMUX_SESSION_ID"))
 
 
+def _runs_under_hub() -> bool:
+    """A hub started from here would be killed along with the agent or the task."""
+    in_task = os.environ.get("ACPMUX_TASK_ID") and os.environ.get("ACPMUX_SOCKET")
+    return inside_chat() or bool(in_task)
+
+
 def connect_if_listening() -> socket.socket | None:
     path = paths.socket_path()
     hub = socket.socket(socket.AF_UNIX)
@@ -45,7 +51,7 @@ def open_connection(host: str | None = None, *, again: bool = False) -> socket.s
     """A connected, blocking socket that speaks the hub's protocol. Raises `Failure`.
 
     Pass `again` when a connection was lost. A hub that crashed is then started anew, but one that
-    was stopped stays stopped: `HubAway` is raised, as it always is inside a chat.
+    was stopped stays stopped: `HubAway` is raised, as it always is inside a chat or a task.
     """
     if host is not None:
         from acpmuxctl.ssh import SshSocket
@@ -54,7 +60,7 @@ def open_connection(host: str | None = None, *, again: bool = False) -> socket.s
     if hub := connect_if_listening():
         return hub
     # A clean stop removes the socket; a crash leaves it.
-    if inside_chat() or (again and not os.path.exists(paths.socket_path())):
+    if _runs_under_hub() or (again and not os.path.exists(paths.socket_path())):
         raise HubAway
     from acpmuxctl.hub_control import start_hub
 
@@ -71,10 +77,6 @@ def why_closed(connection: socket.socket) -> Failure:
         "the hub closes every connection without an answer",
         "See `journalctl --user-unit acpmux.service` and `acpmuxctl doctor`.",
     )
-
-
-def retry_delay(failures: int, host: str | None = None) -> float:
-    return min(0.01 * 2.0 ** min(failures, 10), 1.0) * (5 if host else 1)
 
 
 def initialize_params() -> Json:

@@ -77,7 +77,7 @@ class Console:
     def report(self, failure: Failure) -> None:
         if self.json:
             self._to_stderr(json.dumps(failure.as_error()))
-        else:
+        elif not failure.was_shown:
             hint = f"\n  {failure.hint}" if failure.hint else ""
             self._to_stderr(f"acpmuxctl: {failure.message}{hint}")
 

@@ -20,19 +20,24 @@ class _Formatter(argparse.HelpFormatter):
 
 
 class _Parser(argparse.ArgumentParser):
+    command: Command
+
     def error(self, message: str) -> "NoReturn":
         raise usage_error(message, f"See `{self.prog} --help`.")
 
     def _check_value(self, action: argparse.Action, value: str) -> None:
         if action.choices is not None and value not in action.choices:
-            from difflib import get_close_matches
+            from acpmuxctl import advice
 
-            near = get_close_matches(value, list(action.choices), 1)
-            advice = f"did you mean {near[0]}?" if near else f"use {', '.join(action.choices)}"
-            raise argparse.ArgumentError(action, f"there is no {value!r}; {advice}")
+            if action.nargs == argparse.PARSER:
+                remedy = advice.for_command(value, self.command)
+                self.error(f"there is no command {value!r}; {remedy}")
+            remedy = advice.for_value(value, action.choices)
+            raise argparse.ArgumentError(action, f"there is no {value!r}; {remedy}")
 
 
-def _fill(parser: argparse.ArgumentParser, command: Command, words: list[str]) -> None:
+def _fill(parser: _Parser, command: Command, words: list[str]) -> None:
+    parser.command = command
     for entry in command.arguments:
         if isinstance(entry, OneOf):
             group = parser.add_mutually_exclusive_group()
@@ -45,7 +50,7 @@ def _fill(parser: argparse.ArgumentParser, command: Command, words: list[str]) -
         "--json", action="store_true", default=argparse.SUPPRESS, help="print the result as JSON"
     )
     if command.handler:
-        parser.set_defaults(handler=command.handler, reach=command.reach)
+        parser.set_defaults(handler=command.handler, reach=command.reach, prog=parser.prog)
     if not command.commands:
         return
     branches = parser.add_subparsers(
@@ -96,7 +101,12 @@ def _check_hosts(args: argparse.Namespace) -> None:
 def parse(argv: list[str]) -> argparse.Namespace:
     """Every result has `json`, `hosts` (a list, maybe empty) and `host` (the first, or None)."""
     words = [word for word in argv if word != "--json"]
-    args = build_parser(words).parse_args(argv or ["--help"])
+    args, leftovers = build_parser(words).parse_known_args(argv or ["--help"])
+    if leftovers:
+        from acpmuxctl.advice import for_leftovers
+
+        problem = f"unrecognized arguments: {' '.join(leftovers)}"
+        raise usage_error(problem, for_leftovers(leftovers, args, argv))
     args.host = args.hosts[0] if args.hosts else None
     if args.hosts:
         _check_hosts(args)

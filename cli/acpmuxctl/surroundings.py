@@ -5,6 +5,9 @@ import os
 from acpmuxctl.failure import Failure
 from acpmuxctl.wire import Json
 
+OF_THE_BRIDGE = "login"
+"""As the `env` of `_acpmux/start`: the bridge on the hub's host is to put in its own."""
+
 
 def os_string(value: str) -> str | Json:
     """An argument or variable, byte for byte."""

@@ -4,6 +4,7 @@ import time
 
 from acpmuxctl.console import console, terminal_width
 from acpmuxctl.content import block_text
+from acpmuxctl.tool_calls import Call, Calls
 from acpmuxctl.wire import Json, meta
 from acpmuxd.core.text import one_line
 
@@ -35,14 +36,21 @@ def _reply(record: Json) -> str:
     return block_text(record["msg"]["content"])
 
 
+def _change(setting: tuple[str, object]) -> str:
+    match setting:
+        case "closed", closed:
+            return "closed" if closed else "reopened"
+        case "name", name:
+            return f"renamed to {name}"
+        case "turnCapMs", cap:
+            return f"turn cap: {cap / 1000:g}s" if cap and isinstance(cap, int) else "turn cap: off"
+    return "" if setting[1] is None else f"{setting[0]}: {setting[1]}"
+
+
 def event(record: Json) -> tuple[str, str] | None:
-    """The line and style of a record that is not speech. Bookkeeping has none."""
+    """The line and style of a record. Speech, tool calls and bookkeeping have none."""
     msg = record["msg"]
     match record["kind"]:
-        case "tool_call":
-            return f"tool: {msg.get('title', '')}", "dim"
-        case "tool_call_update" if msg.get("status") == "failed":
-            return f"tool failed: {msg.get('title') or msg['toolCallId']}", "red"
         case "turn_result" if msg["status"] != "completed":
             why = f": {msg['error']['message']}" if msg["error"] else ""
             return f"turn {msg['status']}{why}", "red"
@@ -57,7 +65,7 @@ def event(record: Json) -> tuple[str, str] | None:
         case "agent_state" if msg["state"] not in ("ready", "asleep"):
             return msg["text"] or f"agent {msg['state']}", "yellow"
         case "chat_changed":
-            return ", ".join(f"{name}: {value}" for name, value in msg.items()), "dim"
+            return ", ".join(filter(None, map(_change, msg.items()))), "dim"
         case "remark":
             return msg["text"], "dim"
     return None
@@ -69,8 +77,12 @@ class Transcript:
     def __init__(self) -> None:
         self._held: dict[str, list[Json]] = {}
         self._shown_turn: str | None = None
+        self._cut_turns: set[str | None] = set()
+        self._calls = Calls()
 
-    def add_history(self, records: list[Json]) -> None:
+    def add_history(self, records: list[Json], said_before: list[Json]) -> None:
+        """`said_before` holds the last chunk before the records, which may begin in mid-reply."""
+        self._cut_turns = {chunk["turnId"] for chunk in said_before}
         for record in records:
             if ends_turn(record) and record["msg"].get("quiet"):
                 self._held[record["turnId"]] = []
@@ -79,6 +91,7 @@ class Transcript:
 
     def add(self, record: Json) -> None:
         turn = record["turnId"]
+        self._calls.add(record)
         if _may_begin_quiet_turn(record) and turn != self._shown_turn:
             self._held.setdefault(turn, [])
         if turn not in self._held or record["kind"].startswith("permission_"):
@@ -90,6 +103,8 @@ class Transcript:
         else:
             for held in [*self._held.pop(turn), record]:
                 self._print(held)
+        if ends_turn(record):
+            self._calls = Calls(item for item in self._calls.items() if item[1].turn_id != turn)
 
     def finish(self) -> None:
         """Print the turns that have not ended."""
@@ -102,9 +117,31 @@ class Transcript:
     def _print_quiet(self, records: list[Json], end: Json) -> None:
         titles = [title for record in records if (title := provenance(record).get("title"))]
         cause = end["msg"].get("trigger") or one_line("; ".join(titles), 100) or "task notices"
-        reply = "".join(map(_reply, records)).strip() or "no reply"
+        reply = self._cut_mark(end) + "".join(map(_reply, records)).strip() or "no reply"
         line = f"{clock(end)} quiet turn: {reply} ({cause})"
         console.line(one_line(line, terminal_width() or 400), "dim")
+
+    def _cut_mark(self, record: Json) -> str:
+        """Once, before the first words of a reply whose beginning is not shown."""
+        if record["turnId"] not in self._cut_turns:
+            return ""
+        self._cut_turns.clear()
+        return "…"
+
+    def _print_call(self, record: Json) -> None:
+        msg = record["msg"]
+        call = self._calls.get(msg["toolCallId"])
+        if call is None:  # It began before the records that are shown.
+            call = Call(record)
+            call.update(msg)
+        if record["kind"] == "tool_call":
+            console.line(f"{clock(record)} tool: {one_line(msg.get('title', ''), 500)}", "dim")
+        if (
+            msg.get("status") in ("completed", "failed")
+            and call.state(turn_is_over=False) == "failed"
+        ):
+            said = ": ".join(filter(None, (call.title(), call.summary())))
+            console.line(f"{clock(record)} tool failed: {said}", "red")
 
     def _print(self, record: Json) -> None:
         msg = record["msg"]
@@ -117,7 +154,9 @@ class Transcript:
         elif reply := _reply(record):
             if meta(msg).get("newMessage"):
                 console.end_line()
-            console.write(reply)
+            console.write(self._cut_mark(record) + reply)
+        elif record["kind"] in ("tool_call", "tool_call_update"):
+            self._print_call(record)
         elif said := event(record):
             console.line(f"{clock(record)} {one_line(said[0], 500)}", said[1])
         elif ends_turn(record):

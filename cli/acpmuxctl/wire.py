@@ -57,3 +57,10 @@ class Lines:
         if self._limit is None or len(self._begun) <= self._limit:
             self._begun += rest
         return lines
+
+
+class HubLines(Lines):
+    """Only the messages: a remote login's start-up files may print before its bridge does."""
+
+    def feed(self, data: bytes) -> list[bytes]:
+        return [line for line in super().feed(data) if line.startswith(b"{")]

@@ -1,8 +1,19 @@
 """`acpmuxctl acp`."""
 
+import os
+import select
+import signal
+import threading
+
 import pytest
 
 from tests.support.hub import eventually
+
+ANY_CONGESTED = """
+import gc
+from acpmuxd.server.connection import Connection
+result = any(isinstance(each, Connection) and each.congested for each in gc.get_objects())
+"""
 
 
 @pytest.fixture
@@ -118,6 +129,45 @@ def test_bad_lines_are_refused_and_the_bridge_lives_on(acp):
         assert "error" in acp.call(method, _meta=7, sessionId=[], cwd=[])
     reasons = [frame["error"]["data"]["reason"] for frame in acp.frames() if frame["id"] is None]
     assert reasons == list(lines.values())
+
+
+def test_a_large_prompt_gets_through_a_long_replay(hub, chat, acp):
+    hub.wire.post(chat, "demo:chunks 60000")
+    hub.idle(chat)
+    acp.write(id=1, method="session/load", params={"sessionId": chat, "cwd": str(hub.work)})
+    acp.until("user_message_chunk")
+    # While we do not read, the bridge does not, and the hub stops reading in its turn.
+    eventually(lambda: hub.run(ANY_CONGESTED), "congestion")
+    writer = threading.Thread(target=acp.prompt, args=(2, chat, "x" * 2**20), daemon=True)
+    writer.start()
+    acp.until("echo: xxx")
+    writer.join()
+    assert len(hub.heard(chat)[1]) == 2**20
+
+
+def test_the_bridge_takes_no_more_than_a_stalled_hub_will_soon_need(hub, chat, acp):
+    line = b'{"method":"x","params":{"padding":"%s"}}\n' % (b"x" * 4000)
+    stdin = acp.process.stdin.fileno()
+    hub.process.send_signal(signal.SIGSTOP)
+    taken = 0
+    while taken < 2**23 and select.select([], [stdin], [], 0.5)[1]:
+        taken += os.write(stdin, line)
+    hub.process.send_signal(signal.SIGCONT)
+    assert taken < 2**22
+    assert "result" in acp.call("_acpmux/status")
+
+
+def test_a_last_notification_reaches_the_hub(hub, chat, acp):
+    hub.busy(chat)
+    acp.write(method="session/cancel", params={"sessionId": chat, "padding": "x" * 2**19})
+    assert acp.finish() == 0
+    hub.until(chat, "turn_result", status="cancelled")
+
+
+def test_the_bridges_own_refusal_is_not_a_call_to_log_in(hub, spawn):
+    bridge = spawn(hub, "-H", "far", "acp", env={"PATH": str(hub.work)})
+    error = bridge.call("initialize", protocolVersion=1)["error"]
+    assert (error["code"], error["data"]["reason"]) == (-32010, "host.no_ssh")
 
 
 def test_requests_are_answered_after_stdin_has_ended(hub, chat, acp):

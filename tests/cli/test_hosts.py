@@ -64,6 +64,19 @@ def test_remote_work_gets_that_logins_surroundings_and_none_of_ours(here, hosts,
     assert of_agent == f"[] {hub.root} {hub.work}\nexit 0\n"
 
 
+def test_a_new_environment_is_the_remote_logins(here, hosts, hub):
+    hub.new("a", policy="approve-all", env=hub.env | {"API_KEY": "wrong"})
+    here.cli("-H", "far", "session", "start", "a", "--new-env", env={"API_KEY": "ours"})
+    said = hub.cli("send", "a", 'demo:run echo "[$API_KEY] $HOME"').stdout
+    assert said == f"[] {hub.root}\nexit 0\n"
+
+
+def test_what_a_login_prints_first_is_passed_over(here, hosts, hub, chat, spawn):
+    hosts.add("chatty", hub, "echo Welcome; exec acpmuxctl acp")
+    assert here.cli("-H", "chatty", "send", chat, "hi").stdout == "echo: hi\n"
+    assert "result" in spawn(here, "-H", "chatty", "acp").call("_acpmux/status")
+
+
 def test_a_send_over_a_cut_link_arrives_and_prints_once(here, hosts, hub, chat, spawn):
     gate = hub.root / "gate"
     script = f"demo:say one\ndemo:wait {gate}\ndemo:say two"

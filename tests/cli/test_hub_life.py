@@ -5,8 +5,9 @@ import os
 import signal
 
 import psutil
+import pytest
 
-from tests.support.hub import wait_until_gone
+from tests.support.hub import eventually, wait_until_gone
 
 
 def pid_of(hub):
@@ -50,6 +51,14 @@ def test_a_broken_config_is_shown_to_the_person(hub):
     hub.configure()
     assert hub.cli("daemon", "reload").stderr == ""
     assert "session/prompt" in json.dumps(json.loads(hub.cli("daemon", "schema").stdout))
+
+
+@pytest.mark.parametrize("args", [["new"], ["daemon", "reload"]])
+def test_a_command_that_a_broken_config_stops_says_so_once(hub, args):
+    hub.configure(polcy="ask")
+    done = hub.cli(*args, check=False)
+    assert (done.returncode, done.stderr.count("config.toml: ")) == (1, 1)
+    assert json.loads(hub.cli(*args, "--json", check=False).stderr)["code"] == -32010
 
 
 def test_a_client_says_when_the_hub_is_older(make_hub):
@@ -98,6 +107,24 @@ def test_a_client_inside_a_chat_waits_and_never_starts_a_hub(hub, spawn):
     hub.start()
     assert ls.finish() == 0
     assert pid_of(hub) == hub.process.pid
+
+
+def test_a_task_waits_for_a_dead_hub_and_is_still_the_person(hub):
+    os.mkfifo(hub.work / "go")
+    task = hub.start_task("read _ < go; acpmuxctl new -n made --policy approve-all 2> said")
+    hub.kill()
+    (hub.work / "go").write_text("\n")
+    said = hub.work / "said"
+    eventually(lambda: said.exists() and "waiting for it" in said.read_text(), "the note")
+    hub.start()
+    assert hub.call("_acpmux/bg/wait", id=task["id"])["exitCode"] == 0
+    assert hub.info("made")["parent"] is None
+
+
+def test_the_demo_starts_its_own_hub_inside_a_task(make_hub):
+    hub = make_hub()
+    in_task = {"ACPMUX_TASK_ID": "0123456789ab", "ACPMUX_SOCKET": str(hub.socket)}
+    assert json.loads(hub.cli("demo", "--json", env=in_task).stdout)["notices"] == 1
 
 
 def test_a_start_whose_answer_is_lost_runs_once(make_hub):

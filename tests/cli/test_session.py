@@ -1,8 +1,10 @@
 """`acpmuxctl session`."""
 
 import json
+import re
 
 from tests.cli.running import without_styles
+from tests.ui.driver import SCRIPTED_DEMO
 
 
 def test_a_chat_is_renamed_set_closed_reopened_and_purged(hub, chat):
@@ -19,6 +21,30 @@ def test_a_chat_is_renamed_set_closed_reopened_and_purged(hub, chat):
     assert hub.cli("send", "b", "hi").stdout == "echo: hi\n"
     hub.cli("session", "stop", "b", "--purge")
     assert hub.cli("session", "info", "b", check=False).returncode == 4
+
+
+def test_only_new_env_replaces_the_agents_environment(hub):
+    hub.cli("new", "-n", "a", "--policy", "approve-all", env={"API_KEY": "wrong"})
+    for options, key in (([], "wrong"), (["--new-env"], "right")):
+        hub.cli("session", "start", "a", *options, env={"API_KEY": "right"})
+        assert hub.cli("send", "a", "demo:run echo $API_KEY").stdout == f"{key}\nexit 0\n"
+
+
+def test_the_queue_is_fetched_only_to_be_shown(make_hub):
+    note_limits = """
+from acpmuxd.server import calls, client
+info = calls.HANDLERS["_acpmux/info"]
+async def noting(call, params):
+    print("queue limit", params.queue_limit, file=sys.stderr)
+    return await info(call, params)
+calls.HANDLERS["_acpmux/info"] = noting
+"""
+    hub = make_hub().start(note_limits)
+    hub.new("a")
+    for command in ("info", "tail", "cancel", "allow", "stop"):
+        hub.cli("session", command, "a", check=False)
+    hub.cli("session", "queue", "a")
+    assert re.findall(r"queue limit (\w+)", hub.stderr()) == ["0"] * 5 + ["None"]
 
 
 def test_cancel_ends_the_turn_and_its_sender_fails(hub, chat, spawn):
@@ -112,6 +138,43 @@ def test_tail_shows_a_quietly_answered_notice_as_one_line(hub, chat):
     shown = hub.cli("session", "tail", chat).stdout
     assert "quiet turn" in shown
     assert "Task id" not in shown
+
+
+def test_tail_names_a_failed_tool_and_the_cause(make_hub):
+    hub = make_hub()
+    hub.configure(SCRIPTED_DEMO)
+    hub.start().new("a", policy="deny-all")
+    cause = [{"type": "content", "content": {"type": "text", "text": "No such file"}}]
+    updates = [
+        {"sessionUpdate": "tool_call", "title": "Read notes"},
+        {"sessionUpdate": "tool_call_update", "status": "failed", "content": cause},
+    ]
+    script = [f"demo:update {json.dumps({'toolCallId': 't1', **update})}" for update in updates]
+    hub.wire.prompt("a", "\n".join([*script, "demo:ask execute make"]))
+    assert re.findall("tool failed: (.*)", hub.cli("session", "tail", "a").stdout) == [
+        "Read notes: No such file",
+        "make: denied by the policy",
+    ]
+
+
+def test_tail_says_in_words_what_changed(hub, chat):
+    for args in (["set", "--turn-cap", "2m"], ["set", "--turn-cap", "0"], ["stop"], ["start"]):
+        hub.cli("session", *args, chat)
+    said = [line[9:] for line in hub.cli("session", "tail", chat).stdout.splitlines()]
+    assert said[-4:] == ["turn cap: 120s", "turn cap: off", "closed", "reopened"]
+
+
+def test_tail_marks_a_reply_that_it_begins_in_the_middle_of(hub, chat):
+    def tail(count):
+        return hub.cli("session", "tail", chat, "-n", count).stdout
+
+    hub.wire.prompt(chat, "demo:chunks 20")
+    assert tail(3) == "…18 19 \n"
+    assert tail(21).startswith("0 1 2 ")
+    hub.start_task("true", chat)
+    assert hub.until(chat, "turn_result", 2)["msg"]["quiet"]
+    assert "quiet turn: …" in tail(1)
+    assert "quiet turn: echo" in tail(2)
 
 
 def test_following_ends_when_the_chat_is_purged(hub, chat, spawn):

@@ -9,7 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from acpmuxctl.grammar.session import RECORD_KINDS
 from acpmuxctl.parser import build_parser, parse
+from acpmuxd.agents.acp.shapes import UPDATES
+from acpmuxd.agents.harnesses import BUILT_IN
+from acpmuxd.protocol.records import RECORDS
 
 
 def every_parser(parser):
@@ -35,6 +39,17 @@ def test_every_command_has_a_handler_help_and_a_place_in_the_manual():
     ("args", "complaint"),
     [
         (["sned"], "did you mean send?"),
+        (["list"], "did you mean ls?"),
+        (["daemon", "start"], "any command that needs the hub starts it"),
+        (["daemon", "restart"], "run `acpmuxctl daemon stop`"),
+        (["tail", "lead"], "did you mean `session tail`?"),
+        (["allow", "lead"], "did you mean `session allow`?"),
+        (["bg", "list", "--state", "failed"], "use running, exited, killed, stopped, lost"),
+        (["send", "lead", "hello", "there"], "Quote the prompt"),
+        (["bg", "start", "--wait", "ls", "-l"], "Put `--` before"),
+        (["bg", "start", "--wiat", "--", "ls"], "--wiat\n  See `acpmuxctl bg start --help`"),
+        (["send", "a", "x", "--fast"], "--fast\n  See `acpmuxctl send --help`"),
+        (["session", "tail", "a", "--kind", "foo"], "there is no 'foo'; use user_message"),
         (["send", "a"], "required: TEXT"),
         (["send", "a", " "], "the prompt is empty"),
         (["send", "a", "x", "--timeout", "soon"], "is not a time"),
@@ -56,6 +71,12 @@ def test_wrong_usage_is_explained_and_starts_no_hub(make_hub, args, complaint):
     assert (done.returncode, done.stdout) == (2, "")
     assert complaint in done.stderr
     assert not hub.socket.exists()
+
+
+def test_the_grammar_knows_every_kind_of_record_and_every_built_in_harness(make_hub):
+    assert set(RECORD_KINDS) == {*RECORDS, *UPDATES}
+    said = make_hub().cli("new", "--help").stdout
+    assert [name for name in BUILT_IN if name not in said] == []
 
 
 def test_a_usage_error_is_json_when_json_was_asked_for(make_hub):

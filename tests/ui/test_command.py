@@ -13,6 +13,19 @@ from tests.ui.terminal import Terminal
 LEAVE, BACKSPACE, LEFT, FOCUS_OUT = "\x11", "\x7f", "\x1b[D", "\x1b[O"
 
 
+def test_inside_a_task_it_waits_for_the_hub_as_other_commands_do(hub):
+    hub.kill()
+    in_task = {"ACPMUX_TASK_ID": "0123456789ab", "ACPMUX_SOCKET": str(hub.socket)}
+    hub.env = hub.env | in_task
+    with closing(Terminal(hub, "attach", "a")) as terminal:
+        terminal.until("hub is not running")
+        assert terminal.process.poll() is None
+        hub.start()
+        terminal.until("idle")
+        terminal.type(LEAVE)
+        assert terminal.finish() == 0
+
+
 def test_it_works_over_ssh_and_mends_a_cut_link(hub, make_hub):
     local = make_hub()
     with closing(Hosts(local)) as hosts:

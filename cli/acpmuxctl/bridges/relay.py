@@ -10,26 +10,25 @@ from abc import ABC, abstractmethod
 
 from acpmuxctl import wire
 from acpmuxctl.bridges.incoming import parse_message
-from acpmuxctl.connection import HubAway, open_connection, retry_delay, why_closed
+from acpmuxctl.connection import why_closed
+from acpmuxctl.dialer import Dialer
 from acpmuxctl.failure import Failure
 from acpmuxctl.wire import Json
 
 _READ_BYTES = 2**16
-_SILENT_LINKS_ALLOWED = 10
+_BACKLOG_BYTES = 2**20
 
 
 class Relay(ABC):
     """It connects only while `needs_hub`, so an idle bridge neither polls nor wakes the hub."""
 
     def __init__(self, host: str | None = None) -> None:
-        self._host = host
+        self._dialer = Dialer(host)
         self._hub: socket.socket | None = None
-        self._hub_lines = wire.Lines()
+        self._hub_lines = wire.HubLines()
+        self._outgoing = bytearray()
         self._client_lines = wire.Lines(wire.MAX_LINE_BYTES)
         self._client_is_done = False
-        self._again = False
-        self._met_hub = False
-        self._failures = 0
         self._retry_at = 0.0
 
     @abstractmethod
@@ -64,57 +63,61 @@ class Relay(ABC):
 
     def to_hub(self, message: Json) -> None:
         """What does not get through is repeated by `on_connected`."""
-        try:
-            if self._hub:
-                self._hub.sendall(wire.encode(message))
-        except ConnectionError:
-            return
+        if self._hub:
+            self._outgoing += wire.encode(message)
 
     def run(self) -> None:
         """Until stdin has ended and all is answered, or nobody reads stdout any more."""
         try:
-            while not self._client_is_done or self.owes_answers():
+            while not self._client_is_done or self.owes_answers() or self._outgoing:
                 if not self._hub and self.needs_hub() and time.monotonic() >= self._retry_at:
                     self._connect()
                     continue
                 ready = self._wait()
                 if 1 in ready:
                     return
-                if self._hub and self._hub.fileno() in ready:
-                    self._read_hub(self._hub)
+                if self._hub and (events := ready.get(self._hub.fileno())):
+                    if events & select.POLLOUT:
+                        self._write_hub(self._hub)
+                    if events & ~select.POLLOUT:
+                        self._read_hub(self._hub)
                 if 0 in ready:
                     self._read_client()
         finally:
             if self._hub:
                 self._hub.close()
 
-    def _wait(self) -> set[int]:
+    def _wait(self) -> dict[int, int]:
         sys.stdout.flush()
         poller = select.poll()
         poller.register(1, 0)  # Reports only that the reader has left.
-        if not self._client_is_done:
+        if not self._client_is_done and len(self._outgoing) < _BACKLOG_BYTES:
             poller.register(0, select.POLLIN)
         timeout = None
         if self._hub:
-            poller.register(self._hub, select.POLLIN)
+            poller.register(self._hub, select.POLLIN | (select.POLLOUT if self._outgoing else 0))
         elif self.needs_hub():
             timeout = max(0.0, self._retry_at - time.monotonic()) * 1000
-        return {fd for fd, _ in poller.poll(timeout)}
-
-    def _retry_later(self) -> None:
-        self._failures += 1
-        self._retry_at = time.monotonic() + retry_delay(self._failures, self._host)
+        return dict(poller.poll(timeout))
 
     def _connect(self) -> None:
         try:
-            self._hub = open_connection(self._host, again=self._again)
+            self._hub = self._dialer.open()
         except Failure as failure:
-            self._retry_later()
-            if not isinstance(failure, HubAway):
+            if not self._dialer.retries_refusal(failure):
                 self.on_unreachable(failure)
+            self._retry_at = time.monotonic() + self._dialer.delay
         else:
-            self._hub_lines = wire.Lines()
+            # A hub with much to say reads nothing until it is heard, so no write may wait for it.
+            self._hub.setblocking(False)
+            self._hub_lines = wire.HubLines()
             self.on_connected()
+
+    def _write_hub(self, hub: socket.socket) -> None:
+        try:
+            del self._outgoing[: hub.send(self._outgoing)]
+        except ConnectionError:
+            self._outgoing.clear()  # The next read finds the hub's last words, or the end.
 
     def _read_hub(self, hub: socket.socket) -> None:
         try:
@@ -124,16 +127,16 @@ class Relay(ABC):
         if not data:
             self._lose(hub)
         for line in self._hub_lines.feed(data):
-            if line.startswith(b"{"):
-                self._failures, self._met_hub = 0, True
-                self.from_hub(json.loads(line))
+            self._dialer.answered()
+            self.from_hub(json.loads(line))
 
     def _lose(self, hub: socket.socket) -> None:
-        self._retry_later()
-        if not self._met_hub and (self._host or self._failures > _SILENT_LINKS_ALLOWED):
+        if not self._dialer.retries_loss():
             self.on_unreachable(why_closed(hub))
+        self._retry_at = time.monotonic() + self._dialer.delay
         hub.close()
-        self._hub, self._again = None, self._met_hub
+        self._hub = None
+        self._outgoing.clear()
 
     def _read_client(self) -> None:
         data = os.read(0, _READ_BYTES)
@@ -147,5 +150,5 @@ class Relay(ABC):
                 self.refuse(None, failure)
                 continue
             if "method" in message and "id" in message:
-                self._again = False  # Like any new command, it may start a hub that was stopped.
+                self._dialer.start_afresh()
             self.from_client(message)

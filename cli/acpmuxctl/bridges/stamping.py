@@ -1,7 +1,7 @@
 """What the ACP bridge adds to a request: keys that make it safe to repeat, and defaults."""
 
 from acpmuxctl.connection import initialize_params
-from acpmuxctl.surroundings import environment, folder
+from acpmuxctl.surroundings import OF_THE_BRIDGE, environment, folder
 from acpmuxctl.wire import Json, meta, new_key
 
 
@@ -36,6 +36,8 @@ def stamp(method: str, params: Json) -> None:
 
 def add_surroundings(method: str, params: Json, *, by_person: bool) -> None:
     """This login's folder and environment, where the client gave none."""
+    if method == "_acpmux/start" and params.get("env") == OF_THE_BRIDGE:
+        params["env"] = environment()
     if method not in ("session/new", "_acpmux/bg/start"):
         return
     if isinstance(cwd := params.get("cwd"), str | None):

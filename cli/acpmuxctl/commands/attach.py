@@ -14,7 +14,7 @@ from acpmuxctl.ui.link import Link
 async def _attach(host: str | None, name: str | None) -> int:
     # Before the screen is taken: ssh may have to ask something, and a wrong name is a plain error.
     async with Link(host) as link:
-        first = await link.call("_acpmux/info", sessionId=name) if name else None
+        first = await link.call("_acpmux/info", sessionId=name, queueLimit=0) if name else None
         app = Attach(link, first)
         await app.run_async()
     for text in app.orders.unconfirmed.values():

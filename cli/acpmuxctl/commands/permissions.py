@@ -11,7 +11,7 @@ from acpmuxd.core.text import count
 
 def _pending_request(client: Client, args: Namespace) -> Json | None:
     """None leaves it to the hub to say why there is no single request to answer."""
-    chat = client.call("_acpmux/info", {"sessionId": args.name})
+    chat = client.chat(args.name)
     found: list[Json] = [
         request
         for request in chat["pendingPermissions"]

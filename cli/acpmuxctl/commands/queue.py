@@ -24,7 +24,7 @@ def _entry_row(position: int, entry: Json) -> Row:
 
 def show(args: Namespace) -> None:
     with Client(args.host) as client:
-        chat = client.call("_acpmux/info", {"sessionId": args.name})
+        chat = client.chat(args.name, with_queue=True)
     if args.json:
         console.json_line(chat)
     elif chat["queue"]:

@@ -34,6 +34,14 @@ def _history(client: Client, args: Namespace, session_id: str) -> Json:
     return page
 
 
+def _said_before(client: Client, session_id: str, page: Json) -> list[Json]:
+    if not (page["hasMore"] and page["events"]):
+        return []
+    params = {"sessionId": session_id, "kinds": ["agent_message_chunk"], "limit": 1}
+    earlier = client.call("_acpmux/events", {**params, "beforeSeq": page["events"][0]["seq"]})
+    return list(earlier["events"])
+
+
 def _follow(client: Client, params: Json, show: Callable[[Json], None]) -> None:
     """Until the chat is purged."""
 
@@ -60,7 +68,7 @@ def tail(args: Namespace) -> None:
     transcript = Transcript()
     one_a_line = args.json or args.kinds
     with Client(args.host) as client:
-        session_id = client.call("_acpmux/info", {"sessionId": args.name})["sessionId"]
+        session_id = client.chat(args.name)["sessionId"]
         page = _history(client, args, session_id)
         if args.json and not args.follow:
             console.json_line(page)
@@ -68,7 +76,7 @@ def tail(args: Namespace) -> None:
             for record in page["events"]:
                 _print_record(record)
         else:
-            transcript.add_history(page["events"])
+            transcript.add_history(page["events"], _said_before(client, session_id, page))
         try:
             if args.follow:
                 params = given(

@@ -6,12 +6,9 @@ from argparse import Namespace
 from acpmuxctl.client import Client, LinkLost
 from acpmuxctl.console import console
 from acpmuxctl.failure import usage_error
+from acpmuxctl.surroundings import OF_THE_BRIDGE, environment
 from acpmuxctl.table import age, print_fields
 from acpmuxctl.wire import Json
-
-
-def _info(client: Client, name: str) -> Json:
-    return client.call("_acpmux/info", {"sessionId": name})
 
 
 def _print_request(request: Json) -> None:
@@ -28,7 +25,7 @@ def _print_request(request: Json) -> None:
 
 def info(args: Namespace) -> None:
     with Client(args.host) as client:
-        chat = _info(client, args.name)
+        chat = client.chat(args.name, with_queue=args.json)
     if args.json:
         console.json_line(chat)
         return
@@ -62,12 +59,12 @@ def info(args: Namespace) -> None:
 
 def _cancel_this_turn(client: Client, name: str) -> Json:
     """A blind repeat could hit the next turn."""
-    before = _info(client, name)
+    before = client.chat(name)
     while True:
         try:
             return client.call_once("session/cancel", {"sessionId": before["sessionId"]})
         except LinkLost:
-            if _info(client, before["sessionId"])["turnId"] != before["turnId"]:
+            if client.chat(before["sessionId"])["turnId"] != before["turnId"]:
                 return {"cancelled": before["turnId"] is not None}
 
 
@@ -80,7 +77,7 @@ def cancel(args: Namespace) -> None:
 
 def stop(args: Namespace) -> None:
     with Client(args.host) as client:
-        chat = _info(client, args.name)
+        chat = client.chat(args.name)
         console.progress(f"stopping {chat['name']}")
         params = {"sessionId": chat["sessionId"], "purge": args.purge}
         result = client.call("_acpmux/kill", params, done_if="session.not_found")
@@ -88,15 +85,20 @@ def stop(args: Namespace) -> None:
 
 
 def start(args: Namespace) -> None:
+    params = {"sessionId": args.name}
+    if args.new_env:
+        params["env"] = OF_THE_BRIDGE if args.host else environment()
     with Client(args.host) as client:
         console.progress(f"starting {args.name}")
-        chat = client.call("_acpmux/start", {"sessionId": args.name})
-    console.result(chat, f"Started {chat['name']}.")
+        chat = client.call("_acpmux/start", params)
+    console.result(
+        chat, f"Started {chat['name']}{' with a new environment' if args.new_env else ''}."
+    )
 
 
 def rename(args: Namespace) -> None:
     with Client(args.host) as client:
-        old = _info(client, args.name)
+        old = client.chat(args.name)
         chat = client.call("_acpmux/rename", {"sessionId": old["sessionId"], "name": args.new_name})
     console.result(chat, f"Renamed {old['name']} to {chat['name']}.")
 
@@ -115,5 +117,5 @@ def configure(args: Namespace) -> None:
     with Client(args.host) as client:
         for method, params in changes:
             client.call(method, {"sessionId": args.name, **params})
-        chat = _info(client, args.name)
+        chat = client.chat(args.name, with_queue=args.json)
     console.result(chat, f"Updated {chat['name']}.")

@@ -4,7 +4,7 @@ from argparse import SUPPRESS
 
 from acpmuxctl.grammar.parts import Argument, Command, OneOf, count, flag, seconds, size
 
-_TASK = Argument("id", metavar="ID", help="a task's id, or a unique prefix of it")
+_TASK = Argument("id", metavar="ID", help="a task's id, or its first 4 or more characters")
 _EXIT_STATUS = "the task's code, 128+N for a signal, 124 for a time-out, else 125"
 
 BG = Command(

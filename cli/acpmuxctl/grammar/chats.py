@@ -8,7 +8,8 @@ _NEW_CHAT = (
         "-m",
         "--harness",
         metavar="HARNESS[/MODEL]",
-        help="claude, codex, demo or a harness of your config (default: default_harness)",
+        help="claude, codex, gemini, opencode, demo or a harness of your config "
+        "(default: default_harness)",
     ),
     Argument("--cwd", metavar="DIR", help="the agent's folder (default: the current one)"),
     Argument(
@@ -88,7 +89,7 @@ CHAT_COMMANDS = (
         more="After the state, * marks an unread reply and ! a chat that needs you.",
         reach="many",
     ),
-    Command("last", "chats:last", "print a chat's last reply", CHAT),
+    Command("last", "chats:last", "print a chat's last reply", CHAT, more="It skips quiet turns."),
     Command(
         "wait",
         "chats:wait",

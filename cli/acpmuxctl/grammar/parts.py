@@ -79,7 +79,9 @@ def hosts(text: str) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-CHAT = Argument("name", metavar="NAME", help="a chat's name, its id, or a unique prefix of its id")
+CHAT = Argument(
+    "name", metavar="NAME", help="a chat's name, or the first 4 or more characters of its id"
+)
 WAIT_LIMIT = Argument(
     "--timeout", type=seconds, metavar="S", help="stop waiting after S seconds, with exit status 3"
 )

@@ -2,6 +2,16 @@
 
 from acpmuxctl.grammar.parts import CHAT, POLICIES, Argument, Command, OneOf, count, flag, seconds
 
+RECORD_KINDS = (
+    *("user_message", "agent_message_chunk", "agent_thought_chunk", "plan"),
+    *("tool_call", "tool_call_update", "permission_request", "permission_decision"),
+    *("turn_started", "turn_result", "background_turn", "cancel", "task_update"),
+    *("queued", "dequeued", "queue_order", "queue_removed", "queue_held"),
+    *("agent_state", "chat_changed", "remark", "usage_update", "session_info_update"),
+    *("available_commands_update", "current_mode_update", "config_option_update"),
+)
+"""The hub's own tables take too long to import. A test holds this to them."""
+
 _PROMPT = Argument("prompt_id", metavar="PROMPT_ID", help="as `session queue NAME` lists it")
 _REQUEST = Argument(
     "request_id", nargs="?", metavar="REQUEST_ID", help="needed when several are pending"
@@ -63,6 +73,7 @@ SESSION = Command(
                 "--kind",
                 dest="kinds",
                 action="append",
+                choices=RECORD_KINDS,
                 metavar="K",
                 help="print only records of this kind, one a line; may be repeated",
             ),
@@ -76,7 +87,16 @@ SESSION = Command(
             flag("--purge", help="also delete its records and queue, and stop its tasks"),
             more="Its agent ends, its tasks run on and its queue is kept.",
         ),
-        Command("start", "session:start", "reopen a closed chat and start its agent", CHAT),
+        Command(
+            "start",
+            "session:start",
+            "reopen a closed chat and start its agent",
+            CHAT,
+            flag(
+                "--new-env",
+                help="give it your environment and restart its agent, as after a wrong API key",
+            ),
+        ),
         Command(
             "rename",
             "session:rename",
@@ -106,7 +126,11 @@ SESSION = Command(
             CHAT,
             _REQUEST,
             OneOf(
-                flag("--always", help="also allow such requests from now on"),
+                flag(
+                    "--always",
+                    help="also allow such requests from now on; with Claude Code, until the agent "
+                    "sleeps or restarts",
+                ),
                 Argument("--option", metavar="ID", help="choose this one of the agent's options"),
             ),
             Argument(

@@ -9,19 +9,14 @@ from contextlib import closing, suppress
 import orjson
 
 from acpmuxctl import wire
-from acpmuxctl.connection import (
-    hub_warnings,
-    initialize_params,
-    open_connection,
-    retry_delay,
-    why_closed,
-)
+from acpmuxctl.connection import hub_warnings, initialize_params, why_closed
+from acpmuxctl.console import console
+from acpmuxctl.dialer import Dialer
 from acpmuxctl.failure import OUTCOME_UNKNOWN, Failure
 from acpmuxctl.wire import Json
 
 # Small, so that a flood of records leaves room for a key between any two reads.
 _READ_BYTES = 2**14
-_TRIES_BEFORE_FIRST_ANSWER = 10
 
 
 class Lost(Failure):
@@ -44,8 +39,7 @@ class Link:
         self._answers: dict[int, asyncio.Future[Json]] = {}
         self._outgoing: asyncio.Queue[bytes] = asyncio.Queue()
         self._up = asyncio.Event()
-        self._met_hub = False
-        self._failures = 0
+        self._dialer = Dialer(host)
 
     async def __aenter__(self) -> "Link":
         self._keeper = asyncio.create_task(self._keep())
@@ -89,24 +83,27 @@ class Link:
             del self._answers[request_id]
 
     async def _keep(self) -> None:
+        dialer = self._dialer
         while True:
             try:
-                hub = await asyncio.to_thread(open_connection, self.host, again=self._met_hub)
+                hub = await asyncio.to_thread(dialer.open)
             except Failure as failure:
-                if not self._met_hub:
-                    raise
-                self.trouble = failure
+                self.trouble, retries = failure, dialer.retries_refusal(failure)
             else:
                 with closing(hub):
                     await self._converse(hub)
                     self.trouble = await asyncio.to_thread(why_closed, hub)
-                if self._met_hub and not self._failures:
+                if dialer.met_hub and not dialer.failures:
                     self.trouble = Failure("hub.unreachable", "the connection was lost")
-            self._failures += 1
-            if not self._met_hub and (self.host or self._failures >= _TRIES_BEFORE_FIRST_ANSWER):
-                raise self.trouble
+                retries = dialer.retries_loss()
+            # Once there is a screen it shows the trouble, and the person decides when to leave.
+            if not dialer.met_hub:
+                if not retries:
+                    raise self.trouble
+                if note := dialer.note_on(self.trouble):
+                    console.note(note)
             self.on_change()
-            await asyncio.sleep(retry_delay(self._failures, self.host))
+            await asyncio.sleep(dialer.delay)
 
     async def _converse(self, hub: socket.socket) -> None:
         hub.setblocking(False)
@@ -129,12 +126,9 @@ class Link:
                 await asyncio.get_running_loop().sock_sendall(hub, await self._outgoing.get())
 
     async def _read(self, hub: socket.socket) -> None:
-        lines = wire.Lines()
+        lines = wire.HubLines()
         while data := await asyncio.get_running_loop().sock_recv(hub, _READ_BYTES):
             for line in lines.feed(data):
-                # A remote login's start-up files may print before the bridge does.
-                if not line.startswith(b"{"):
-                    continue
                 message = orjson.loads(line)
                 if "method" in message:
                     self.on_notification(message["method"], message["params"])
@@ -147,11 +141,12 @@ class Link:
 
     def _greeted(self, message: Json) -> None:
         if "error" in message:
-            if not self._met_hub:
+            if not self._dialer.met_hub:
                 raise Failure.from_error(message["error"])
             raise ConnectionResetError
         self.warnings = hub_warnings(message["result"])
-        self.trouble, self._met_hub, self._failures = None, True, 0
+        self.trouble = None
+        self._dialer.answered()
         self._up.set()
         self.on_change()
 

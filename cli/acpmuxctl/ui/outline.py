@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from acpmuxctl.tool_calls import CALL_KINDS, Call, Calls
 from acpmuxctl.transcript import clock, ends_turn, event, provenance
 from acpmuxctl.ui import calls
-from acpmuxctl.ui.calls import MARKS, Call
+from acpmuxctl.ui.calls import MARKS
 from acpmuxctl.ui.pieces import Piece, markdown_pieces
 from acpmuxctl.ui.prompts import Unfolded, prompt_rows
 from acpmuxctl.ui.rows import INDENT, MUTED, OWN_TURN, Row, Span, text_rows
@@ -53,39 +54,21 @@ def _items(entries: list[Entry]) -> list[_Item]:
     """Chunks joined to their message, and a call's later news to the call."""
     items: list[_Item] = []
     speech: _Speech | None = None
-    known: dict[str, Call] = {}
+    known = Calls()
     for entry in entries:
-        kind, msg, turn_id = entry.record["kind"], entry.record["msg"], entry.record["turnId"]
+        kind, turn_id = entry.record["kind"], entry.record["turnId"]
         if kind in CHUNKS:
             if speech is None or not speech.runs[-1].continues_with(entry):
                 items.append(speech := _Speech(turn_id))
             speech.runs.append(entry)
-        elif kind == "tool_call_update":
-            if call := known.get(msg["toolCallId"]):
-                call.update(msg)
-        elif kind == "permission_decision":
-            if call := known.get(msg["requestId"]):
-                call.permission = msg
-        elif kind == "permission_request" and (call := known.get(_call_id(msg))):
-            call.fields = msg["toolCall"] | call.fields
-            known[msg["requestId"]], call.permission = call, msg
-        elif kind in ("tool_call", "permission_request"):
-            items.append(call := Call(entry.seq, turn_id))
-            speech = None
-            if kind == "tool_call":
-                known[msg["toolCallId"]] = call
-                call.update({"status": "pending"} | msg)
-            else:
-                known[msg["requestId"]], call.permission = call, msg
-                call.update(msg["toolCall"] | {"title": msg["title"]})
+        elif kind in CALL_KINDS:
+            if call := known.add(entry.record):
+                items.append(call)
+                speech = None
         else:
             items.append(_Record(turn_id, entry.record))
             speech = speech if kind in _ASIDES else None
     return items
-
-
-def _call_id(request: Json) -> str:
-    return str(request["toolCall"].get("toolCallId"))
 
 
 class Outline:
