@@ -2,6 +2,7 @@
 
 import sqlite3
 import statistics
+from functools import partial
 
 from acpmuxd.agents.harnesses import BUILT_IN
 from tests.bench import peers
@@ -17,7 +18,8 @@ from tests.bench.rig import (
     samples_ms,
 )
 
-CHUNKS = "demo:chunks 20000"
+TEMPLATE = "demo:chunks 20000"
+ENCODED = "demo:say word\n" * 20_000
 
 
 def everyday_commands():
@@ -63,18 +65,19 @@ def stream():
         hub.new("a")
         agent.call("initialize", protocolVersion=1)
         session = agent.call("session/new", cwd="/", mcpServers=[])["sessionId"]
-        socket, alone, cli = medians_ms(
-            lambda: hub.lines.prompt("a", CHUNKS),
-            lambda: agent.prompt(session, CHUNKS),
-            hub.ctl("send", "a", CHUNKS),
-            runs=9,
-        )
-        assert hub.lines.notifications > 20_000 <= agent.notifications
+        for how, script in {"encodes each": ENCODED, "fills in a template": TEMPLATE}.items():
+            ours, alone = medians_ms(
+                partial(hub.lines.prompt, "a", script),
+                partial(agent.prompt, session, script),
+                runs=15,
+            )
+            assert hub.lines.notifications > 20_000 <= agent.notifications
+            work = f"20,000 chunks stored and delivered, socket; the agent {how}"
+            yield Row(work, ours, "the agent alone", alone, 2.5)
+        theirs = acpx and median_ms(acpx.command("prompt", TEMPLATE), runs=1)
         yield Row(
-            "20,000 chunks, stored and delivered, socket", socket, "the agent alone", alone, 2.5
+            "the same through `send`", median_ms(hub.ctl("send", "a", TEMPLATE), 9), "acpx", theirs
         )
-        theirs = acpx and median_ms(acpx.command("prompt", CHUNKS), runs=1)
-        yield Row("the same through `send`", cli, "acpx", theirs)
 
 
 def _fill_inbox(hub, chat, count):
