@@ -30,6 +30,8 @@ class Setup:
     model: str | None
     mode: str | None
     """None means the harness's mode that asks."""
+    must_ask: bool = True
+    """False where the policy would allow everything anyway."""
 
 
 @dataclass(slots=True, frozen=True)

@@ -117,6 +117,8 @@ def set_policy(step: Step, new: Policy) -> None:
             put_to_sleep(
                 step, "The agent's mode was wider than the new policy, so it is restarted."
             )
+        elif isinstance(chat.agent, Starting):
+            stop_agent(step)  # It is choosing its mode by the old policy.
     permissions.apply_new_policy(step)
 
 

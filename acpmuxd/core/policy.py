@@ -12,6 +12,7 @@ _READS = ("read", "search", "think")
 EDITS = ("edit", "move", "delete")
 
 KNOWN_MODES: dict[str, Policy] = {
+    "ask": "ask",
     "default": "ask",
     "plan": "ask",
     "read-only": "ask",

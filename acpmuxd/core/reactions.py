@@ -2,7 +2,7 @@
 
 from typing import assert_never
 
-from acpmuxd.core import background, delivery, events, lifecycle, permissions, policy, turns
+from acpmuxd.core import background, delivery, events, lifecycle, permissions, turns
 from acpmuxd.core.chat import FromAgent, Live, Stopping, TimerName
 from acpmuxd.core.step import Step
 from acpmuxd.core.summary import needs_person
@@ -60,9 +60,7 @@ def _configured(step: Step, event: events.Configured) -> None:
     changes = {}
     if event.model is not None and event.model != chat.model:
         chat.model = changes["model"] = event.model
-    # The mode that an agent is started in is not worth keeping: the next one gets it anyway.
-    worth_keeping = isinstance(chat.agent, Live) or event.mode in policy.KNOWN_MODES
-    if event.mode is not None and event.mode != chat.mode and worth_keeping:
+    if event.mode is not None and event.mode != chat.mode:
         chat.mode = changes["mode"] = event.mode
     if changes:
         step.record_in(None, "chat_changed", changes)

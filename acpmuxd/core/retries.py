@@ -23,8 +23,7 @@ _HINTS: dict[Reason, str] = {
     "the variables that it was made with; to give it yours, with a new key say: "
     "acpmuxctl session start {name} --new-env",
     "agent.rate_limited": "Try again later. Agent messages are retried by themselves.",
-    "agent.start_failed": "Mend the cause, then: acpmuxctl session start {name}. "
-    "`session set {name} --model '' --mode ''` takes back a model or mode.",
+    "agent.start_failed": "Mend the cause, then: acpmuxctl session start {name}",
     "inbox_digest.dropped": "Its messages are back in the queue; drain again.",
 }
 

@@ -84,9 +84,12 @@ class Directory:
             self._notices.offer_all_owed(chat_id)
 
     def replace_environment(self, ref: ChatRef, env: dict[str, str]) -> None:
-        table = self._database.chats
+        """Repeating it restarts no agent a second time."""
+        secrets = self._database.chats.secrets(ref.key)
+        if env == secrets.env:
+            return
         with self._writer.change(), self._chats.step(ref.id) as step:
-            table.save_secrets(ref.key, replace(table.secrets(ref.key), env=env))
+            self._database.chats.save_secrets(ref.key, replace(secrets, env=env))
             lifecycle.put_to_sleep(step, "The agent is restarted with a new environment.")
             step.free("failed")
 

@@ -49,7 +49,8 @@ def setup_for(socket: str, chat: Chat, secrets: Secrets) -> Setup:
     }
     servers = [own_server, *secrets.mcp_servers]
     mode = chat.mode or chat.asking_mode
-    return Setup(chat.cwd, servers, CLIENT_ARGV, chat.context_id, chat.model, mode)
+    must_ask = chat.policy != "approve-all"
+    return Setup(chat.cwd, servers, CLIENT_ARGV, chat.context_id, chat.model, mode, must_ask)
 
 
 def check_chat_folder(cwd: str) -> None:

@@ -114,6 +114,7 @@ def test_the_person_alone_can_give_a_chat_a_new_environment(hub):
     hub.call("_acpmux/start", sessionId="a", env=hub.env | {"KEY": "new"})
     hub.restart().wire.prompt("a", "demo:run echo $KEY")
     assert hub.wire.reply().startswith("new\n")
+    assert hub.call("_acpmux/start", sessionId="a", env=hub.env | {"KEY": "new"})["agent"] == "live"
     agent = hub.connect(as_chat="a")
     agent.call("session/new", cwd="/", _meta={"acpmux": {"name": "child"}})
     refused = agent.refusal("_acpmux/start", sessionId="child", env={})

@@ -189,3 +189,13 @@ def test_an_agent_with_no_mode_known_to_ask_starts_only_once_one_is_named(hub):
     hub.configure('asking_mode = "plan"')
     hub.call("_acpmux/start", sessionId="a")
     assert reply_to(hub, "a", "demo:run touch a", "deny") == "denied"
+
+
+def test_under_approve_all_any_mode_will_do_until_the_policy_is_narrowed(hub):
+    hub.fault("strange-modes")
+    hub.new("a", harness="faulty", policy="approve-all")
+    assert reply_to(hub, "a", "hello") == "echo: hello"
+    hub.call("_acpmux/set_policy", sessionId="a", policy="ask")
+    hub.wire.post("a", "demo:run touch unasked")
+    assert "asking_mode" in hub.until("a", "agent_state", state="start_failed")["msg"]["text"]
+    assert not (hub.work / "unasked").exists()

@@ -6,8 +6,8 @@ from acpmuxd.agents.loose import at, object_at, objects_at, text_at
 from acpmuxd.core.events import Configured, Failure, Ready, Remark, StartFailed
 from acpmuxd.core.frames import Json
 
-# Claude's and Gemini's, then Codex's. Its `workspace-write` edits and runs commands unasked.
-MODES_THAT_ASK = ("default", "read-only")
+# Claude's and Gemini's; Codex's, whose `workspace-write` acts unasked; the one in ACP's own manual.
+MODES_THAT_ASK = ("default", "read-only", "ask")
 
 _OPTIONAL_BLOCKS = {"image": "image", "audio": "audio", "resource": "embeddedContext"}
 
@@ -99,7 +99,10 @@ def _settle(link: Link, session: Json) -> None:
         state.mode = text_at(options, "mode", "currentValue")
         offered = [mode.get("value") for mode in objects_at(options, "mode", "options")]
     mode = setup.mode or next((mode for mode in MODES_THAT_ASK if mode in offered), None)
-    if mode is None and offered:
+    if mode is None and len(offered) > 1 and not setup.must_ask:
+        # Said so that the hub ends this agent if the policy is narrowed.
+        link.events.append(Configured(mode=state.mode))
+    elif mode is None and len(offered) > 1:
         reason = (
             f"none of the agent's modes ({', '.join(map(str, offered)):.300}) is known to ask "
             'before it acts. Name one that does with asking_mode = "MODE" in its harness\'s config'
@@ -155,7 +158,8 @@ def _refused(link: Link, what: str, failure: Failure, accepted_model: str | None
     if link.state.ready:
         link.events.append(Configured(model=accepted_model, error=message))
     else:
-        _give_up(link, Failure(failure.kind, message))
+        undo = f"`acpmuxctl session set NAME --{what.split()[0]} ''` takes it back"
+        _give_up(link, Failure(failure.kind, f"{message}. {undo}"))
 
 
 def _configured(link: Link, model: str | None, mode: str | None) -> None:
