@@ -53,14 +53,14 @@ def _has_too_many_values(line: bytes) -> bool:
     def at_least(text: bytes) -> int:
         return text.count(b",") + text.count(b"[") + text.count(b"{")
 
-    if len(line) <= MAX_VALUES or at_least(line) <= MAX_VALUES:
+    if at_least(line) <= MAX_VALUES:
         return False
     outside_strings, strings = re.subn(_STRING, b"", line, count=2 * MAX_VALUES)
     return strings == 2 * MAX_VALUES or at_least(outside_strings) > MAX_VALUES
 
 
 def decode(line: bytes) -> Any:
-    if _has_too_many_values(line):
+    if len(line) > MAX_VALUES and _has_too_many_values(line):
         raise Refusal(
             "limit.line_too_long",
             f"a line holds more than {MAX_VALUES:,} JSON values",

@@ -22,7 +22,7 @@ from acpmuxd.store.jobs import LinkRow
 
 MAX_COMPLAINTS = 20
 # For one step. More would keep other chats waiting.
-READ_BYTES = 256 * 1024
+READ_BYTES = 96 * 1024
 READ_LINES = 4096
 
 
@@ -62,9 +62,7 @@ class AgentLink:
             lines[0] = b"" if self.skipping_line else bytes(self.partial_line) + lines[0]
             self.partial_line.clear()
             self.skipping_line = False
-        for line in lines:
-            if line and not line.isspace():
-                self._take(step, line)
+        self._take(step, [line for line in lines if line and not line.isspace()])
         self.partial_line += rest
         if self.skipping_line or len(self.partial_line) > MAX_LINE_BYTES:
             if not self.skipping_line:
@@ -73,34 +71,41 @@ class AgentLink:
             self.partial_line.clear()
             self.skipping_line = True
 
-    def _take(self, step: Step, line: bytes) -> None:
-        try:
-            frame = decode_mending_text(line)
-            if not isinstance(frame, dict):
-                self._complain(step, "it is not a JSON object")
-            elif frame:
-                self.translator.read(frame)
-                self.pass_on(step)
-        except Refusal as refusal:
-            shown = one_line(line[:400].decode(errors="replace"), 100)
-            self._complain(step, f"{shown} ({refusal.message})")
-        except Exception as error:
-            # Failing the step would bring the same line back for ever.
-            if self.complaints < MAX_COMPLAINTS:
-                journal.fault("on a line from an agent", error)
-            self.translator.events.clear()
-            self._complain(step, "the hub failed on it")
+    def _take(self, step: Step, lines: list[bytes]) -> None:
+        read = self.translator.read
+        for line in lines:
+            try:
+                if type(frame := decode_mending_text(line)) is dict:
+                    read(frame)
+                    continue
+                why = "it is not a JSON object"
+            except Refusal as refusal:
+                why = f"{one_line(line[:400].decode(errors='replace'), 100)} ({refusal.message})"
+            except Exception as error:
+                why = self._own_fault(error)
+            self.pass_on(step)
+            self._complain(step, why)
+        self.pass_on(step)
+
+    def _own_fault(self, error: Exception) -> str:
+        """Failing the step instead would bring the same line back for ever."""
+        if self.complaints < MAX_COMPLAINTS:
+            journal.fault("on a line from an agent", error)
+        return "the hub failed on it"
 
     def pass_on(self, step: Step) -> None:
         """Empties the translator."""
         translator = self.translator
         for event in translator.events:
-            if type(event) is Update and type(step.chat.agent) is Live:
-                record_update(step, event)
-                continue
-            if isinstance(event, Configured):
-                self.configured[-3:] = [*self.configured[-2:], event]
-            on_agent_event(step, event)
+            try:
+                if type(event) is Update and type(step.chat.agent) is Live:
+                    record_update(step, event)
+                    continue
+                if isinstance(event, Configured):
+                    self.configured[-3:] = [*self.configured[-2:], event]
+                on_agent_event(step, event)
+            except Exception as error:
+                self._complain(step, self._own_fault(error))
         translator.events.clear()
         if translator.outgoing:
             for frame in translator.outgoing:

@@ -60,7 +60,10 @@ class Agents:
         self._links: dict[str, AgentLink] = {}
         self._resending: set[str] = set()
         self._loop = asyncio.get_running_loop()
-        self._pacer = Pacer(lambda id: writer.persist(partial(self._read, id), key=("read", id)))
+        self._pacer = Pacer(
+            lambda id: writer.persist(partial(self._read, id), key=("read", id)),
+            jobs.supervisor.listen_to_output,
+        )
 
     def agent_is_gone(self, chat: Chat) -> bool:
         """The rules hear of it only after its last words, and must not hand it a prompt before."""

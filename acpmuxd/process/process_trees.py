@@ -31,18 +31,16 @@ def nearest_ancestor(pid: int, candidates: Container[int]) -> int | None:
 
 
 def tree_usage(runner_pid: int) -> tuple[int, float]:
-    """Resident bytes and CPU seconds of everything under a runner, ended processes' CPU too."""
+    """Resident bytes and CPU seconds of everything under a runner, and of children they reaped."""
     import psutil
 
     memory, cpu = 0, 0.0
-    for pid in (runner_pid, *descendants(runner_pid)):
+    for pid in descendants(runner_pid):
         with suppress(psutil.Error):
             process = psutil.Process(pid)
             times = process.cpu_times()
-            cpu += times.children_user + times.children_system
-            if pid != runner_pid:
-                cpu += times.user + times.system
-                memory += process.memory_info().rss
+            cpu += times.user + times.system + times.children_user + times.children_system
+            memory += process.memory_info().rss
     return memory, cpu
 
 

@@ -105,6 +105,11 @@ class Supervisor:
             watched.stop()
             self._launcher.stop(watched.job)
 
+    def listen_to_output(self, job_id: str, wanted: bool) -> None:
+        """Turns an agent's `output_ready` off, or on again with one for what came meanwhile."""
+        if watched := self._jobs.get(job_id):
+            watched.listen_to_output(wanted)
+
     def owner_of(self, pid: int) -> str | None:
         """The job that a process runs under. Raises ProcessLookupError if that cannot be told."""
         try:

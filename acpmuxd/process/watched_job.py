@@ -59,6 +59,7 @@ class WatchedJob:
         self._retry: asyncio.TimerHandle | None = None
         self._folder_watch: Watch | None = None
         self._stdout_watch: Watch | None = None
+        self._listens = job.kind == "agent"
         self._output_waiters: dict[asyncio.Future[None], int] = {}
         self._loop.call_soon(self._announce_output)
         self._loop.call_soon(self.look)
@@ -66,6 +67,16 @@ class WatchedJob:
     def stop(self) -> None:
         self.stopping = True
         self._loop.call_soon(self.look)
+
+    def listen_to_output(self, wanted: bool) -> None:
+        if wanted == self._listens:
+            return
+        self._listens = wanted
+        if wanted:
+            self._loop.call_soon(self.look)
+        elif self._stdout_watch is not None:
+            self._files.remove(self._stdout_watch)
+            self._stdout_watch = None
 
     def launch_ended(self, why: str) -> None:
         """No runner is on its way any more. If none took the lock, the job failed for `why`."""
@@ -175,7 +186,7 @@ class WatchedJob:
                 signal.pidfd_send_signal(self._pidfd, signal.SIGTERM)
                 signal.pidfd_send_signal(self._pidfd, signal.SIGCONT)
         self._command_pid = self._command_pid or lock.command_pid
-        if self.job.kind == "agent" and self._command_pid and self._stdout_watch is None:
+        if self._listens and self._command_pid and self._stdout_watch is None:
             # Announced even if no watch can be had, so that the retries keep the output coming.
             self._loop.call_soon(self._announce_output)
             path = f"{self.job.folder}/{STDOUT}"

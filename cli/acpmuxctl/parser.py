@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     from typing import NoReturn
 
 
+# Our help is English only, and argparse's search for translations is a twentieth of a short run.
+argparse._ = str  # type: ignore[attr-defined]
+
+
 class _Formatter(argparse.HelpFormatter):
     def __init__(self, prog: str) -> None:
         # Left to find the width itself, argparse imports shutil on every run.

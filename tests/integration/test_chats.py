@@ -153,3 +153,9 @@ def test_a_model_that_keeps_the_agent_from_starting_can_be_taken_back(hub):
         hub.wire.prompt("a", "hello")
     hub.cli("session", "set", "a", "--model", "")
     assert hub.idle("a")["preview"] == "echo: hello"
+
+
+def test_a_trickle_a_silence_and_a_flood_all_arrive_whole(hub):
+    hub.new("a")
+    hub.wire.prompt("a", "demo:chunks 30 200\ndemo:sleep 0.2\ndemo:chunks 5000\ndemo:chunks 30 200")
+    assert hub.wire.reply().split() == [str(n) for count in (30, 5000, 30) for n in range(count)]
