@@ -2,13 +2,12 @@
 
 import json
 import select
-import socket
 import time
 from collections import deque
 from collections.abc import Callable
 
 from acpmuxctl import wire
-from acpmuxctl.connection import hub_warnings, initialize_params, why_closed
+from acpmuxctl.connection import Socket, hub_warnings, initialize_params, why_closed
 from acpmuxctl.console import console
 from acpmuxctl.dialer import Dialer
 from acpmuxctl.failure import OUTCOME_UNKNOWN, Failure
@@ -30,7 +29,7 @@ class Client:
         self.host = host
         self.loads: Callable[[bytes], Json] = json.loads
         self.set_timeout(timeout)
-        self._socket: socket.socket | None = None
+        self._socket: Socket | None = None
         self._dialer = Dialer(host, _SSH_PATIENCE_SECS)
         self._lines = wire.HubLines()
         self._unread: deque[bytes] = deque()
@@ -92,7 +91,7 @@ class Client:
         self._connect()
         return self._exchange(method, params, listener)
 
-    def adopt(self, connection: socket.socket) -> None:
+    def adopt(self, connection: Socket) -> None:
         """Greet the hub over this connection, and use it from now on."""
         self._socket = connection
         initialized = self._exchange("initialize", initialize_params(), None)

@@ -1,11 +1,14 @@
 """Opening a connection to the hub: here or over ssh, starting the hub if need be."""
 
+import _socket
 import os
-import socket
 
 from acpmuxctl.failure import Failure
 from acpmuxctl.wire import Json, meta
 from acpmuxd import __version__, paths
+
+Socket = _socket.socket
+"""The base of `socket.socket`. That module's enums would add a fifteenth to a command's time."""
 
 
 class HubAway(Failure):
@@ -29,9 +32,9 @@ def _runs_under_hub() -> bool:
     return inside_chat() or bool(in_task)
 
 
-def connect_if_listening() -> socket.socket | None:
+def connect_if_listening() -> Socket | None:
     path = paths.socket_path()
-    hub = socket.socket(socket.AF_UNIX)
+    hub = Socket(_socket.AF_UNIX)
     try:
         hub.connect(path)
     except (FileNotFoundError, ConnectionRefusedError):
@@ -47,7 +50,7 @@ def connect_if_listening() -> socket.socket | None:
     return hub
 
 
-def open_connection(host: str | None = None, *, again: bool = False) -> socket.socket:
+def open_connection(host: str | None = None, *, again: bool = False) -> Socket:
     """A connected, blocking socket that speaks the hub's protocol. Raises `Failure`.
 
     Pass `again` when a connection was lost. A hub that crashed is then started anew, but one that
@@ -67,7 +70,7 @@ def open_connection(host: str | None = None, *, again: bool = False) -> socket.s
     return start_hub(again=again)
 
 
-def why_closed(connection: socket.socket) -> Failure:
+def why_closed(connection: Socket) -> Failure:
     """What to tell the person if this keeps happening. Call it before `close`."""
     if explain := getattr(connection, "why_it_ended", None):
         failure: Failure = explain()

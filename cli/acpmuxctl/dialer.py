@@ -1,9 +1,8 @@
 """When to connect again and when to give up, for commands, bridges and the UI alike."""
 
-import socket
 import time
 
-from acpmuxctl.connection import HubAway, open_connection
+from acpmuxctl.connection import HubAway, Socket, open_connection
 from acpmuxctl.failure import Failure
 
 _SILENT_LINKS_ALLOWED = 10
@@ -24,7 +23,7 @@ class Dialer:
         self._silent_links = 0
         self._failing_since = 0.0
 
-    def open(self) -> socket.socket:
+    def open(self) -> Socket:
         return open_connection(self._host, again=self.met_hub and not self._is_fresh)
 
     def start_afresh(self) -> None:

@@ -2,12 +2,11 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 import tempfile
 
-from acpmuxctl.connection import HubAway, connect_if_listening
+from acpmuxctl.connection import HubAway, Socket, connect_if_listening
 from acpmuxctl.failure import Failure
 from acpmuxctl.host import manager
 from acpmuxd import paths
@@ -77,7 +76,7 @@ def _spawn() -> None:
     raise failure
 
 
-def start_hub(*, again: bool) -> socket.socket:
+def start_hub(*, again: bool) -> Socket:
     by_units = units_serve_socket()
     if by_units and again:
         raise HubAway  # systemd keeps listening through a crash, so somebody stopped the socket.

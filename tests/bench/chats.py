@@ -28,7 +28,7 @@ def everyday_commands():
             hub.new(f"w{number}")
         hub.new("busy")
         hub.lines.prompt("busy", "demo:sleep 9999", wait=False)
-        send = median_ms(hub.ctl("send", "w0", "hello"))
+        send = median_ms(hub.ctl("send", "w0", "hello"), 200)
         theirs = acpx and median_ms(acpx.command("prompt", "hello"), runs=7)
         yield Row("`send` to a warm agent", send, "acpx", theirs, 1 / 40)
         commands = {
@@ -40,9 +40,8 @@ def everyday_commands():
             "`bg list`": ("bg", "list"),
         }
         for name, args in commands.items():
-            floor, ours = medians_ms(
-                command(CLIENT_FLOOR, hub.env), (hub.ctl(*args), hub.let_tasks_end)
-            )
+            works = (command(CLIENT_FLOOR, hub.env), hub.ctl(*args))
+            floor, ours = medians_ms(*((work, hub.let_tasks_end) for work in works), runs=80)
             yield Row(name, ours, "Python with json, socket, argparse", floor, 1.5)
         yield Row("a whole turn, socket", median_ms(lambda: hub.lines.prompt("w0", "hello"), 200))
         with hub.mcp() as mcp:

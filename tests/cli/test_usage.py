@@ -111,5 +111,6 @@ def test_everyday_commands_import_nothing_heavy(hub, chat, args):
         line.split("|")[-1].strip() for line in done.stderr.split("| site\n")[1].split("\n")
     }
     heavy = {"asyncio", "dataclasses", "pathlib", "pydantic", "shutil", "subprocess", "typing"}
+    heavy |= {"locale", "socket"}
     assert "acpmuxctl.main" in imported
     assert not imported & heavy

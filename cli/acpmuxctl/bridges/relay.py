@@ -3,14 +3,13 @@
 import json
 import os
 import select
-import socket
 import sys
 import time
 from abc import ABC, abstractmethod
 
 from acpmuxctl import wire
 from acpmuxctl.bridges.incoming import parse_message
-from acpmuxctl.connection import why_closed
+from acpmuxctl.connection import Socket, why_closed
 from acpmuxctl.dialer import Dialer
 from acpmuxctl.failure import Failure
 from acpmuxctl.wire import Json
@@ -24,7 +23,7 @@ class Relay(ABC):
 
     def __init__(self, host: str | None = None) -> None:
         self._dialer = Dialer(host)
-        self._hub: socket.socket | None = None
+        self._hub: Socket | None = None
         self._hub_lines = wire.HubLines()
         self._outgoing = bytearray()
         self._client_lines = wire.Lines(wire.MAX_LINE_BYTES)
@@ -113,13 +112,13 @@ class Relay(ABC):
             self._hub_lines = wire.HubLines()
             self.on_connected()
 
-    def _write_hub(self, hub: socket.socket) -> None:
+    def _write_hub(self, hub: Socket) -> None:
         try:
             del self._outgoing[: hub.send(self._outgoing)]
         except ConnectionError:
             self._outgoing.clear()  # The next read finds the hub's last words, or the end.
 
-    def _read_hub(self, hub: socket.socket) -> None:
+    def _read_hub(self, hub: Socket) -> None:
         try:
             data = hub.recv(_READ_BYTES)
         except ConnectionError:
@@ -130,7 +129,7 @@ class Relay(ABC):
             self._dialer.answered()
             self.from_hub(json.loads(line))
 
-    def _lose(self, hub: socket.socket) -> None:
+    def _lose(self, hub: Socket) -> None:
         if not self._dialer.retries_loss():
             self.on_unreachable(why_closed(hub))
         self._retry_at = time.monotonic() + self._dialer.delay

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import os
 import socket
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -90,8 +91,8 @@ class Link:
             except Failure as failure:
                 self.trouble, retries = failure, dialer.retries_refusal(failure)
             else:
-                with closing(hub):
-                    await self._converse(hub)
+                with closing(hub), socket.socket(fileno=os.dup(hub.fileno())) as for_asyncio:
+                    await self._converse(for_asyncio)
                     self.trouble = await asyncio.to_thread(why_closed, hub)
                 if dialer.met_hub and not dialer.failures:
                     self.trouble = Failure("hub.unreachable", "the connection was lost")
