@@ -122,9 +122,11 @@ def _holds_a_notice(step: Step, prompt: Prompt) -> bool:
 
 def _free_to_run(step: Step) -> Iterator[Prompt]:
     """A notice waits for the end of a background turn, and holds up nobody meanwhile."""
-    if step.chat.bracket is None:
-        return iter(step.queue.ready)
-    return (prompt for prompt in step.queue.ready if not _holds_a_notice(step, prompt))
+    for prompt in step.queue.ready:
+        if step.chat.bracket is None or not _holds_a_notice(step, prompt):
+            yield prompt
+        elif prompt.kind == "digest":
+            return  # Later messages must not overtake the others in it.
 
 
 def _fan_in(step: Step) -> list[Prompt]:

@@ -61,7 +61,13 @@ def stop_agent(step: Step, failure: Failure | None = None) -> None:
 
 
 def put_to_sleep(step: Step, why: str) -> None:
+    """A turn that this ends holds no message back, unless someone had cancelled it."""
+    turn, held = step.chat.turn, step.queue.held
+    was_cancelled = turn is not None and turn.cancelled
+    held_by_cancel = {prompt.id for prompt in held if prompt.held == "cancelled"}
     stop_agent(step)
+    if turn and not was_cancelled:
+        step.hold([prompt for prompt in held if prompt.id not in held_by_cancel], None)
     _say(step, "asleep", why)
 
 

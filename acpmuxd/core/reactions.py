@@ -35,7 +35,7 @@ def on_agent_event(step: Step, event: events.AgentEvent) -> None:
             turns.steer_refused(step, event.delivery_id)
         case events.TurnEnded():
             turns.end(step, event)
-            if event.failure and event.failure.kind == "login" and _is_idle(step):
+            if event.failure and event.failure.kind == "login" and is_idle(step):
                 lifecycle.put_to_sleep(step, "The next agent will pick up a new login.")
         case events.OwnTurnStarted():
             background.open_bracket(step, event.trigger)
@@ -82,7 +82,7 @@ def on_timer(step: Step, name: TimerName) -> None:
             if step.chat.turn:
                 step.chat.turn.cap = "passed"
         case "idle":
-            if _is_idle(step):
+            if is_idle(step):
                 lifecycle.put_to_sleep(step, "The agent was idle; the next prompt wakes it.")
         case "unclaimed":
             permissions.withdraw_unclaimed(step)
@@ -90,7 +90,7 @@ def on_timer(step: Step, name: TimerName) -> None:
             background.close_bracket(step, "result")
 
 
-def _is_idle(step: Step) -> bool:
+def is_idle(step: Step) -> bool:
     chat = step.chat
     busy = chat.turn or chat.bracket or chat.asks
     return isinstance(chat.agent, Live) and not (busy or chat.agent.has_own_work)
@@ -111,7 +111,7 @@ def advance(step: Step) -> None:
             delivery.start_next_turn(step)
     elif (queue.persons or queue.ready) and "restart" not in chat.timers:
         lifecycle.start_agent(step)
-    if not (step.around.idle_agent_secs and _is_idle(step)):
+    if not (step.around.idle_agent_secs and is_idle(step)):
         step.disarm("idle")
     elif "idle" not in chat.timers:
         step.arm("idle", round(step.around.idle_agent_secs * 1000))

@@ -112,6 +112,7 @@ def test_a_short_word_is_never_taken_for_the_start_of_an_id(hub):
 def test_the_person_alone_can_give_a_chat_a_new_environment(hub):
     hub.new("a", policy="approve-all", env=hub.env | {"KEY": "old"})
     hub.call("_acpmux/start", sessionId="a", env=hub.env | {"KEY": "new"})
+    hub.until("a", "agent_state", nth=2, state="ready")
     hub.restart().wire.prompt("a", "demo:run echo $KEY")
     assert hub.wire.reply().startswith("new\n")
     assert hub.call("_acpmux/start", sessionId="a", env=hub.env | {"KEY": "new"})["agent"] == "live"
@@ -159,3 +160,27 @@ def test_a_trickle_a_silence_and_a_flood_all_arrive_whole(hub):
     hub.new("a")
     hub.wire.prompt("a", "demo:chunks 30 200\ndemo:sleep 0.2\ndemo:chunks 5000\ndemo:chunks 30 200")
     assert hub.wire.reply().split() == [str(n) for count in (30, 5000, 30) for n in range(count)]
+
+
+def test_a_turn_that_the_hub_ends_to_restart_the_agent_holds_no_message_back(hub):
+    hub.new("a")
+    hub.busy("a")
+    hub.wire.post("a", "report", fromAgent="w")
+    hub.call("_acpmux/start", sessionId="a", env=hub.env | {"KEY": "new"})
+    assert hub.idle("a")["queued"] == 0
+    assert hub.heard("a")[-1].endswith("report")
+
+
+def test_watching_an_unread_chat_on_screen_lists_it_as_read(hub):
+    hub.new("a")
+    hub.wire.post("a", "hello")
+    assert hub.idle("a")["unread"]
+    assert not hub.call("_acpmux/watch", sessionId="a", visible=True)["sessions"][0]["unread"]
+
+
+def test_taking_back_a_model_ends_no_work(hub):
+    hub.new("a", model="large")
+    hub.busy("a")
+    hub.call("session/set_config_option", sessionId="a", configId="mode", value="")
+    hub.wire.refusal("session/set_config_option", sessionId="a", configId="model", value="")
+    assert hub.info("a")["status"] == "running"

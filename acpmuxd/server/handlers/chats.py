@@ -5,11 +5,12 @@ import secrets
 from contextlib import suppress
 
 from acpmuxd.core import lifecycle, policy
-from acpmuxd.core.chat import Chat
+from acpmuxd.core.chat import Chat, Stopping
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.frames import Json
 from acpmuxd.core.rights import Right, not_allowed, person_required
 from acpmuxd.hub import clock, environment
+from acpmuxd.hub.jobs import KnownJob
 from acpmuxd.protocol import requests as ask
 from acpmuxd.server.calls import Call, handles
 from acpmuxd.server.handlers.permissions import pass_gate
@@ -124,6 +125,10 @@ async def start(call: Call, params: ask.Start) -> object:
         step.chat.asking_mode = hub.config.harness(step.chat.harness).asking_mode
     if params.env is not None:
         hub.directory.replace_environment(call.ref, environment.inheritable(params.env))
+        await hub.writer.stored()
+    agent = hub.chats.get(call.ref.id).chat.agent
+    if isinstance(agent, Stopping):
+        await _wait_for_ends([hub.jobs.known[agent.job_id]])
     hub.directory.reopen(call.ref.id)
     await hub.writer.stored()
     return call.summary(call.ref.id)
@@ -143,11 +148,15 @@ async def _end(call: Call, purge: bool) -> Json:
         with hub.chats.step(call.ref.id) as step:
             lifecycle.close(step)
     await hub.writer.stored()
+    await _wait_for_ends(ending)
+    return {}
+
+
+async def _wait_for_ends(ending: list[KnownJob]) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(END_WAIT_SECS):
             for known in ending:
                 await known.settled.wait()
-    return {}
 
 
 @handles("session/close")

@@ -78,10 +78,12 @@ async def sessions(call: Call, params: ask.Sessions) -> Json:
 
 @handles("_acpmux/watch")
 async def watch(call: Call, params: ask.Watch) -> object:
-    listed = await sessions(call, params)
+    attached: Json = {}
     if params.session_id:
+        position_in(params.cursor)  # Refused before anything is attached.
         wish = params.model_dump(include={"session_id", "after_seq", "visible"})
-        listed |= await attach(call, ask.Attach.model_construct(**wish))
+        attached = await attach(call, ask.Attach.model_construct(**wish))
+    listed = await sessions(call, params) | attached
     call.peer.subscriptions.watch()
     return listed
 

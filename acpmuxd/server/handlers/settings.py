@@ -2,7 +2,7 @@
 
 import asyncio
 
-from acpmuxd.core import delivery, lifecycle, policy
+from acpmuxd.core import delivery, lifecycle, policy, reactions
 from acpmuxd.core.chat import Chat, Live, Starting
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.frames import Json
@@ -94,11 +94,11 @@ async def set_config_option(call: Call, params: ask.SetConfigOption) -> Json:
 
 
 async def _back_to_default(call: Call, setting: str) -> None:
+    if getattr(call.stored_chat().chat, setting) is None:
+        return
     with call.hub.chats.step(call.ref.id) as step:
-        if step.chat.turn or step.chat.bracket:
-            raise invalid(
-                f"a default {setting} needs a new agent", "Try again when the turn is over."
-            )
+        if isinstance(step.chat.agent, Live) and not reactions.is_idle(step):
+            raise invalid(f"a default {setting} needs a new agent", "Try again when it is idle.")
         setattr(step.chat, setting, None)
         step.record_in(None, "chat_changed", {setting: None})
         lifecycle.put_to_sleep(step, f"The next agent starts with its default {setting}.")
