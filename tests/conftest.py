@@ -1,9 +1,13 @@
 import shutil
+import signal
 import tempfile
 
 import pytest
 
 from tests.support.hub import Hub
+
+# A shell starts a background job with SIGINT ignored, and the clients would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
