@@ -116,8 +116,7 @@ def ask_to_wrap_up(step: Step) -> None:
 
 
 def _holds_a_notice(step: Step, prompt: Prompt) -> bool:
-    messages = step.parts_of(prompt) if prompt.kind == "digest" else [prompt]
-    return any(message.kind == "notice" for message in messages)
+    return any(message.kind == "notice" for message in step.messages_in(prompt))
 
 
 def _free_to_run(step: Step) -> Iterator[Prompt]:

@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 
 from acpmuxd.core.errors import Refusal
+from acpmuxd.core.nesting import is_nested_deeper
 
 Json = dict[str, Any]
 
@@ -33,20 +34,6 @@ def _too_deep() -> Refusal:
         f"JSON is nested more than {MAX_DEPTH} deep",
         "Flatten the value, or send it as text.",
     )
-
-
-def _check_depth(value: Any) -> None:
-    level = [value]
-    for _ in range(MAX_DEPTH + 1):
-        containers = [node for node in level if isinstance(node, dict | list)]
-        if not containers:
-            return
-        level = [
-            child
-            for node in containers
-            for child in (node.values() if isinstance(node, dict) else node)
-        ]
-    raise _too_deep()
 
 
 def _has_too_many_values(line: bytes) -> bool:
@@ -76,8 +63,9 @@ def decode(line: bytes) -> Any:
             f"not valid JSON: {error}",
             "Send one JSON object a line, in UTF-8, with no lone surrogates.",
         ) from None
-    if len(line) > 2 * MAX_DEPTH and line.count(b"[") + line.count(b"{") > MAX_DEPTH:
-        _check_depth(value)
+    may_be_deep = len(line) > 2 * MAX_DEPTH and line.count(b"[") + line.count(b"{") > MAX_DEPTH
+    if may_be_deep and is_nested_deeper(value, MAX_DEPTH):
+        raise _too_deep()
     return value
 
 

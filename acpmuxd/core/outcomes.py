@@ -28,11 +28,7 @@ def as_paragraphs(messages: list[str]) -> str:
 
 
 def _only_good_notices(step: Step, prompts: list[Prompt]) -> bool:
-    messages = [
-        message
-        for prompt in prompts
-        for message in (step.parts_of(prompt) if prompt.kind == "digest" else [prompt])
-    ]
+    messages = [message for prompt in prompts for message in step.messages_in(prompt)]
     return bool(messages) and all(
         message.kind == "notice" and (message.provenance or {}).get("status") == "ok"
         for message in messages

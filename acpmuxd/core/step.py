@@ -62,16 +62,15 @@ class Step:
     for_parent: list[str] = field(default_factory=list)
 
     def record(self, kind: str, msg: Json, direction: Direction = "mux") -> int:
-        chat = self.chat
-        chat.last_seq += 1
-        own = chat.bracket or chat.turn
-        self.records.append((chat.last_seq, direction, kind, own.id if own else None, msg))
-        return chat.last_seq
+        own = self.chat.bracket or self.chat.turn
+        return self.record_in(own.id if own else None, kind, msg, direction)
 
-    def record_in(self, turn_id: str | None, kind: str, msg: Json) -> int:
+    def record_in(
+        self, turn_id: str | None, kind: str, msg: Json, direction: Direction = "mux"
+    ) -> int:
         """For a record that does not belong to whatever runs at the moment."""
         self.chat.last_seq += 1
-        self.records.append((self.chat.last_seq, "mux", kind, turn_id, msg))
+        self.records.append((self.chat.last_seq, direction, kind, turn_id, msg))
         return self.chat.last_seq
 
     def place(self, prompt: Prompt, state: State, rank: Rank | None = None) -> None:
@@ -95,6 +94,10 @@ class Step:
 
     def parts_of(self, prompt: Prompt) -> list[Prompt]:
         return [self.queue.live[part] for part in prompt.parts]
+
+    def messages_in(self, prompt: Prompt) -> list[Prompt]:
+        """A digest's parts, or else the prompt itself."""
+        return self.parts_of(prompt) if prompt.kind == "digest" else [prompt]
 
     def hold(self, prompts: Iterable[Prompt], held: Hold | None) -> None:
         """Holds waiting prompts, or with None frees them."""

@@ -67,7 +67,7 @@ class Agents:
 
     def agent_is_gone(self, chat: Chat) -> bool:
         """The rules hear of it only after its last words, and must not hand it a prompt before."""
-        known = None if isinstance(chat.agent, Asleep) else self._jobs.known.get(chat.agent.job_id)
+        known = self._jobs.agent_of(chat)
         return known is not None and known.exit is not None
 
     def link(self, chat: Chat) -> AgentLink | None:

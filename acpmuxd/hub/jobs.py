@@ -8,6 +8,7 @@ from functools import partial
 from typing import Literal
 
 from acpmuxd.config import Launcher
+from acpmuxd.core.chat import Asleep, Chat
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.exits import Exit
 from acpmuxd.hub.writer import Writer
@@ -101,6 +102,9 @@ class Jobs:
             del self.known[known.job.id]
             batch.undo.append(partial(self.known.__setitem__, known.job.id, known))
             batch.after += [known.has_pid.set, known.settled.set]
+
+    def agent_of(self, chat: Chat) -> KnownJob | None:
+        return None if isinstance(chat.agent, Asleep) else self.known.get(chat.agent.job_id)
 
     def of_chat(self, chat_id: str) -> list[KnownJob]:
         return [known for known in self.known.values() if known.chat_id == chat_id]

@@ -57,6 +57,10 @@ class Call:
             raise not_found(chat_id)
         return orjson.Fragment(summary)
 
+    async def summary_once_stored(self) -> orjson.Fragment:
+        await self.hub.writer.stored()
+        return self.summary(self.ref.id)
+
     def require(self, right: Right) -> None:
         check_door(self.caller, right)
         check_target(self.caller, right, self.target and Target(self.ref.id, self.ref.parent))

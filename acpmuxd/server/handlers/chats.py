@@ -130,8 +130,7 @@ async def start(call: Call, params: ask.Start) -> object:
     if isinstance(agent, Stopping):
         await _wait_for_ends([hub.jobs.known[agent.job_id]])
     hub.directory.reopen(call.ref.id)
-    await hub.writer.stored()
-    return call.summary(call.ref.id)
+    return await call.summary_once_stored()
 
 
 async def _end(call: Call, purge: bool) -> Json:

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 import orjson
 
 from acpmuxd.core import summary
-from acpmuxd.core.chat import Asleep
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.frames import Json
 from acpmuxd.protocol import requests as ask
@@ -111,8 +110,7 @@ async def info(call: Call, params: ask.Info) -> Json:
 
 def chat_in_full(call: Call, queue_limit: int | None) -> Json:
     opened, jobs = call.stored_chat(), call.hub.jobs
-    agent = opened.chat.agent
-    known = None if isinstance(agent, Asleep) else jobs.known[agent.job_id]
+    known = jobs.agent_of(opened.chat)
     return summary.summarise(opened.chat, opened.queue) | {
         "queue": summary.list_queue(opened.queue, queue_limit),
         "pid": known and known.pid,

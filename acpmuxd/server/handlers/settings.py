@@ -21,11 +21,6 @@ def modes_of(chat: Chat) -> Json:
     return {"currentModeId": chat.policy, "availableModes": modes}
 
 
-async def _summary_once_stored(call: Call) -> object:
-    await call.hub.writer.stored()
-    return call.summary(call.ref.id)
-
-
 @handles("_acpmux/rename")
 async def rename(call: Call, params: ask.Rename) -> object:
     if params.name != call.ref.name:
@@ -33,7 +28,7 @@ async def rename(call: Call, params: ask.Rename) -> object:
         with call.hub.chats.step(call.ref.id) as step:
             step.chat.name = params.name
             step.record_in(None, "chat_changed", {"name": params.name})
-    return await _summary_once_stored(call)
+    return await call.summary_once_stored()
 
 
 @handles("_acpmux/set_turn_cap")
@@ -42,7 +37,7 @@ async def set_turn_cap(call: Call, params: ask.SetTurnCap) -> object:
         step.chat.turn_cap_ms = params.turn_cap_ms or None
         step.record_in(None, "chat_changed", {"turnCapMs": step.chat.turn_cap_ms})
         delivery.arm_cap(step)
-    return await _summary_once_stored(call)
+    return await call.summary_once_stored()
 
 
 async def _set_policy(call: Call, new: Policy) -> object:
@@ -51,7 +46,7 @@ async def _set_policy(call: Call, new: Policy) -> object:
     ):
         raise person_required("widen a policy")
     call.hub.directory.set_policy(call.ref.id, new)
-    return await _summary_once_stored(call)
+    return await call.summary_once_stored()
 
 
 @handles("_acpmux/set_policy")

@@ -76,16 +76,18 @@ class Paged(Arguments):
         }
 
 
+Run = Callable[[Use, Any], Awaitable[Outcome]]
+
+
 @dataclass(slots=True, frozen=True)
 class Tool:
     arguments: type[Arguments]
-    run: Callable[[Use, Any], Awaitable[Outcome]]
+    run: Run
     description: str
     read_only: bool
 
 
 TOOLS: dict[str, Tool] = {}
-Run = Callable[[Use, Any], Awaitable[Outcome]]
 
 
 def tool(

@@ -4,6 +4,7 @@ import json
 
 from acpmuxctl.failure import Failure
 from acpmuxctl.wire import MAX_LINE_BYTES, Json
+from acpmuxd.core.nesting import is_nested_deeper
 
 _PARSE_ERROR = -32700
 _INVALID_REQUEST = -32600
@@ -14,20 +15,6 @@ _MAX_BYTES = MAX_LINE_BYTES - 2**20
 
 def _reject_constant(name: str) -> None:
     raise ValueError(f"{name} is not JSON")
-
-
-def _too_deep(value: object) -> bool:
-    level = [value]
-    for _ in range(_MAX_DEPTH + 1):
-        containers = [node for node in level if isinstance(node, dict | list)]
-        if not containers:
-            return False
-        level = [
-            child
-            for node in containers
-            for child in (node.values() if isinstance(node, dict) else node)
-        ]
-    return True
 
 
 def _is_message(value: object) -> bool:
@@ -46,7 +33,7 @@ def parse_message(line: bytes) -> Json:
         raise Failure("limit.line_too_long", message, hint, _INVALID_REQUEST)
     try:
         value: Json = json.loads(line.decode(), parse_constant=_reject_constant)
-        too_deep = _too_deep(value)
+        too_deep = is_nested_deeper(value, _MAX_DEPTH)
     except RecursionError:
         too_deep = True
     except ValueError as error:
