@@ -45,7 +45,7 @@ def agent_ready(step: Step, ready: Ready) -> None:
 
 
 def stop_agent(step: Step, failure: Failure | None = None) -> None:
-    """Without a failure, a turn that runs is cancelled."""
+    """Without a failure, a turn that runs is cancelled, but only a real cancel holds messages."""
     chat = step.chat
     if not isinstance(chat.agent, Starting | Live):
         return
@@ -53,21 +53,16 @@ def stop_agent(step: Step, failure: Failure | None = None) -> None:
     step.disarm("startup", "idle", "cancel")
     permissions.cancel_all(step)
     background.close_bracket(step, "exit")
+    holds = chat.turn is not None and chat.turn.cancelled and not chat.closed
     if chat.turn and failure is None:
         chat.turn.cancelled = True
-    turns.end(step, TurnEnded("cancelled", failure))
+    turns.end(step, TurnEnded("cancelled", failure), holds)
     step.orders[:] = [order for order in step.orders if isinstance(order, StartAgent | StopAgent)]
     step.orders.append(StopAgent(chat.agent.job_id))
 
 
 def put_to_sleep(step: Step, why: str) -> None:
-    """A turn that this ends holds no message back, unless someone had cancelled it."""
-    turn, held = step.chat.turn, step.queue.held
-    was_cancelled = turn is not None and turn.cancelled
-    held_by_cancel = {prompt.id for prompt in held if prompt.held == "cancelled"}
     stop_agent(step)
-    if turn and not was_cancelled:
-        step.hold([prompt for prompt in held if prompt.id not in held_by_cancel], None)
     _say(step, "asleep", why)
 
 

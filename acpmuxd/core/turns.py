@@ -61,7 +61,8 @@ def _hold_after_cancel(step: Step) -> None:
     step.disarm("retry")
 
 
-def end(step: Step, ended: TurnEnded) -> None:
+def end(step: Step, ended: TurnEnded, holds: bool = True) -> None:
+    """`holds`: if it ends cancelled, the agent messages then wait for the person."""
     chat, live = step.chat, step.queue.live
     if (turn := chat.turn) is None:
         return
@@ -99,8 +100,8 @@ def end(step: Step, ended: TurnEnded) -> None:
         retries.requeue_failed(step, returned, failure, alone)
     elif status == "cancelled":
         for prompt in returned:
-            drain.requeue(step, prompt, None if chat.closed else "cancelled")
-        if not chat.closed:
+            drain.requeue(step, prompt, "cancelled" if holds else None)
+        if holds:
             _hold_after_cancel(step)
     else:
         chat.trouble = None
