@@ -48,9 +48,10 @@ def test_a_restart_in_mid_turn_is_invisible(hub, acp, follow):
     assert len(hub.heard("a")) == 1
 
 
-def test_attach_and_watch_go_on_with_the_next_hub(hub, chat, acp):
+@pytest.mark.parametrize("follow_by", ["_acpmux/attach", "_acpmux/watch"])
+def test_attach_and_watch_go_on_with_the_next_hub(hub, chat, acp, follow_by):
     acp.call("_acpmux/watch")
-    first = acp.call("_acpmux/attach", sessionId=chat)["result"]["lastSeq"] + 1
+    first = acp.call(follow_by, sessionId=chat)["result"]["lastSeq"] + 1
     hub.wire.prompt(chat, "one")
     hub.stop()
     hub.start()

@@ -69,6 +69,11 @@ class Following:
             case "_acpmux/watch":
                 listed = {chat["sessionId"] for chat in result["sessions"]}
                 self._watched = listed | (self._watched or set())
+                if "session" in result:
+                    wish: Json = {
+                        k: params[k] for k in ("sessionId", "afterSeq", "visible") if k in params
+                    }
+                    self.saw_answer("_acpmux/attach", wish, result)
 
     def forget(self, session_id: str) -> None:
         self._followed.discard(session_id)
