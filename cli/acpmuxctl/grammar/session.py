@@ -110,8 +110,8 @@ SESSION = Command(
             "set a chat's policy, model, mode or turn cap",
             CHAT,
             Argument("--policy", choices=POLICIES, metavar="P", help=", ".join(POLICIES)),
-            Argument("--model", help="one of the agent's models"),
-            Argument("--mode", help="one of the agent's modes"),
+            Argument("--model", help="one of the agent's models; '' for its default"),
+            Argument("--mode", help="one of the agent's modes; '' for its default"),
             Argument(
                 "--turn-cap",
                 type=seconds,
