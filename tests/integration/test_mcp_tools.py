@@ -8,7 +8,7 @@ import pytest
 
 from acpmuxd.agents.own_tools import OWN_TOOLS
 from tests.support.chat_checks import reply_to
-from tests.support.hub import CLIENT
+from tests.support.hub import CLIENT, eventually
 
 
 @asynccontextmanager
@@ -76,6 +76,7 @@ async def test_send_needs_no_consent_and_only_a_block_steers(hub):
         kept = await use("send", to="b", text="all", supersede="progress")
         await use("send", to="b", text="stuck", **{"class": "block"})
         assert hub.queue("b") == [kept["promptId"]]
+        eventually(lambda: hub.agent_log("b", "steer"), "the steer")
         release()
         hub.idle("b")
         assert [entry["event"] for entry in hub.agent_log("b")[-2:]] == ["steer", "prompt"]
