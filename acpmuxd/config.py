@@ -128,6 +128,7 @@ class Config:
                 argv=argv,
                 env=base.env | table.env,
                 asking_mode=table.asking_mode or base.asking_mode,
+                runs_codex=base.runs_codex or any("codex-acp" in word for word in argv),
             )
         if values.default_harness not in harnesses:
             problem = f"default_harness: there is no harness named {values.default_harness}"

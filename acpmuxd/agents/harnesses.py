@@ -18,6 +18,8 @@ class Harness:
     """For an agent none of whose modes is known to ask."""
     default_env: dict[str, str] = field(default_factory=dict)
     """Unlike `env`, it gives way to the variables of whoever made the chat."""
+    runs_codex: bool = False
+    """It asks about every command only if it is started with a hook."""
 
 
 BUILT_IN = {
@@ -25,7 +27,10 @@ BUILT_IN = {
         "claude", ["claude"], install_hint="npm install -g @anthropic-ai/claude-code"
     ),
     "codex": Harness(
-        "acp", ["codex-acp"], install_hint="npm install -g @agentclientprotocol/codex-acp"
+        "acp",
+        ["codex-acp"],
+        install_hint="npm install -g @agentclientprotocol/codex-acp",
+        runs_codex=True,
     ),
     "gemini": Harness("acp", ["gemini", "--acp"], install_hint="npm install -g @google/gemini-cli"),
     "opencode": Harness(

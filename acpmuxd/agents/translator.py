@@ -13,6 +13,8 @@ from acpmuxd.core.frames import Json
 from acpmuxd.core.orders import Order
 
 OWN_MCP_SERVER = "acpmux"
+PATIENCE_SECONDS = 7 * 24 * 3600
+"""How long an agent is told to wait for the hub or the person. A time-out costs it the call."""
 
 State = TypeVar("State")
 
@@ -32,6 +34,8 @@ class Setup:
     """None means the harness's mode that asks."""
     must_ask: bool = True
     """False where the policy would allow everything anyway."""
+    asks_every_command: bool = False
+    """Even one that the agent takes for harmless, or that its own rules allow."""
 
 
 @dataclass(slots=True, frozen=True)

@@ -6,6 +6,7 @@ from typing import Literal
 
 from acpmuxd.core.events import FailureKind, Trigger
 from acpmuxd.core.frames import Json
+from acpmuxd.core.policy import is_wider, mode_exceeds
 from acpmuxd.core.words import Policy
 
 REPLY_CHARACTERS = 2000
@@ -28,6 +29,8 @@ class Asleep:
 @dataclass(slots=True, frozen=True)
 class Starting:
     job_id: str
+    lacks_gate: bool = False
+    """It runs some commands unasked, and only a new process can be made to ask about all."""
     tag: Literal["starting"] = "starting"
 
 
@@ -37,6 +40,7 @@ class Live:
     can_steer: bool
     marks_own_turns: bool
     has_own_work: bool = False
+    lacks_gate: bool = False
     tag: Literal["live"] = "live"
 
 
@@ -200,3 +204,9 @@ class Chat:
     last_turn: Json | None = None
     last_reply: tuple[str, int, int] | None = None
     """The turn that `last_message` is the reply of, and the seqs that its records lie between."""
+
+    @property
+    def asks_every_command(self) -> bool:
+        """A wider policy, or a wider mode that the person chose, leaves some to the agent."""
+        wider_mode = self.mode is not None and mode_exceeds(self.mode, self.policy)
+        return not (wider_mode or is_wider(self.policy, "ask"))

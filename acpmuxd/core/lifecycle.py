@@ -34,7 +34,9 @@ def agent_ready(step: Step, ready: Ready) -> None:
     chat = step.chat
     if not isinstance(chat.agent, Starting):
         return
-    chat.agent = Live(chat.agent.job_id, ready.can_steer, ready.marks_own_turns)
+    chat.agent = Live(
+        chat.agent.job_id, ready.can_steer, ready.marks_own_turns, lacks_gate=chat.agent.lacks_gate
+    )
     step.disarm("startup")
     if chat.trouble and chat.trouble.at_start:
         chat.trouble = None

@@ -1,7 +1,10 @@
 """Permission requests and questions: the agent's own, and the hub's about what it is asked."""
 
+import hashlib
 import re
 import shlex
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
@@ -70,9 +73,37 @@ def _with_nothing_hidden(text: str) -> str:
     return one_line(shown, TITLE_CHARACTERS)
 
 
+def subject_of(raw_input: Json) -> str:
+    """A hash, since a chat's verdicts are saved with every step."""
+    return hashlib.sha256(orjson.dumps(raw_input)).hexdigest()[:32]
+
+
 def agent_asks(step: Step, asked: PermissionAsked) -> None:
+    once = [option["optionId"] for option in asked.options if option["kind"] == "allow_once"]
+    if once and _passed_gate(step.chat, asked.tool_call):
+        del step.chat.verdicts[asked.tool_call["toolCallId"]]
+        step.orders.append(AnswerPermission(asked.key, once[0]))
+        return
     source = FromAgent(asked.key, asked.background_command)
     _open(step, source, scrubbed(asked.tool_call), asked.options, asked.questions)
+
+
+def _passed_gate(chat: Chat, call: Json) -> bool:
+    """After its hook, Codex itself asks about a command that needs more than the sandbox."""
+    verdict = chat.verdicts.get(call["toolCallId"])
+    match call:
+        case {"kind": "execute", "rawInput": {"command": str(line), "cwd": cwd}} if verdict:
+            subjects = (subject_of({"command": form, "cwd": cwd}) for form in _readings(line))
+            return verdict.allowed and verdict.subject in subjects
+    return False
+
+
+def _readings(line: str) -> Iterator[str]:
+    """Codex leaves a line that has both kinds of quote as one quoted word."""
+    yield line
+    with suppress(ValueError):
+        if len(words := shlex.split(line)) == 1:
+            yield words[0]
 
 
 def gate_asks(step: Step, source: FromGate, tool_call: Json) -> None:

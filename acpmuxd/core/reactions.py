@@ -24,7 +24,7 @@ def on_agent_event(step: Step, event: events.AgentEvent) -> None:
         case events.ContextChanged():
             chat.context_id = event.context_id
         case events.Configured():
-            _configured(step, event)
+            configured(step, event)
         case events.PromptTaken():
             background.close_bracket(step, "prompt")
             if chat.turn:
@@ -53,7 +53,7 @@ def on_agent_event(step: Step, event: events.AgentEvent) -> None:
             assert_never(event)
 
 
-def _configured(step: Step, event: events.Configured) -> None:
+def configured(step: Step, event: events.Configured) -> None:
     chat = step.chat
     if event.error is not None:
         step.record("remark", {"text": event.error})
@@ -103,6 +103,8 @@ def advance(step: Step) -> None:
         chat.calling = False
     if chat.closed:
         return
+    if isinstance(chat.agent, Live) and chat.agent.lacks_gate and chat.asks_every_command:
+        lifecycle.put_to_sleep(step, "The agent is restarted, so that it asks about every command.")
     if chat.turn:
         delivery.ask_to_wrap_up(step)
     elif isinstance(chat.agent, Live):

@@ -33,6 +33,7 @@ class Right(Enum):
     TASKS = auto()
     INBOX = auto()
     DRAIN = auto()
+    ASK = auto()
     DECIDE = auto()
     ADMINISTER = auto()
 

@@ -1,6 +1,7 @@
 """Starts each chat's agent, carries the rules' orders to it, and its words back."""
 
 import asyncio
+from dataclasses import replace
 from functools import partial
 
 from acpmuxd.agents import dialects
@@ -88,7 +89,11 @@ class Agents:
                 row.input_offset,
                 bytearray(row.input),
             )
-        return self._links[chat.id]
+        link = self._links[chat.id]
+        translator, asks = link.translator, chat.asks_every_command
+        if translator.setup.asks_every_command != asks:
+            translator.setup = replace(translator.setup, asks_every_command=asks)
+        return link
 
     def forget(self, chat_id: str) -> None:
         if link := self._links.pop(chat_id, None):
@@ -148,15 +153,16 @@ class Agents:
                 self._config.require_good()
             harness = self._config.harness(chat.harness)
             environment.check_program(chat.harness, harness, secrets.env, chat.cwd)
+            env = environment.of_agent(self._socket, chat, secrets, harness)
         except Refusal as refusal:
             failure = Failure("startup", f"{refusal.message}. {refusal.hint}")
             lifecycle.start_failed(step, failure, refusal.reason)
             return
         setup = environment.setup_for(self._socket, chat, secrets)
-        env = harness.default_env | secrets.env | harness.env
-        env |= environment.identity(self._socket, chat, secrets)
+        if harness.runs_codex and not chat.asks_every_command and isinstance(chat.agent, Starting):
+            chat.agent = replace(chat.agent, lacks_gate=True)
         argv = dialects.agent_argv(harness.kind, harness.argv, setup)
-        spec = Spec(argv, chat.cwd, env | {"PWD": chat.cwd}, self._socket)
+        spec = Spec(argv, chat.cwd, env, self._socket)
         description = f"acpmux agent of {chat.name}"
         known = self._jobs.launch(job_id, "agent", chat.id, f"agents/{job_id}", description, spec)
         translator = dialects.open_translator(harness.kind, setup, None)

@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 
+from acpmuxd.agents import codex_hook
 from acpmuxd.agents.harnesses import Harness
 from acpmuxd.agents.translator import OWN_MCP_SERVER, Setup
 from acpmuxd.core.chat import Chat
@@ -48,9 +49,24 @@ def setup_for(socket: str, chat: Chat, secrets: Secrets) -> Setup:
         "env": [{"name": k, "value": v} for k, v in identity(socket, chat, secrets).items()],
     }
     servers = [own_server, *secrets.mcp_servers]
-    mode = chat.mode or chat.asking_mode
-    must_ask = chat.policy != "approve-all"
-    return Setup(chat.cwd, servers, CLIENT_ARGV, chat.context_id, chat.model, mode, must_ask)
+    return Setup(
+        chat.cwd,
+        servers,
+        CLIENT_ARGV,
+        chat.context_id,
+        chat.model,
+        chat.mode or chat.asking_mode,
+        chat.policy != "approve-all",
+        chat.asks_every_command,
+    )
+
+
+def of_agent(socket: str, chat: Chat, secrets: Secrets, harness: Harness) -> dict[str, str]:
+    env = harness.default_env | secrets.env | harness.env | identity(socket, chat, secrets)
+    if harness.runs_codex and chat.asks_every_command:
+        own = env.get(codex_hook.VARIABLE, "")
+        env[codex_hook.VARIABLE] = codex_hook.with_hook(own, CLIENT_ARGV)
+    return env | {"PWD": chat.cwd}
 
 
 def check_chat_folder(cwd: str) -> None:

@@ -96,6 +96,9 @@ METHODS = {
     "_acpmux/permission_respond": Method(
         ask.PermissionRespond, "Decided", Right.DECIDE, "Answer a permission request or question."
     ),
+    "_acpmux/gate": Method(
+        ask.Gate, "Empty", Right.ASK, "Answers once the calling agent may run this command."
+    ),
     "_acpmux/queue_remove": Method(ask.OnePrompt, "Info", Right.INBOX, "Withdraw a prompt."),
     "_acpmux/queue_edit": Method(
         ask.QueueEdit, "Info", Right.INBOX, "Rewrite, move, hurry or free a waiting prompt."

@@ -238,6 +238,12 @@ class InboxDigest(InChat):
     dry_run: bool = False
 
 
+class Gate(Model):
+    tool_call_id: Label
+    command: str
+    cwd: str
+
+
 class StartTask(Model):
     session_id: Label | None = None
     command: OsString | Annotated[list[OsString], Field(min_length=1)] = Field(

@@ -146,7 +146,26 @@ def test_a_chat_made_from_a_claude_code_shell_is_a_session_of_its_own(start, mod
         assert inside[name] not in (hub.work / "env").read_text()
 
 
-def test_an_ask_rule_brings_even_a_read_only_command_to_the_policy(start):
-    hub = start({"permissions": {"ask": ["Bash"]}}, policy="deny-all")
+@pytest.mark.parametrize("name", ["Bash", "Monitor"])
+def test_the_default_policy_asks_about_every_command(start, model, name):
+    hub = start({"permissions": {"allow": ["Bash(touch *)"]}})
+    (hub.work / "note").write_text("the word is plum")
+    for command in ("cat note", "touch made"):
+        reply_to(hub, "a", tool(name, command=command, description="Look"), "deny")
+    assert "plum" not in model.last_input()
+    assert not (hub.work / "made").exists()
+
+
+def test_a_wider_policy_leaves_reads_and_allow_rules_to_claude_code(start, model):
+    hub = start({"permissions": {"allow": ["Bash(touch *)"]}})
+    (hub.work / "note").write_text("the word is plum")
+    pid = hub.info("a")["pid"]
+    hub.call("_acpmux/set_policy", sessionId="a", policy="approve-reads")
+    reply_to(hub, "a", script(tool("Bash", command="cat note"), tool("Bash", command="touch made")))
+    assert "plum" in model.last_input()
+    assert (hub.work / "made").exists()
+    assert hub.records("a", "permission_request") == []
+    hub.call("_acpmux/set_policy", sessionId="a", policy="deny-all")
     reply_to(hub, "a", tool("Bash", command="ls"))
     assert hub.records("a", "permission_decision")[0]["msg"]["outcome"] == "denied"
+    assert hub.info("a")["pid"] == pid

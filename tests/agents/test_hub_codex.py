@@ -68,7 +68,7 @@ def test_an_end_turn_after_a_model_error_is_a_failed_turn(hub):
 
 def test_a_command_that_outlives_its_turn_keeps_the_agent_awake(hub):
     wait = f"until [ -e {hub.work}/gate ]; do sleep 0.02; done"
-    reply_to(hub, "a", tool("exec_command", cmd=wait, yield_time_ms=250))
+    reply_to(hub, "a", tool("exec_command", cmd=wait, yield_time_ms=250), "allow")
     assert "idle" not in hub.timers("a")
     (hub.work / "gate").touch()
     eventually(lambda: "idle" in hub.timers("a"), "the idle timer")
@@ -77,6 +77,7 @@ def test_a_command_that_outlives_its_turn_keeps_the_agent_awake(hub):
 
 def test_a_command_that_a_cancel_cut_off_does_not_keep_it_awake(hub):
     hub.wire.post("a", tool("exec_command", cmd="sleep 300"))
+    decide(hub, "a")
     hub.until("a", "tool_call")
     hub.call("session/cancel", sessionId="a")
     reply_to(hub, "a", "mock:say next")

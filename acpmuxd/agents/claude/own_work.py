@@ -1,7 +1,7 @@
 """Whether Claude Code has a shell, subagent or schedule of its own, which sleep would destroy."""
 
-from acpmuxd.agents.claude.background_shells import HOOKS
 from acpmuxd.agents.claude.link import Link, error_in
+from acpmuxd.agents.claude.shells import HOOKS
 from acpmuxd.agents.loose import at, objects_at, text_at
 from acpmuxd.core.events import OwnWorkChanged
 from acpmuxd.core.frames import Json

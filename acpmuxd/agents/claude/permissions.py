@@ -1,7 +1,7 @@
 """Claude Code's permission requests and questions."""
 
-from acpmuxd.agents.claude.background_shells import as_task, background_command
 from acpmuxd.agents.claude.link import Link
+from acpmuxd.agents.claude.shells import as_task, background_command
 from acpmuxd.agents.claude.tool_calls import plain_call
 from acpmuxd.agents.loose import object_at, objects_at, text_at
 from acpmuxd.core.events import PermissionAsked, PermissionWithdrawn

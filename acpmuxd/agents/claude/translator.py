@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from acpmuxd.agents.claude import background_shells, messages, opening, own_work, permissions, turns
+from acpmuxd.agents.claude import messages, opening, own_work, permissions, shells, turns
 from acpmuxd.agents.claude.link import Link
 from acpmuxd.agents.loose import object_at, text_at
 from acpmuxd.agents.translator import Setup
@@ -34,7 +34,7 @@ def _on_control_request(link: Link, frame: Json) -> None:
     if subtype == "can_use_tool":
         permissions.on_request(link, request_id, request)
     elif subtype == "hook_callback":
-        background_shells.on_hook(link, request_id, request)
+        shells.on_hook(link, request_id, request)
     else:
         link.refuse(request_id, f"Method not found: {subtype:.100}")
 

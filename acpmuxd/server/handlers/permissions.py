@@ -2,8 +2,6 @@
 
 from contextlib import suppress
 
-import orjson
-
 from acpmuxd.core import admission, permissions, summary
 from acpmuxd.core.chat import Ask, FromGate
 from acpmuxd.core.errors import Refusal
@@ -68,6 +66,16 @@ def answer_in(hub: Hub, rpc_id: str, prefix: str, response: Json) -> Json | None
     return None
 
 
+@handles("_acpmux/gate")
+async def gate(call: Call, params: ask.Gate) -> Json:
+    chat_id = call.caller.chat_id
+    if chat_id and call.hub.chats.get(chat_id).chat.asks_every_command:
+        wish = {"command": params.command, "cwd": params.cwd}
+        tool_call = {"kind": "execute", "title": params.command, "rawInput": wish}
+        await pass_gate(call, params.tool_call_id, tool_call)
+    return {}
+
+
 async def pass_gate(call: Call, key: str, tool_call: Json, granted: str | None = None) -> None:
     """Returns once the caller's policy or the person allows it. Doing it uses up the verdict.
 
@@ -80,7 +88,7 @@ async def pass_gate(call: Call, key: str, tool_call: Json, granted: str | None =
     grant = permissions.verdict_on(chat, FromGate(key, granted)) if granted else None
     if chat.policy == "approve-all" or (grant and grant.allowed):
         return
-    source = FromGate(key, orjson.dumps(tool_call["rawInput"]).decode())
+    source = FromGate(key, permissions.subject_of(tool_call["rawInput"]))
     with hub.audience.changes([chat_id]) as changed:
         with hub.chats.step(chat_id) as step:
             if step.chat.closed:

@@ -79,5 +79,12 @@ ACPMUXCTL = Command(
             more="Every chat's agent gets this server by itself.",
             reach="local",
         ),
+        Command(
+            "gate",
+            "gate:run",
+            "ask the chat's policy about the command in a hook's input on stdin",
+            more="Codex runs this by itself. The exit status is 0 if the command may run.",
+            reach="local",
+        ),
     ),
 )

@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from acpmuxd.agents.claude.background_shells import STARTED
+from acpmuxd.agents.claude.shells import STARTED
 from acpmuxd.core.events import (
     OwnWorkChanged,
     TurnEnded,

@@ -57,6 +57,7 @@ def table(folder, task_id):
         "session/prompt": (PROVEN, chat | {"prompt": text_prompt("hello")}),
         "session/cancel": (PARENT | {"web", "localApp"}, chat),
         "session/new": (LOCAL, {"cwd": folder}),
+        "_acpmux/gate": (LOCAL, {"toolCallId": "call", "command": "true", "cwd": folder}),
         "_acpmux/bg/start": (OWN, chat | {"command": "true"}),
         "_acpmux/bg/stop": (OWN, task),
         "_acpmux/inbox_digest": (OWN, chat),

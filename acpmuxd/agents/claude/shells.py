@@ -1,4 +1,4 @@
-"""Turning a `run_in_background` shell into a task of the hub's.
+"""The hook on Claude Code's commands: it makes one ask, and a background one a task of the hub's.
 
 Claude Code checks the person's rules against whatever a hook rewrites a command to, so a rewriting
 hook would void them. Ours only says "ask". The rules then see the real command, and the rewrite
@@ -9,21 +9,18 @@ import shlex
 
 from acpmuxd.agents.claude.link import Link
 from acpmuxd.agents.loose import at, text_at
+from acpmuxd.agents.translator import PATIENCE_SECONDS
 from acpmuxd.core.frames import Json
 
-# A hook that times out while no hub runs would cost the model its tool call.
-PATIENCE_SECONDS = 7 * 24 * 3600
+COMMAND_TOOLS = ("Bash", "Monitor")
 
 STARTED = (
     "That is the id of an acpmux task, which runs in the background. You get one message when it "
     "ends, so end your turn instead of polling. bg_output reads it and bg_stop stops it."
 )
 
-HOOKS = {
-    "PreToolUse": [
-        {"matcher": "Bash", "hookCallbackIds": ["background-shell"], "timeout": PATIENCE_SECONDS}
-    ]
-}
+_HOOK = {"hookCallbackIds": ["shell"], "timeout": PATIENCE_SECONDS}
+HOOKS = {"PreToolUse": [{"matcher": "|".join(COMMAND_TOOLS), **_HOOK}]}
 
 
 def background_command(tool_name: object, tool_input: object) -> str | None:
@@ -34,7 +31,10 @@ def background_command(tool_name: object, tool_input: object) -> str | None:
 
 def on_hook(link: Link, request_id: str, request: Json) -> None:
     answer = {}
-    if background_command(at(request, "input", "tool_name"), at(request, "input", "tool_input")):
+    in_background = background_command(
+        at(request, "input", "tool_name"), at(request, "input", "tool_input")
+    )
+    if in_background or link.setup.asks_every_command:
         answer["hookSpecificOutput"] = {"hookEventName": "PreToolUse", "permissionDecision": "ask"}
     link.reply(request_id, answer)
 
