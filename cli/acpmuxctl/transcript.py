@@ -44,7 +44,7 @@ def _change(setting: tuple[str, object]) -> str:
             return f"renamed to {name}"
         case "turnCapMs", cap:
             return f"turn cap: {cap / 1000:g}s" if cap and isinstance(cap, int) else "turn cap: off"
-    return "" if setting[1] is None else f"{setting[0]}: {setting[1]}"
+    return f"{setting[0]}: {setting[1] or 'default'}"
 
 
 def event(record: Json) -> tuple[str, str] | None:
@@ -65,7 +65,7 @@ def event(record: Json) -> tuple[str, str] | None:
         case "agent_state" if msg["state"] not in ("ready", "asleep"):
             return msg["text"] or f"agent {msg['state']}", "yellow"
         case "chat_changed":
-            return ", ".join(filter(None, map(_change, msg.items()))), "dim"
+            return ", ".join(map(_change, msg.items())), "dim"
         case "remark":
             return msg["text"], "dim"
     return None

@@ -19,6 +19,10 @@ def test_a_chat_is_renamed_set_closed_reopened_and_purged(hub, chat):
     assert "session start b" in hub.cli("send", "b", "hi", check=False).stderr
     hub.cli("session", "start", "b")
     assert hub.cli("send", "b", "hi").stdout == "echo: hi\n"
+    hub.cli("session", "set", "b", "--model", "")
+    hub.cli("session", "set", "b", "--model", "small")
+    changes = hub.cli("session", "tail", "b").stdout.splitlines()
+    assert [line.split(" ", 1)[1] for line in changes[-2:]] == ["model: default", "model: small"]
     hub.cli("session", "stop", "b", "--purge")
     assert hub.cli("session", "info", "b", check=False).returncode == 4
 

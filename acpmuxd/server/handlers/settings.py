@@ -5,6 +5,7 @@ import asyncio
 from acpmuxd.core import delivery, lifecycle, policy, reactions
 from acpmuxd.core.chat import Chat, Live, Starting
 from acpmuxd.core.errors import Refusal
+from acpmuxd.core.events import Configured
 from acpmuxd.core.frames import Json
 from acpmuxd.core.orders import Configure
 from acpmuxd.core.rights import person_required
@@ -121,8 +122,7 @@ async def _configure(call: Call, order: Configure) -> None:
                 link.configured.clear()
                 step.orders.append(order)
             else:
-                chat.model, chat.mode = order.model or chat.model, order.mode or chat.mode
-                step.record_in(None, "chat_changed", {"model": chat.model, "mode": chat.mode})
+                reactions.configured(step, Configured(order.model, order.mode))
                 step.disarm("restart")  # The old setting may be why it would not start.
         await hub.writer.stored()
         try:
