@@ -4,6 +4,7 @@ import json
 import re
 
 from tests.cli.running import without_styles
+from tests.support.hub import eventually
 from tests.ui.driver import SCRIPTED_DEMO
 
 
@@ -81,6 +82,7 @@ def test_the_queue_is_listed_and_edited(hub, chat):
     assert [row.split()[1] for row in rows] == ["PROMPT_ID", "p3", "p2"]
     assert hub.cli("session", "message", chat, "p2").stdout.endswith("\nrewritten\n")
     hub.cli("session", "queue", chat, "send-now", "p2")
+    eventually(lambda: hub.agent_log(chat, "steer"), "the steer")
     release()
     hub.idle(chat)
     assert hub.heard(chat)[1:] == ["rewritten", "text of p3"]

@@ -103,6 +103,7 @@ async def test_an_agent_drains_its_inbox_and_reads_a_message_whole(hub):
         assert "short" in (await use("inbox_digest", dryRun=True))["text"]
         assert (await use("inbox_digest"))["delivery"] == "steer"
         assert (await use("message_read", promptId="m"))["text"] == "short\nand the rest"
+        eventually(lambda: hub.agent_log("a", "steer"), "the steer")
         release()
         reply_to(hub, "a", "done")
         assert len(hub.agent_log("a", "steer")) == 1
