@@ -56,6 +56,29 @@ Reason = Literal[
     "wait.timeout",
 ]
 
+ClientReason = Literal[
+    "bridge.outcome_unknown",
+    "client.bad_file",
+    "client.bad_folder",
+    "client.os_error",
+    "client.usage",
+    "demo.failed",
+    "host.bad_path",
+    "host.no_bus",
+    "host.no_manager",
+    "host.no_ssh",
+    "host.other_home",
+    "host.unreachable",
+    "hub.not_running",
+    "hub.start_failed",
+    "hub.unit_failed",
+    "hub.unreachable",
+    "prompt.cancelled",
+    "prompt.cut_short",
+    "prompt.withdrawn",
+]
+"""What only `acpmuxctl` and its bridges report."""
+
 
 class Refusal(Exception):
     """`message` names the cause and `hint` the remedy; `details` join them in `error.data`."""

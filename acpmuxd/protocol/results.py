@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from acpmuxd.core.errors import Reason
+from acpmuxd.core.errors import ClientReason, Reason
 from acpmuxd.core.words import (
     ChatStatus,
     Hold,
@@ -29,7 +29,7 @@ class Empty(Model):
 
 
 class ErrorData(AcpModel):
-    reason: Reason
+    reason: Reason | ClientReason
     hint: str
     kept: bool | None = Field(None, description="The prompt is still in the queue.")
 

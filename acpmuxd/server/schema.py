@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from pydantic import TypeAdapter
 
-from acpmuxd.core.errors import Reason
+from acpmuxd.core.errors import ClientReason, Reason
 from acpmuxd.core.frames import Json
 from acpmuxd.protocol import results
 from acpmuxd.protocol.methods import METHODS, NOTIFICATIONS
@@ -43,7 +43,7 @@ def build_schema() -> Json:
         "notifications": {name: ref(name, "params") for name in NOTIFICATIONS},
         "records": {kind: ref(kind, "msg") for kind in RECORDS},
         "errorData": ref("error", "data"),
-        "reasons": list(get_args(Reason)),
+        "reasons": sorted(get_args(Reason) + get_args(ClientReason)),
         "mcpTools": list_tools(),
         **definitions,
     }

@@ -2,7 +2,11 @@
 
 from acpmuxctl.wire import Json
 
-OUTCOME_UNKNOWN = "bridge.outcome_unknown"
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from acpmuxd.core.errors import ClientReason, Reason
+
+OUTCOME_UNKNOWN: "ClientReason" = "bridge.outcome_unknown"
 """A bridge lost its hub during a request that is not safe to repeat."""
 
 _REFUSED = -32010  # As the hub has it. To an ACP client, -32000 means "log in".
@@ -12,7 +16,9 @@ _STATUS = {"client.usage": 2, "wait.timeout": 3, "session.not_found": 4, "task.n
 class Failure(Exception):
     """`message` names the cause and `hint` the remedy. `main` prints both, with no traceback."""
 
-    def __init__(self, reason: str, message: str, hint: str = "", code: int = _REFUSED) -> None:
+    def __init__(
+        self, reason: "Reason | ClientReason", message: str, hint: str = "", code: int = _REFUSED
+    ) -> None:
         super().__init__(message)
         self.reason = reason
         self.message = message
