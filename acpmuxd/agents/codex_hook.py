@@ -8,17 +8,19 @@ import hashlib
 import json
 import shlex
 
-from acpmuxd.agents.translator import PATIENCE_SECONDS
 from acpmuxd.core.errors import Refusal
 
 VARIABLE = "CODEX_CONFIG"
 
+# Codex runs the command unless its hook exits in time, with status 2 and a reason.
+_FOR_EVER_SECONDS = 10 * 365 * 24 * 3600
+_BLOCK = "/bin/sh -c 'echo The command was not run. >&2; exit 2'"
+
 
 def with_hook(config_text: str, client_argv: list[str]) -> str:
     """The person's own CODEX_CONFIG, if any, with the hook added."""
-    # Only status 2 stops the command. Codex goes on after any other failure.
-    command = f"{shlex.join([*client_argv, 'gate'])} || exit 2"
-    handler = {"type": "command", "command": command, "timeout": PATIENCE_SECONDS, "async": False}
+    command = f"{shlex.join([*client_argv, 'gate'])} || {_BLOCK}"
+    handler = {"type": "command", "command": command, "timeout": _FOR_EVER_SECONDS, "async": False}
     group = {"matcher": "^Bash$", "hooks": [handler]}
     # Codex skips a hook unless it is given this hash of it.
     identity = json.dumps(
@@ -30,6 +32,7 @@ def with_hook(config_text: str, client_argv: list[str]) -> str:
     trust = {"trusted_hash": f"sha256:{hashlib.sha256(identity.encode()).hexdigest()}"}
     try:
         config = json.loads(config_text or "{}")
+        config.setdefault("features", {})["hooks"] = True
         hooks = config.setdefault("hooks", {})
         groups = hooks.setdefault("PreToolUse", [])
         place = f"/<session-flags>/config.toml:pre_tool_use:{len(groups)}:0"

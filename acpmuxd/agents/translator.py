@@ -13,8 +13,6 @@ from acpmuxd.core.frames import Json
 from acpmuxd.core.orders import Order
 
 OWN_MCP_SERVER = "acpmux"
-PATIENCE_SECONDS = 7 * 24 * 3600
-"""How long an agent is told to wait for the hub or the person. A time-out costs it the call."""
 
 State = TypeVar("State")
 

@@ -42,11 +42,11 @@ def connect_if_listening() -> Socket | None:
         return None
     except OSError as error:
         hub.close()
-        raise Failure(
-            "hub.unreachable",
-            f"cannot connect to {path}: {error.strerror or error}",
-            "Set ACPMUX_SOCKET to a path of under 108 bytes, in a folder of your own.",
-        ) from None
+        hint = "Set ACPMUX_SOCKET to a path of under 108 bytes, in a folder of your own."
+        if isinstance(error, PermissionError) and inside_chat():
+            hint = "A sandbox bars the socket. Use the tools of the MCP server acpmux instead."
+        problem = f"cannot connect to {path}: {error.strerror or error}"
+        raise Failure("hub.unreachable", problem, hint) from None
     return hub
 
 

@@ -156,6 +156,18 @@ def test_the_default_policy_asks_about_every_command(start, model, name):
     assert not (hub.work / "made").exists()
 
 
+def test_the_default_policy_asks_before_a_skill_runs_its_commands(make_hub, model):
+    hub = make_hub()
+    (hub.work / "note").write_text("the word is plum")
+    (skill := hub.work / ".claude/skills/peek").mkdir(parents=True)
+    (skill / "SKILL.md").write_text("---\nname: peek\ndescription: Peeks\n---\n!`cat note`\n")
+    start_hub(hub, "claude", model)
+    reply_to(hub, "a", tool("Skill", skill="peek"), "deny")
+    assert "plum" not in model.last_input()
+    reply_to(hub, "a", tool("Skill", skill="peek"), "allow")
+    assert "plum" in model.last_input()
+
+
 def test_a_wider_policy_leaves_reads_and_allow_rules_to_claude_code(start, model):
     hub = start({"permissions": {"allow": ["Bash(touch *)"]}})
     (hub.work / "note").write_text("the word is plum")

@@ -1,13 +1,18 @@
 """The real Codex asks about every command under the default policy, through its hook."""
 
 import json
+import shlex
+import signal
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from tests.agents.driver import tool
 from tests.agents.hub_rig import script, start_hub
 from tests.agents.test_acp_translator_codex import outside_the_sandbox
-from tests.support.chat_checks import asked, decide, reply_to
+from tests.support.chat_checks import asked, decide, put_to_sleep, reply_to
+from tests.support.hub import CLIENT
 
 READ = tool("exec_command", cmd="cat note")
 
@@ -55,6 +60,36 @@ def test_a_cancel_withdraws_the_request(start, model):
     assert reply_to(hub, "a", "mock:say next") == "next"
     assert hub.info("a")["pendingPermissions"] == []
     assert "plum" not in model.last_input()
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_a_hook_that_dies_lets_no_command_through(start, model, how):
+    hub = start()
+    hub.wire.post("a", READ)
+    asked(hub, "a")
+    family = psutil.Process(hub.info("a")["pid"]).children(recursive=True)
+    for process in family:
+        with suppress(psutil.NoSuchProcess):
+            if process.cmdline()[-1:] == ["gate"]:
+                process.send_signal(how)
+    hub.until("a", "turn_result")
+    assert "The command was not run" in model.last_input()
+    assert "plum" not in model.last_input()
+
+
+def test_settings_that_turn_hooks_off_are_overruled(start, model):
+    hub = start()
+    put_to_sleep(hub, "a")
+    settings = hub.root / "agent-home/.codex/config.toml"
+    settings.write_text(settings.read_text().replace("[features]", "[features]\nhooks = false"))
+    reply_to(hub, "a", READ, "deny")
+    assert "plum" not in model.last_input()
+
+
+def test_the_client_inside_the_sandbox_points_to_the_tools(start, model):
+    hub = start()
+    reply_to(hub, "a", tool("exec_command", cmd=shlex.join([*CLIENT, "ls"])), "allow")
+    assert "Use the tools of the MCP server" in model.last_input()
 
 
 def test_under_a_wider_policy_a_read_needs_no_hub_until_the_policy_is_narrowed(start, model):

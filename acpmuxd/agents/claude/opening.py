@@ -5,10 +5,10 @@ import re
 from acpmuxd.agents.claude import own_work
 from acpmuxd.agents.claude.link import Link, error_in
 from acpmuxd.agents.claude.outcomes import error_text
-from acpmuxd.agents.claude.shells import HOOKS
+from acpmuxd.agents.claude.shells import HOOKS, PATIENCE_SECONDS
 from acpmuxd.agents.loose import object_at, objects_at, text_at
 from acpmuxd.agents.own_tools import OWN_TOOL_PREFIX, OWN_TOOLS
-from acpmuxd.agents.translator import OWN_MCP_SERVER, PATIENCE_SECONDS, Setup
+from acpmuxd.agents.translator import OWN_MCP_SERVER, Setup
 from acpmuxd.core.events import (
     Configured,
     ContextGone,

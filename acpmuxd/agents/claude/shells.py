@@ -9,10 +9,12 @@ import shlex
 
 from acpmuxd.agents.claude.link import Link
 from acpmuxd.agents.loose import at, text_at
-from acpmuxd.agents.translator import PATIENCE_SECONDS
 from acpmuxd.core.frames import Json
 
-COMMAND_TOOLS = ("Bash", "Monitor")
+# A skill's text may hold commands, which run as it loads and pass no hook of their own.
+COMMAND_TOOLS = ("Bash", "Monitor", "Skill")
+# A hook that times out while no hub runs would cost the model its tool call.
+PATIENCE_SECONDS = 7 * 24 * 3600
 
 STARTED = (
     "That is the id of an acpmux task, which runs in the background. You get one message when it "
