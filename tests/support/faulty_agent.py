@@ -21,7 +21,8 @@ It has the demo agent's directives and log (see acpmuxd/agents/demo.py), and the
     demo:orphan           starts `sleep 300`, which holds stdout; logs its pid as the event `orphan`
     demo:request METHOD   sends the hub that request, and says the code of the error it gets
 
-Run it as `python -I -S faulty_agent.py`. A fault is looked up each time that it could apply.
+Run it as `python -I -S faulty_agent.py`. A fault is looked up each time that it could apply:
+for a prompt, before it is logged, or else when its hold ends.
 """
 
 import os
@@ -44,6 +45,16 @@ def fault(name):
 
 def is_on(name):
     return fault(name) is not None
+
+
+def failure_of(prompt):
+    """The arguments of the `demo:fail` that the faults call for, if any."""
+    if is_on("rate-limit"):
+        return "rate_limit usage limit reached"
+    if is_on("fail"):
+        return "scripted failure"
+    poison = fault("poison")
+    return "poisonous prompt" if poison and poison.strip() in prompt else None
 
 
 class Faulty(Demo):
@@ -80,15 +91,17 @@ class Faulty(Demo):
         else:
             super().on_cancel()
 
+    def begin_turn(self, number, text):
+        # A test that has seen the prompt in the log may set faults for the next turn at once.
+        self.held, self.failure = is_on("hold"), failure_of(text)
+        super().begin_turn(number, text)
+
     def play_prompt(self, text):
-        self.wait_until(lambda: not is_on("hold"))
-        if is_on("rate-limit"):
-            self.do_fail("rate_limit usage limit reached")
-        if is_on("fail"):
-            self.do_fail("scripted failure")
-        poison = fault("poison")
-        if poison and poison.strip() in text:
-            self.do_fail("poisonous prompt")
+        if self.held:
+            self.wait_until(lambda: not is_on("hold"))
+            self.failure = failure_of(text)
+        if self.failure:
+            self.do_fail(self.failure)
         super().play_prompt(text)
 
     def do_raw(self, literal):
