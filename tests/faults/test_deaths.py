@@ -93,6 +93,7 @@ def test_after_a_reboot_turns_fail_tasks_are_lost_queues_run_and_nothing_is_reru
         os.kill(int(lock.read_text().split()[2]), signal.SIGKILL)
     end_processes_of(hub.root)
     alter_database(hub, "UPDATE jobs SET boot_id = 'an earlier boot'")
+    hub.held_timers = ("retry",)
     hub.start()
 
     refused = refusal_of(

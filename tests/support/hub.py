@@ -60,6 +60,8 @@ class Hub:
             self.env["XDG_RUNTIME_DIR"] = os.environ["XDG_RUNTIME_DIR"]
         self.process = None
         self.faults_expected = False
+        self.held_timers = ()
+        """From the next start on, only `fire` fires these, however slow the test is."""
         self._wires, self._own_wire = [], None
         self.configure()
 
@@ -79,6 +81,7 @@ class Hub:
             ready.bind(ready_path)
             env = self.env | {"NOTIFY_SOCKET": f"@{ready_path[1:]}"}
             env["TEST_HUB_PATCH"] = f"{_LOG_FAULTS}\n{patch}"
+            env["TEST_HUB_HELD_TIMERS"] = " ".join(self.held_timers)
             with open(self.root / "hub.stderr", "ab") as stderr:
                 self.process = subprocess.Popen(
                     [sys.executable, "-P", str(SUPPORT / "hub_main.py")], env=env, stderr=stderr

@@ -11,6 +11,7 @@ from tests.support.inbox import Inbox
 def module_hub():
     """Starting a hub takes longer than most of these tests."""
     hub = Hub(tempfile.mkdtemp(prefix="acpmux-"))
+    hub.held_timers = ("retry", "restart", "cancel")
     try:
         yield hub.start()
     finally:
