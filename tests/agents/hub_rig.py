@@ -2,6 +2,7 @@
 
 import json
 
+from tests.support.hub import eventually
 from tests.support.real_agents import harness_config
 
 
@@ -14,6 +15,12 @@ def start_hub(hub, harness, model, settings=None, **options):
         (home / ".claude/settings.json").write_text(json.dumps(settings))
     hub.start().new("a", harness=harness, **options)
     return hub
+
+
+def until_printed(hub, text):
+    """Waits for it in the agent's raw output, which has more than the chat's records."""
+    (spool,) = hub.home.glob("agents/*/stdout")
+    eventually(lambda: text.encode() in spool.read_bytes(), f"the agent to print {text}")
 
 
 def script(*lines):

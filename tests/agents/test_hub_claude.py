@@ -6,7 +6,7 @@ import pytest
 
 from tests.agents.claude_translator.test_own_turns import rewaking, subagent
 from tests.agents.driver import tool
-from tests.agents.hub_rig import script, start_hub
+from tests.agents.hub_rig import script, start_hub, until_printed
 from tests.support.chat_checks import (
     asked,
     brackets,
@@ -64,9 +64,13 @@ def test_a_digest_steers_into_the_running_turn(start, model, gate):
     hub = start()
     hub.wire.post("a", script(f"mock:until {gate}", tool("mcp__acpmux__ls")))
     turn_id = hub.wire.accepted["turnId"]
+    model.wait_for_input("mock:until")
     sender = hub.connect()
     waits = [sender.begin_prompt("a", f"report {n}", fromAgent=f"w{n}") for n in range(3)]
     assert hub.call("_acpmux/inbox_digest", sessionId="a")["delivery"] == "steer"
+    # Claude Code names a message once it has it in its own queue.
+    chat = "hub.chats.get(hub.directory.resolve('a').id).chat"
+    until_printed(hub, hub.run(f"(result,) = {chat}.turn.steers"))
     gate.touch()
     assert {sender.result(wait)["_meta"]["acpmux"]["turnId"] for wait in waits} == {turn_id}
     assert [model.last_input().count(f"report {n}") for n in range(3)] == [1, 1, 1]
@@ -82,8 +86,7 @@ def test_a_turn_finishes_through_kills_in_mid_turn_and_during_a_request(start, m
     hub.kill()
     gate.touch()
     # With no hub to answer its hook, the Bash call waits.
-    (spool,) = hub.home.glob("agents/*/stdout")
-    eventually(lambda: b"hook_callback" in spool.read_bytes(), "the hook")
+    until_printed(hub, "hook_callback")
     request = asked(hub.start(), "a")
     assert not (hub.work / "log").exists()
     assert decide(hub.restart(), "a") == request

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.agents.driver import tool
-from tests.agents.hub_rig import script, start_hub
+from tests.agents.hub_rig import script, start_hub, until_printed
 from tests.agents.test_acp_translator_codex import outside_the_sandbox
 from tests.support.chat_checks import asked, brackets, decide, put_to_sleep, reply_to, tasks_of
 from tests.support.hub import eventually, wait_until_gone
@@ -52,6 +52,7 @@ def test_a_steer_joins_a_turn_that_outlives_the_hub(hub, model):
     asked(hub, "a")
     steer = hub.wire.post("a", "mock:say steered", steer=True, fromAgent="w")
     assert steer["state"] == "steered"
+    until_printed(hub, '"injected"')
     decide(hub.restart(), "a")
     summary = hub.idle("a")
     assert (summary["preview"], summary["lastTurn"]["turnId"]) == ("steered", steer["turnId"])

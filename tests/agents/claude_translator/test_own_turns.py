@@ -12,6 +12,7 @@ from acpmuxd.core.events import (
 )
 from acpmuxd.core.orders import Cancel
 from tests.agents.driver import tool
+from tests.support.hub import eventually
 
 DONE = TurnEnded("end_turn")
 
@@ -22,11 +23,15 @@ def subagent(*script):
     )
 
 
-def test_work_cut_off_by_a_kill_does_not_answer_the_next_prompt(agent, start, gate):
+def test_work_cut_off_by_a_kill_does_not_answer_the_next_prompt(agent, start, tmp_path, gate):
     agent.turn(subagent(f"mock:until {gate}"))
     agent.turn("mock:say so that the first turn is surely on disk")
+    context_id = agent.all(ContextChanged)[0].context_id
+    # Claude Code writes its transcript some time after a turn's end.
+    stored = f"home/.claude/projects/*/{context_id}.jsonl"
+    eventually(lambda: any(b"surely on disk" in p.read_bytes() for p in tmp_path.glob(stored)))
     agent.kill()
-    again = start(context_id=agent.all(ContextChanged)[0].context_id)
+    again = start(context_id=context_id)
     assert again.turn("mock:say again") == DONE
     assert again.said().endswith("again")
 
