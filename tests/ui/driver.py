@@ -30,6 +30,11 @@ def turn(hub, chat, prompt, *directives, **options):
     hub.wire.prompt(chat, prompt, **options)
 
 
+def viewers(hub, chat):
+    """How many clients have it on screen, as far as the hub knows."""
+    return hub.run(f"result = len(hub.audience.viewers[{hub.info(chat)['sessionId']!r}])")
+
+
 def tool_call(call_id, title, output="", status="completed", **fields):
     content = [{"type": "content", "content": {"type": "text", "text": output}}] * bool(output)
     call = {"toolCallId": call_id, "title": title, "status": status, "content": content}

@@ -1,7 +1,7 @@
 """The sidebar and the composer."""
 
 from tests.support.hub import eventually
-from tests.ui.driver import attached, script, turn
+from tests.ui.driver import attached, script, turn, viewers
 
 
 def names(screen):
@@ -76,6 +76,7 @@ async def test_a_refused_prompt_goes_back_to_the_composer_with_the_remedy(hub):
 async def test_a_draft_stays_with_its_chat(hub):
     hub.new("b")
     async with attached(hub, "a") as screen:
+        await screen.until(lambda: names(screen) == ["a", "b"])
         await screen.press(*"one", "ctrl+f", "b", "enter", *"two", "enter")
         await screen.sees("echo: two", pane="transcript")
         await screen.press("ctrl+f", "a", "enter", "enter")
@@ -89,6 +90,7 @@ async def test_running_tasks_are_counted_and_leaving_stops_nothing(hub):
     async with attached(hub, "a") as screen:
         await screen.sees("running · 1 task", pane="heading")
         await screen.press("ctrl+q")
+    eventually(lambda: not viewers(hub, "a"), "the hub to see the person leave")
     release()
     assert hub.until("a", "turn_result")["msg"]["status"] == "completed"
     assert hub.call("_acpmux/bg/output", id=task["id"])["state"] == "running"

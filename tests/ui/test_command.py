@@ -7,7 +7,7 @@ from contextlib import closing
 
 from tests.cli.hosts import Hosts
 from tests.support.hub import eventually
-from tests.ui.driver import turn
+from tests.ui.driver import turn, viewers
 from tests.ui.terminal import Terminal
 
 LEAVE, BACKSPACE, LEFT, FOCUS_OUT = "\x11", "\x7f", "\x1b[D", "\x1b[O"
@@ -74,11 +74,10 @@ def test_an_agents_escape_codes_never_reach_the_terminal(hub):
 
 
 def test_a_chat_in_a_window_that_lost_the_focus_is_not_seen(hub):
-    viewers = f"result = len(hub.audience.viewers[{hub.info('a')['sessionId']!r}])"
     with closing(Terminal(hub, "attach", "a")) as terminal:
         terminal.until("Nothing has been said")
         terminal.type(FOCUS_OUT)
-        eventually(lambda: hub.run(viewers) == 0)
+        eventually(lambda: not viewers(hub, "a"))
         hub.wire.post("a", "hello")
         hub.until_summary("a", lambda chat: chat["unread"])
         terminal.type("\x1b[I")

@@ -17,6 +17,7 @@ async def test_a_request_is_answered_only_by_someone_who_turns_to_it(hub):
         await screen.sees("touch never", pane="request")
         await screen.press("1", "ctrl+r", "down", "down", "enter")
         await screen.sees("42", "✗ touch never  denied by you", pane="transcript")
+        hub.until("a", "turn_result")  # The screen shows a denial before the agent has read it.
         answers = [entry["text"] for entry in hub.agent_log("a", "permission")]
         assert answers == ["allow_once", "reject_once"]
 
