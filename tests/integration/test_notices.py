@@ -144,10 +144,13 @@ def test_a_later_chat_of_the_same_name_gets_no_notice(either_hub):
     hub.new("a")
     task = hub.start_task(f"trap '' TERM; touch trapped; {UNTIL_GO}", "a")
     eventually((hub.work / "trapped").exists)
+    # Asked now: five seconds after the purge, SIGKILL takes the task.
+    runner = psutil.Process(task["pid"]).parent()
     hub.connect().request("session/delete", sessionId="a")
     eventually(lambda: not hub.call("_acpmux/sessions")["sessions"])
     hub.new("a")
     hub.kill()
-    end(hub, task)
+    (hub.work / "go").touch()
+    wait_until_gone(runner.pid)
     assert times_told(hub.start(), task) == 0
     eventually(lambda: not mark(hub, task).parent.exists(), "the purged chat's folder to go")

@@ -67,8 +67,8 @@ def test_each_way_to_end_is_told_apart_and_only_exit_0_is_ok(either_hub):
 def test_after_a_reboot_a_task_is_lost_told_once_and_not_run_again(either_hub):
     hub = either_hub
     hub.new("a")
-    task = hub.start_task("echo ran >> runs; sleep 300", "a")
-    eventually((hub.work / "runs").exists)
+    task = hub.start_task("echo ran >> runs; echo up; sleep 300", "a")
+    output(hub, task, wait=True)
     processes = [psutil.Process(pid) for pid in (task["pid"], hub.info("a")["pid"])]
     hub.kill()
     for process in [*(process.parent() for process in processes), *processes]:

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from acpmuxd.core.errors import Refusal
-from tests.process.rig import AWAIT_GATE, gone, output, runner_pid
+from tests.process.rig import AWAIT_GATE, eventually, gone, output, runner_pid
 
 START_FAILED = (127, None, "start_failed")
 
@@ -112,7 +112,10 @@ async def test_stop_leaves_no_setsid_grandchild_that_ignores_sigterm(rig):
 
 async def test_stop_lets_a_command_clean_up_even_if_all_of_it_is_paused(rig):
     job = rig.start(f"trap 'echo bye; exit 5' TERM; echo $$; {AWAIT_GATE}")
-    os.kill(int(await rig.first_line(job)), signal.SIGSTOP)
+    shell = psutil.Process(int(await rig.first_line(job)))
+    # A signal that comes just before the read begins does not interrupt it.
+    await eventually(lambda: shell.status() == psutil.STATUS_SLEEPING)
+    shell.suspend()
     os.kill(runner_pid(job), signal.SIGSTOP)
     rig.supervisor.stop(job.id)
     assert await rig.outcome(job) == (5, None, "stopped")
