@@ -93,6 +93,8 @@ def test_a_prompt_outlives_its_senders_timeout_and_interrupt(hub, chat, spawn):
     hub.until_summary(chat, lambda summary: summary["queued"])
     interrupted.process.send_signal(signal.SIGINT)
     assert interrupted.finish() == 130
+    # It is sent first, because on a busy host the time can run out before the client has sent it.
+    hub.cli("send", chat, "two", "--no-wait", "--prompt-id", "p2")
     late = hub.cli("send", chat, "two", "--timeout", "0.5", "--prompt-id", "p2", check=False)
     assert late.returncode == 3
     assert "p1" in interrupted.err

@@ -9,6 +9,7 @@ import pytest
 from tests.process.rig import ROOT
 
 
+@pytest.mark.timeout(600)  # Each test in the file has the usual limit.
 @pytest.mark.parametrize(
     "path", sorted(Path(__file__).parent.glob("alone/*.py")), ids=lambda path: path.stem
 )

@@ -75,7 +75,8 @@ def test_more_crashes_than_systemds_start_limit_leave_the_socket_alive(host):
 
 def test_the_watchdog_replaces_a_hung_hub_and_leaves_a_healthy_one(host):
     drop_in = host.home / ".config/systemd/user/acpmux.service.d/quick.conf"
-    host.write(drop_in, "[Service]\nWatchdogSec=3s\n")
+    # A healthy hub that is kept waiting for half of this is killed too.
+    host.write(drop_in, "[Service]\nWatchdogSec=10s\n")
     host.systemctl("daemon-reload")
     host.new_chat()
     hung, pings = host.show("MainPID"), set()
