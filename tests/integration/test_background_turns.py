@@ -57,6 +57,8 @@ def test_each_trigger_is_named_and_none_calls_the_person(hub, claude):
 
 
 def test_the_journal_traces_a_turn_by_chat_trigger_and_quietness(hub, claude):
+    # The hub drops a line for which the journal, shared with other tests, has no room in time.
+    hub.run("from acpmuxd import journal; journal._transport.socket.settimeout(None)")
     claude.write(TICK, INIT, say("Private words?"), result(), INIT, say("Fine."), result())
     end = ended(hub)
     fields = {"EVENT": "background_turn", "SESSION": end["sessionId"], "QUIET": "false"}

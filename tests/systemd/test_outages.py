@@ -58,7 +58,8 @@ def test_a_damaged_database_reaches_the_caller_is_kept_and_causes_no_crash_loop(
         assert host.refusal("ls")["reason"] == "storage.damaged"
         eventually(lambda: host.show("ActiveState") == "inactive")
     assert (host.show("NRestarts"), host.show("Result")) == ("0", "success")
-    assert len(host.journal("ACPMUX_STATE=refusing", "ACPMUX_REASON=storage.damaged")) == 2
+    refusals = ("ACPMUX_STATE=refusing", "ACPMUX_REASON=storage.damaged")
+    eventually(lambda: len(host.journal(*refusals)) == 2, "two refusals in the journal")
     assert database.read_text() == damage
 
     database.unlink()
