@@ -97,7 +97,8 @@ async def test_a_command_inherits_none_of_the_hubs_odd_state(rig):
 
 async def test_an_odd_install_path_works_and_may_vanish_under_a_running_job(rig):
     install = rig.home / ODD
-    shutil.copytree(ROOT / "acpmuxd", install / "acpmuxd", ignore=shutil.ignore_patterns("*.pyc"))
+    no_caches = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(ROOT / "acpmuxd", install / "acpmuxd", ignore=no_caches)
     job = rig.define(f"{AWAIT_GATE}; kill -9 $$", kind="agent", under=install.with_name(ODD + "2"))
     await start_from_another_hub(rig, job, root=install)
     assert f"{install}/acpmuxd" in Path(f"/proc/{runner_pid(job)}/cmdline").read_text()

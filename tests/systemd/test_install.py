@@ -31,7 +31,9 @@ def assert_demo_runs(host, program):
 def source(tmp_path):
     """The work tree as it is, committed or not."""
     (tmp_path / "source").mkdir()
-    run("cp", "-a", *SOURCES, tmp_path / "source", cwd=ROOT)
+    # Files come and go in __pycache__ while other tests run.
+    run("tar", "-cf", tmp_path / "source.tar", "--exclude=__pycache__", *SOURCES, cwd=ROOT)
+    run("tar", "-xf", tmp_path / "source.tar", "-C", tmp_path / "source")
     return tmp_path / "source"
 
 
