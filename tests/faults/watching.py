@@ -4,7 +4,7 @@ import os
 import re
 import resource
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from tests.support.wire import Refused
@@ -24,7 +24,11 @@ def peak_memory(hub):
 
 
 def disk_use(folder):
-    return sum(path.lstat().st_blocks * 512 for path in folder.rglob("*"))
+    blocks = 0
+    for path in folder.rglob("*"):
+        with suppress(FileNotFoundError):  # A runner may be rotating its segments.
+            blocks += path.lstat().st_blocks
+    return blocks * 512
 
 
 def alter_database(hub, statement, *values):

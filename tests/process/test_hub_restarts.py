@@ -202,6 +202,7 @@ async def test_either_wake_alone_settles_a_task(rig, monkeypatch, wake):
         monkeypatch.setattr(SystemdLauncher, "_job_removed", lambda *_: None)
     await rig.open()
     job = await rig.running(f"{AWAIT_GATE}; exit 3")
+    await asyncio.sleep(0)  # A look that is still due from the start would be a third wake.
     rig.open_gate()
     if wake == "neither":
         # The control: no third wake does the work of the two.
