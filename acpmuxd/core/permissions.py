@@ -78,11 +78,16 @@ def subject_of(raw_input: Json) -> str:
     return hashlib.sha256(orjson.dumps(raw_input)).hexdigest()[:32]
 
 
+def allowing_once(options: list[Json]) -> str | None:
+    """The id of the only kind of option that the hub picks with no request on record."""
+    return next((option["optionId"] for option in options if option["kind"] == "allow_once"), None)
+
+
 def agent_asks(step: Step, asked: PermissionAsked) -> None:
-    once = [option["optionId"] for option in asked.options if option["kind"] == "allow_once"]
-    if once and _passed_gate(step.chat, asked.tool_call):
+    once = allowing_once(asked.options)
+    if once is not None and _passed_gate(step.chat, asked.tool_call):
         del step.chat.verdicts[asked.tool_call["toolCallId"]]
-        step.orders.append(AnswerPermission(asked.key, once[0]))
+        step.orders.append(AnswerPermission(asked.key, once))
         return
     source = FromAgent(asked.key, asked.background_command)
     _open(step, source, scrubbed(asked.tool_call), asked.options, asked.questions)

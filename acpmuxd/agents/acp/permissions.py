@@ -8,6 +8,7 @@ from acpmuxd.agents.acp.shapes import is_option, is_tool_call
 from acpmuxd.agents.loose import list_at, object_at
 from acpmuxd.core.events import PermissionAsked, PermissionWithdrawn
 from acpmuxd.core.frames import Json
+from acpmuxd.core.permissions import allowing_once
 
 
 def on_request(link: Link, request_id: Any, params: Json) -> None:
@@ -17,11 +18,11 @@ def on_request(link: Link, request_id: Any, params: Json) -> None:
         error = {"code": INVALID_PARAMS, "message": "expected a toolCall and options"}
         link.send(id=request_id, error=error)
         return
-    once = [option["optionId"] for option in options if option["kind"] == "allow_once"]
+    once = allowing_once(options)
     if link.state.turn and link.state.turn.cancelled:
         _reply(link, request_id, None)
-    elif once and tool_calls.is_own(link, call):
-        _reply(link, request_id, once[0])
+    elif once is not None and tool_calls.is_own(link, call):
+        _reply(link, request_id, once)
     else:
         # Not the agent's id, which it may use again while an answer is still on its way.
         link.state.last_id += 1
