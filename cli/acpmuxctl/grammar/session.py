@@ -128,8 +128,8 @@ SESSION = Command(
             OneOf(
                 flag(
                     "--always",
-                    help="also allow such requests from now on; with Claude Code, until the agent "
-                    "sleeps or restarts",
+                    help="also allow such requests from now on, if the agent offers that; with "
+                    "Claude Code, until it sleeps or restarts",
                 ),
                 Argument("--option", metavar="ID", help="choose this one of the agent's options"),
             ),
