@@ -58,7 +58,7 @@ def _run(passed: socket.socket | None, socket_path: str, daemon: bool) -> NoRetu
     import uvloop
 
     from acpmuxd import journal
-    from acpmuxd.hub.hub import Home
+    from acpmuxd.hub.environment import Home
     from acpmuxd.server.service import serve
     from acpmuxd.store.database import Database
 

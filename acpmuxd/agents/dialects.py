@@ -6,19 +6,16 @@ from typing import Any
 import orjson
 from pydantic import TypeAdapter
 
-from acpmuxd.agents.harnesses import Kind
-from acpmuxd.agents.translator import Setup, Translator
+from acpmuxd.agents.acp import launch as acp_launch
+from acpmuxd.agents.acp.translator import AcpTranslator
+from acpmuxd.agents.claude import launch as claude_launch
+from acpmuxd.agents.claude.translator import ClaudeTranslator
+from acpmuxd.agents.harnesses import Harness, Kind
+from acpmuxd.agents.translator import Launch, Setup, Translator
 
 
 def _translator_type(kind: Kind) -> type[Translator[Any]]:
-    # Imported on first use, so that a hub with no agent starts without either.
-    if kind == "claude":
-        from acpmuxd.agents.claude.translator import ClaudeTranslator
-
-        return ClaudeTranslator
-    from acpmuxd.agents.acp.translator import AcpTranslator
-
-    return AcpTranslator
+    return ClaudeTranslator if kind == "claude" else AcpTranslator
 
 
 @cache
@@ -36,5 +33,13 @@ def save(translator: Translator[Any]) -> bytes:
     return orjson.dumps(translator.state)
 
 
-def agent_argv(kind: Kind, program: list[str], setup: Setup) -> list[str]:
-    return _translator_type(kind).argv(program, setup)
+def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
+    """Raises a Refusal if the agent cannot be started so that it asks."""
+    plan = claude_launch.launch if harness.kind == "claude" else acp_launch.launch
+    return plan(harness, setup, env)
+
+
+def keep_context(harness: Harness, setup: Setup, env: dict[str, str]) -> None:
+    """Guards a sleeping agent's context against that agent's own clean-up. May raise OSError."""
+    if harness.kind == "claude":
+        claude_launch.keep_context(setup, env)

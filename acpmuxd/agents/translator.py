@@ -5,7 +5,7 @@ together with the offset of the agent's output, so the next hub goes on from the
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from acpmuxd.core.events import AgentEvent, Failure
@@ -34,6 +34,24 @@ class Setup:
     """False where the policy would allow everything anyway."""
     asks_every_command: bool = False
     """Even one that the agent takes for harmless, or that its own rules allow."""
+    trusted_folder: str | None = None
+    """The folder whose settings the person trusted; see `trust.py`."""
+    private_paths: tuple[str, ...] = ()
+    """The hub's state and config. While `must_ask`, the agent may not read them unasked."""
+    context_folder: str = ""
+    """Where a dialect may keep files for this chat until it is purged. It may not exist yet."""
+
+
+@dataclass(slots=True, frozen=True)
+class Launch:
+    """How to start an agent so that it asks, and runs nothing from an untrusted folder."""
+
+    argv: list[str]
+    env: dict[str, str]
+    left_out: list[str] = field(default_factory=list)
+    """The untrusted settings files that it starts without, relative to its folder."""
+    lacks_gate: bool = False
+    """It runs some commands unasked, and only a new process can be made to ask about all."""
 
 
 @dataclass(slots=True, frozen=True)
@@ -55,11 +73,6 @@ class Translator(ABC, Generic[State]):
         self.outgoing: list[Json] = []
         """Frames for the agent's stdin. The hub empties this and `events` after each call."""
 
-    @classmethod
-    def argv(cls, program: list[str], setup: Setup) -> list[str]:
-        """The harness's argv, with whatever this dialect must add."""
-        return program
-
     @abstractmethod
     def begin(self) -> None:
         """Open the handshake, once per process."""
@@ -67,6 +80,12 @@ class Translator(ABC, Generic[State]):
     @abstractmethod
     def read(self, frame: Json) -> None:
         """Take one object from the agent's stdout. No shape of it may raise."""
+
+    def refuse_unreadable(self, head: bytes, tail: bytes) -> None:
+        """Answer a request whose line cannot be decoded, given its first and last 4 KiB.
+
+        Otherwise the agent would wait for ever.
+        """
 
     @abstractmethod
     def carry_out(self, order: Order) -> None:

@@ -183,6 +183,10 @@ class Chat:
     asking_mode: str | None = None
     """The harness's mode that asks, where the hub could not tell by itself."""
     context_id: str | None = None
+    trusted_folder: str | None = None
+    """The folder whose settings the person trusted: the chat's own, or an ancestor chat's."""
+    left_out: list[str] = field(default_factory=list)
+    """The settings files of an untrusted folder that the newest agent started without."""
     turn_cap_ms: int | None = None
     closed: bool = False
     last_seq: int = 0

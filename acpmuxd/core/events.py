@@ -24,6 +24,8 @@ class Ready:
     """Whether `OwnTurnStarted` is sent. If not, any work outside a prompt opens a bracket."""
     context_lost: bool = False
     """There was a context to restore, and the agent starts without it."""
+    mode: str | None = None
+    """The mode that it is in, if it has modes. The hub puts it back there from a wider one."""
 
 
 @dataclass(slots=True, frozen=True)
@@ -47,11 +49,26 @@ class ContextChanged:
 
 @dataclass(slots=True, frozen=True)
 class Configured:
-    """The agent's model or mode is now this, or with `error` it refused a change of them."""
+    """The answer to one `Configure`: what was set, or with `error` why it was refused."""
 
     model: str | None = None
     mode: str | None = None
     error: str | None = None
+    key: str = ""
+
+
+@dataclass(slots=True, frozen=True)
+class ModeReported:
+    """The agent says that it is in another mode, which the hub did not ask for."""
+
+    mode: str
+
+
+@dataclass(slots=True, frozen=True)
+class ModelReported:
+    """The agent has another model for good, as after the person's `/model`."""
+
+    model: str
 
 
 @dataclass(slots=True)
@@ -134,6 +151,8 @@ class Remark:
     """Something for the transcript that is not model work: an API retry, a line of garbage."""
 
     text: str
+    warns: bool = False
+    """Whoever waits for the turn is told too, as when a part of their prompt is left out."""
 
 
 AgentEvent = (
@@ -143,6 +162,8 @@ AgentEvent = (
     | ContextGone
     | ContextChanged
     | Configured
+    | ModeReported
+    | ModelReported
     | PromptTaken
     | SteerRead
     | SteerRefused

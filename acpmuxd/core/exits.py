@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from acpmuxd.core.text import as_last_seen, one_line
+
 ExitReason = Literal["signal", "timeout", "oom", "stopped", "start_failed", "runner_died", "reboot"]
 
 
@@ -15,3 +17,21 @@ class Exit:
     ended_at: int
     detail: str = ""
     """With `start_failed`: why."""
+
+    @property
+    def by_shutdown(self) -> bool:
+        """True if the process ended with its host, through no fault of its own."""
+        return self.reason == "reboot"
+
+
+def describe_agent_exit(exit: Exit, stderr: bytes) -> str:
+    how = {
+        None: f"exited with code {exit.code}",
+        "signal": f"was killed by signal {exit.signal}",
+        "oom": "ran out of memory",
+        "start_failed": f"could not be run: {exit.detail}",
+        "runner_died": "was lost when its runner was killed",
+        "reboot": "was lost when the host rebooted",
+    }.get(exit.reason, "was stopped")
+    last_words = one_line(as_last_seen(stderr).rstrip()[-400:], 400)
+    return f"{how}: {last_words}" if last_words and exit.reason is None else how

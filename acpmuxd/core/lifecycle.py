@@ -7,7 +7,7 @@ An agent that exits is Asleep from any state. No turn, bracket or request outlas
 from dataclasses import replace
 
 from acpmuxd.core import admission, background, drain, permissions, policy, retries, turns
-from acpmuxd.core.chat import Asleep, Live, Starting, Stopping, TimerName
+from acpmuxd.core.chat import Asleep, Chat, Live, Starting, Stopping, TimerName
 from acpmuxd.core.errors import Reason
 from acpmuxd.core.events import Failure, Ready, TurnEnded
 from acpmuxd.core.prompts import Done, Waiting
@@ -28,6 +28,22 @@ def start_agent(step: Step) -> None:
         step.disarm("restart")
         step.arm("startup", STARTUP_MS)
         step.orders.append(StartAgent(step.chat.agent.job_id))
+
+
+def agent_launched(step: Step, lacks_gate: bool, left_out: list[str]) -> None:
+    chat = step.chat
+    if isinstance(chat.agent, Starting):
+        chat.agent = replace(chat.agent, lacks_gate=lacks_gate)
+    is_news, chat.left_out = left_out != chat.left_out, left_out
+    if is_news and left_out:
+        step.record_in(None, "remark", {"text": describe_left_out(chat)})
+
+
+def describe_left_out(chat: Chat) -> str:
+    return (
+        f"This folder is not trusted, so the agent starts without its {', '.join(chat.left_out)}. "
+        f"To let them in: acpmuxctl session set {chat.name} --trust"
+    )
 
 
 def agent_ready(step: Step, ready: Ready) -> None:

@@ -50,6 +50,8 @@ class Configure:
 
     model: str | None = None
     mode: str | None = None
+    key: str = ""
+    """Given back in `Configured`, since several changes may be on their way."""
 
 
 Order = SendPrompt | SendSteer | Cancel | AnswerPermission | Configure

@@ -25,6 +25,10 @@ def on_agent_event(step: Step, event: events.AgentEvent) -> None:
             chat.context_id = event.context_id
         case events.Configured():
             configured(step, event)
+        case events.ModeReported():
+            configured(step, events.Configured(mode=event.mode))
+        case events.ModelReported():
+            configured(step, events.Configured(model=event.model))
         case events.PromptTaken():
             background.close_bracket(step, "prompt")
             if chat.turn:

@@ -24,6 +24,10 @@ MAX_COMPLAINTS = 20
 # For one step. More would keep other chats waiting.
 READ_BYTES = 96 * 1024
 READ_LINES = 4096
+LONGEST_ANSWERED_LINE = 4 * MAX_LINE_BYTES
+"""Past this a line's start leaves the spool, or the runner would wait for room for ever."""
+EDGE_BYTES = 4096
+"""How much of each end of an unreadable line is searched for the id of a request."""
 
 
 @dataclass(slots=True)
@@ -37,7 +41,8 @@ class AgentLink:
     input_offset: int = 0
     unsent: bytearray = field(default_factory=bytearray)
     partial_line: bytearray = field(default_factory=bytearray)
-    skipping_line: bool = False
+    dropped_bytes: int = 0
+    """From the middle of `partial_line`, once that is over the limit."""
     complaints: int = 0
     configured: list[Configured] = field(default_factory=list)
     """Since the hub last asked for a change."""
@@ -50,7 +55,7 @@ class AgentLink:
 
     def read(self) -> tuple[bytes, bool]:
         """What `feed` takes next, and whether more may follow it already."""
-        data = self.spools.read(self.output_offset + len(self.partial_line), READ_BYTES)
+        data = self.spools.read(self.output_offset + self._unfinished_bytes, READ_BYTES)
         if data.count(b"\n") > READ_LINES:
             return data.removesuffix(data.split(b"\n", READ_LINES)[-1]), True
         return data, len(data) == READ_BYTES
@@ -58,18 +63,30 @@ class AgentLink:
     def feed(self, step: Step, data: bytes) -> None:
         *lines, rest = data.split(b"\n")
         if lines:
-            self.output_offset += len(self.partial_line) + len(data) - len(rest)
-            lines[0] = b"" if self.skipping_line else bytes(self.partial_line) + lines[0]
+            self.output_offset += self._unfinished_bytes + len(data) - len(rest)
+            lines[0] = bytes(self.partial_line) + lines[0]
+            if self.dropped_bytes:
+                self._skip(step, lines.pop(0), line_too_long().message)
             self.partial_line.clear()
-            self.skipping_line = False
+            self.dropped_bytes = 0
         self._take(step, [line for line in lines if line and not line.isspace()])
         self.partial_line += rest
-        if self.skipping_line or len(self.partial_line) > MAX_LINE_BYTES:
-            if not self.skipping_line:
-                self._complain(step, line_too_long().message)
-            self.output_offset += len(self.partial_line)
-            self.partial_line.clear()
-            self.skipping_line = True
+        if self.dropped_bytes or len(self.partial_line) > MAX_LINE_BYTES:
+            length = len(self.partial_line)
+            del self.partial_line[EDGE_BYTES:-EDGE_BYTES]
+            self.dropped_bytes += length - len(self.partial_line)
+            if self.dropped_bytes > LONGEST_ANSWERED_LINE:
+                self.output_offset += self.dropped_bytes - 1
+                self.dropped_bytes = 1
+
+    @property
+    def _unfinished_bytes(self) -> int:
+        return len(self.partial_line) + self.dropped_bytes
+
+    def _skip(self, step: Step, line: bytes, why: str) -> None:
+        self.translator.refuse_unreadable(line[:EDGE_BYTES], line[-EDGE_BYTES:])
+        self.pass_on(step)
+        self._complain(step, why)
 
     def _take(self, step: Step, lines: list[bytes]) -> None:
         read = self.translator.read
@@ -83,8 +100,7 @@ class AgentLink:
                 why = f"{one_line(line[:400].decode(errors='replace'), 100)} ({refusal.message})"
             except Exception as error:
                 why = self._own_fault(error)
-            self.pass_on(step)
-            self._complain(step, why)
+            self._skip(step, line, why)
         self.pass_on(step)
 
     def _own_fault(self, error: Exception) -> str:

@@ -4,15 +4,15 @@ import asyncio
 from dataclasses import replace
 from functools import partial
 
+from acpmuxd import journal
 from acpmuxd.agents import dialects
 from acpmuxd.config import Config
 from acpmuxd.core import lifecycle
 from acpmuxd.core.chat import Asleep, Chat, Live, Starting
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.events import Failure
-from acpmuxd.core.exits import Exit
+from acpmuxd.core.exits import Exit, describe_agent_exit
 from acpmuxd.core.step import StartAgent, Step, StopAgent
-from acpmuxd.core.text import as_last_seen, one_line
 from acpmuxd.hub import environment
 from acpmuxd.hub.agent_link import AgentLink
 from acpmuxd.hub.chats import Chats
@@ -27,19 +27,6 @@ from acpmuxd.store.database import Database
 TRICKLE_BYTES = 16 * 1024
 
 
-def _how_it_ended(exit: Exit, stderr: bytes) -> str:
-    how = {
-        None: f"exited with code {exit.code}",
-        "signal": f"was killed by signal {exit.signal}",
-        "oom": "ran out of memory",
-        "start_failed": f"could not be run: {exit.detail}",
-        "runner_died": "was lost when its runner was killed",
-        "reboot": "was lost when the host rebooted",
-    }.get(exit.reason, "was stopped")
-    last_words = one_line(as_last_seen(stderr).rstrip()[-400:], 400)
-    return f"{how}: {last_words}" if last_words and exit.reason is None else how
-
-
 class Agents:
     def __init__(
         self,
@@ -49,7 +36,7 @@ class Agents:
         chats: Chats,
         jobs: Jobs,
         trash: Trash,
-        socket: str,
+        home: environment.Home,
     ) -> None:
         self._database = database
         self._writer = writer
@@ -57,7 +44,7 @@ class Agents:
         self._chats = chats
         self._jobs = jobs
         self._trash = trash
-        self._socket = socket
+        self._home = home
         self._links: dict[str, AgentLink] = {}
         self._resending: set[str] = set()
         self._loop = asyncio.get_running_loop()
@@ -79,7 +66,7 @@ class Agents:
             if (row := self._database.jobs.link(job_id)) is None:
                 return None
             secrets = self._database.chats.secrets(self._chats.get(chat.id).key)
-            setup = environment.setup_for(self._socket, chat, secrets)
+            setup = environment.setup_for(self._home, chat, secrets)
             self._links[chat.id] = AgentLink(
                 job_id,
                 row.dialect,
@@ -90,9 +77,10 @@ class Agents:
                 bytearray(row.input),
             )
         link = self._links[chat.id]
-        translator, asks = link.translator, chat.asks_every_command
-        if translator.setup.asks_every_command != asks:
-            translator.setup = replace(translator.setup, asks_every_command=asks)
+        setup, asks = link.translator.setup, chat.asks_every_command
+        must_ask = chat.policy != "approve-all"
+        if (setup.must_ask, setup.asks_every_command) != (must_ask, asks):
+            link.translator.setup = replace(setup, must_ask=must_ask, asks_every_command=asks)
         return link
 
     def forget(self, chat_id: str) -> None:
@@ -133,19 +121,40 @@ class Agents:
                     self._take_last_words(step, exit)
             self._jobs.remove(known)
             self._trash.add(known.job.folder)
+        self._keep_context(known.chat_id)
+
+    def keep_contexts(self) -> None:
+        for ref in self._database.chats.not_closed():
+            self._keep_context(ref.id)
+
+    def _keep_context(self, chat_id: str) -> None:
+        opened = self._chats.find(chat_id)
+        if opened is None or opened.chat.context_id is None:
+            return
+        chat, secrets = opened.chat, self._database.chats.secrets(opened.key)
+        if harness := self._config.harnesses.get(chat.harness):
+            env = environment.of_agent(self._home.socket, chat, secrets, harness)
+            try:
+                dialects.keep_context(
+                    harness, environment.setup_for(self._home, chat, secrets), env
+                )
+            except OSError as error:
+                message = f"{chat.name}: the context has no spare copy: {error.strerror}"
+                journal.event("agent", message, warning=True, session_name=chat.name)
 
     def _take_last_words(self, step: Step, exit: Exit) -> None:
         stderr = b""
         if link := self.link(step.chat):
             link.feed(step, b"\n")
             stderr = link.spools.stderr_tail()
-        lifecycle.agent_exited(step, _how_it_ended(exit, stderr), exit.reason == "reboot")
+        lifecycle.agent_exited(step, describe_agent_exit(exit, stderr), exit.by_shutdown)
         step.orders.clear()
         self.forget(step.chat.id)
 
     def _start(self, step: Step, job_id: str) -> None:
         chat = step.chat
         secrets = self._database.chats.secrets(self._chats.get(chat.id).key)
+        setup = environment.setup_for(self._home, chat, secrets)
         self._config.refresh()
         try:
             environment.check_chat_folder(chat.cwd)
@@ -153,16 +162,14 @@ class Agents:
                 self._config.require_good()
             harness = self._config.harness(chat.harness)
             environment.check_program(chat.harness, harness, secrets.env, chat.cwd)
-            env = environment.of_agent(self._socket, chat, secrets, harness)
+            env = environment.of_agent(self._home.socket, chat, secrets, harness)
+            launch = dialects.launch(harness, setup, env)
         except Refusal as refusal:
             failure = Failure("startup", f"{refusal.message}. {refusal.hint}")
             lifecycle.start_failed(step, failure, refusal.reason)
             return
-        setup = environment.setup_for(self._socket, chat, secrets)
-        if harness.runs_codex and not chat.asks_every_command and isinstance(chat.agent, Starting):
-            chat.agent = replace(chat.agent, lacks_gate=True)
-        argv = dialects.agent_argv(harness.kind, harness.argv, setup)
-        spec = Spec(argv, chat.cwd, env, self._socket)
+        lifecycle.agent_launched(step, launch.lacks_gate, launch.left_out)
+        spec = Spec(launch.argv, chat.cwd, launch.env, self._home.socket)
         description = f"acpmux agent of {chat.name}"
         known = self._jobs.launch(job_id, "agent", chat.id, f"agents/{job_id}", description, spec)
         translator = dialects.open_translator(harness.kind, setup, None)

@@ -10,8 +10,10 @@ from acpmuxd.core.spelling import nearest
 from acpmuxd.core.words import SHORTEST_ID_PREFIX, Policy
 from acpmuxd.hub.audience import Audience
 from acpmuxd.hub.chats import Chats, not_found
+from acpmuxd.hub.environment import Home
 from acpmuxd.hub.notices import Notices
 from acpmuxd.hub.tasks import Tasks
+from acpmuxd.hub.trash import Trash
 from acpmuxd.hub.writer import Writer
 from acpmuxd.store.chats import ChatRef, Secrets
 from acpmuxd.store.database import Database
@@ -28,6 +30,8 @@ class Directory:
         tasks: Tasks,
         notices: Notices,
         audience: Audience,
+        trash: Trash,
+        home: Home,
     ) -> None:
         self._database = database
         self._writer = writer
@@ -35,6 +39,8 @@ class Directory:
         self._tasks = tasks
         self._notices = notices
         self._audience = audience
+        self._trash = trash
+        self._home = home
 
     def resolve(self, name: str) -> ChatRef:
         table = self._database.chats
@@ -108,7 +114,6 @@ class Directory:
                 lifecycle.purge(step)
             self._chats.forget(ref.id)
             self._database.chats.remove(ref.key)
-            self._database.prompts.remove_all(ref.key)
-            self._database.records.remove_all(ref.key)
+            self._trash.add(self._home.context_folder(ref.id))
             self._tasks.purge(ref.id)
             batch.after.append(partial(self._audience.announce, ref.id, None))

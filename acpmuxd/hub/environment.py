@@ -3,8 +3,8 @@
 import os
 import shutil
 import sys
+from dataclasses import dataclass
 
-from acpmuxd.agents import codex_hook
 from acpmuxd.agents.harnesses import Harness
 from acpmuxd.agents.translator import OWN_MCP_SERVER, Setup
 from acpmuxd.core.chat import Chat
@@ -26,6 +26,22 @@ _OF_ANOTHER_PROCESS = (
 )
 
 
+@dataclass(slots=True, frozen=True)
+class Home:
+    state_dir: str
+    config_file: str
+    socket: str
+    run_by_systemd: bool
+
+    @property
+    def private_paths(self) -> tuple[str, ...]:
+        """These hold every chat's environment."""
+        return os.path.realpath(self.state_dir), os.path.realpath(self.config_file)
+
+    def context_folder(self, chat_id: str) -> str:
+        return f"{self.state_dir}/contexts/{chat_id}"
+
+
 def inheritable(env: dict[str, str] | None) -> dict[str, str]:
     """With None, the hub's own."""
     given = os.environ if env is None else env
@@ -41,12 +57,13 @@ def identity(socket: str, chat: Chat, secrets: Secrets) -> dict[str, str]:
     }
 
 
-def setup_for(socket: str, chat: Chat, secrets: Secrets) -> Setup:
+def setup_for(home: Home, chat: Chat, secrets: Secrets) -> Setup:
+    variables = identity(home.socket, chat, secrets)
     own_server = {
         "name": OWN_MCP_SERVER,
         "command": CLIENT_ARGV[0],
         "args": [*CLIENT_ARGV[1:], "mcp"],
-        "env": [{"name": k, "value": v} for k, v in identity(socket, chat, secrets).items()],
+        "env": [{"name": k, "value": v} for k, v in variables.items()],
     }
     servers = [own_server, *secrets.mcp_servers]
     return Setup(
@@ -58,14 +75,14 @@ def setup_for(socket: str, chat: Chat, secrets: Secrets) -> Setup:
         chat.mode or chat.asking_mode,
         chat.policy != "approve-all",
         chat.asks_every_command,
+        chat.trusted_folder,
+        home.private_paths,
+        home.context_folder(chat.id),
     )
 
 
 def of_agent(socket: str, chat: Chat, secrets: Secrets, harness: Harness) -> dict[str, str]:
     env = harness.default_env | secrets.env | harness.env | identity(socket, chat, secrets)
-    if harness.runs_codex and chat.asks_every_command:
-        own = env.get(codex_hook.VARIABLE, "")
-        env[codex_hook.VARIABLE] = codex_hook.with_hook(own, CLIENT_ARGV)
     return env | {"PWD": chat.cwd}
 
 

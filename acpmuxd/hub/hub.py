@@ -1,7 +1,6 @@
 """The hub's parts, wired together, and its start from whatever the last hub left."""
 
 import asyncio
-from dataclasses import dataclass
 from functools import partial
 
 from acpmuxd.config import Config
@@ -11,9 +10,11 @@ from acpmuxd.hub.agents import Agents
 from acpmuxd.hub.audience import Audience
 from acpmuxd.hub.chats import Chats
 from acpmuxd.hub.directory import Directory
+from acpmuxd.hub.environment import Home
 from acpmuxd.hub.jobs import Jobs
 from acpmuxd.hub.notices import Notices
 from acpmuxd.hub.pings import Pings
+from acpmuxd.hub.purger import Purger
 from acpmuxd.hub.task_places import TaskPlaces
 from acpmuxd.hub.tasks import Tasks
 from acpmuxd.hub.timers import Timers
@@ -23,14 +24,6 @@ from acpmuxd.store.database import Database
 
 FIRST_SWEEP_SECS = 1
 SWEEP_SECS = 86_400
-
-
-@dataclass(slots=True, frozen=True)
-class Home:
-    state_dir: str
-    config_file: str
-    socket: str
-    run_by_systemd: bool
 
 
 class Hub:
@@ -48,10 +41,13 @@ class Hub:
             database, writer, home.state_dir, config.values.launcher, home.run_by_systemd
         )
         self._trash = trash = Trash(database, writer, home.state_dir)
-        self.agents = Agents(database, writer, config, chats, jobs, trash, home.socket)
+        self.agents = Agents(database, writer, config, chats, jobs, trash, home)
         self.notices = Notices(database, writer, chats, places)
         self.tasks = Tasks(database, writer, chats, jobs, self.notices, trash, places, home.socket)
-        self.directory = Directory(database, writer, chats, self.tasks, self.notices, self.audience)
+        self.purger = Purger(database, writer)
+        self.directory = Directory(
+            database, writer, chats, self.tasks, self.notices, self.audience, trash, home
+        )
         chats.driver = self.agents
         self.timers = Timers(writer, chats)
         self.pings = Pings(config, home.socket)
@@ -96,3 +92,5 @@ class Hub:
         asyncio.get_running_loop().call_later(SWEEP_SECS, self._sweep)
         self.writer.persist(self.tasks.remove_expired)
         self._trash.empty()
+        self.purger.resume()
+        self.agents.keep_contexts()

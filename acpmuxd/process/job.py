@@ -32,6 +32,7 @@ class Spec:
     wake_socket: str
     timeout_secs: float | None = None
     memory_max: int | None = None
+    umask: int | None = None
 
     def to_bytes(self) -> bytes:
         fields = {
@@ -42,6 +43,7 @@ class Spec:
             b"wake_socket": [self.wake_socket],
             b"timeout_secs": [] if self.timeout_secs is None else [str(self.timeout_secs)],
             b"memory_max": [] if self.memory_max is None else [str(self.memory_max)],
+            b"umask": [] if self.umask is None else [str(self.umask)],
         }
         return encode_fields(
             {
@@ -64,6 +66,7 @@ class Spec:
             wake_socket=texts(b"wake_socket")[0],
             timeout_secs=next(map(float, texts(b"timeout_secs")), None),
             memory_max=next(map(int, texts(b"memory_max")), None),
+            umask=next(map(int, texts(b"umask")), None),
         )
 
 

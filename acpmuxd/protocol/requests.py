@@ -72,6 +72,7 @@ class NewOptions(Model):
     policy: Policy | None = None
     model: Label | None = None
     env: Environment | None = None
+    trust: bool = Field(False, description="Let the agent load the folder's hooks and servers.")
     purpose: str | None = Field(None, description="Shown to the person, if they are asked.")
     ensure: bool = Field(False, description="Return the chat of this name if there is one.")
     follow: bool = Field(True, description="Send this connection all of the chat's updates.")
@@ -284,6 +285,10 @@ class WaitTask(OneTask):
 class TaskOutput(OneTask):
     wait: bool = Field(False, description="Answer once there is output or the task has ended.")
     text: bool = Field(True, description="False leaves `text` empty, for readers of `data`.")
+
+
+class Backup(Model):
+    path: Folder = Field(description="A file on the hub's host.")
 
 
 class Mcp(Model):

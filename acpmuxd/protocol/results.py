@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from acpmuxd.core.errors import ClientReason, Reason
+from acpmuxd.core.exits import ExitReason
 from acpmuxd.core.words import (
     ChatStatus,
     Hold,
@@ -300,7 +301,7 @@ class Task(Model):
     state: TaskState
     exit_code: int | None
     signal: int | None
-    reason: Literal["signal", "timeout", "oom", "runner_died", "reboot", "start_failed"] | None
+    reason: ExitReason | None
     detail: str | None = Field(description="With `start_failed`: why.")
     pid: int | None = Field(description="Null for the first instants, until the command runs.")
     unit: str | None

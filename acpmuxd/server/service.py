@@ -11,7 +11,8 @@ from sdnotify import SystemdNotifier
 from acpmuxd import __version__, journal
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.text import count
-from acpmuxd.hub.hub import Home, Hub
+from acpmuxd.hub.environment import Home
+from acpmuxd.hub.hub import Hub
 from acpmuxd.server.client import Client
 from acpmuxd.server.connection import Connection, salvage_id
 from acpmuxd.store.database import Database

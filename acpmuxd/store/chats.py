@@ -91,6 +91,9 @@ class ChatTable:
     def live(self) -> list[ChatRef]:
         return self._refs("live")
 
+    def not_closed(self) -> list[ChatRef]:
+        return self._refs("NOT json_extract(CAST(state AS TEXT), '$.closed')")
+
     def names(self, limit: int) -> list[str]:
         rows = self._sql.execute("SELECT name FROM chats ORDER BY key DESC LIMIT ?", (limit,))
         return [name for (name,) in rows]

@@ -9,6 +9,7 @@ from acpmuxd.core.errors import Refusal
 from acpmuxd.store.chats import ChatTable
 from acpmuxd.store.jobs import JobTable
 from acpmuxd.store.migrations import APPLICATION_ID, MIGRATIONS
+from acpmuxd.store.pings import PingTable
 from acpmuxd.store.prompts import PromptTable
 from acpmuxd.store.records import RecordTable
 from acpmuxd.store.tasks import TaskTable
@@ -60,6 +61,7 @@ class Database:
             self.records = RecordTable(self._sql)
             self.jobs = JobTable(self._sql)
             self.tasks = TaskTable(self._sql)
+            self.pings = PingTable(self._sql)
             self._prepare()
         except (sqlite3.Error, orjson.JSONDecodeError) as error:
             raise explain(self.path, error) or _damaged(self.path, error) from None
@@ -101,6 +103,16 @@ class Database:
     def commit(self) -> None:
         """Outlasts the hub at once, and the host's power after `sync`."""
         self._sql.execute("COMMIT")
+
+    def set_savepoint(self) -> None:
+        self._sql.execute("SAVEPOINT change")
+
+    def release_savepoint(self) -> None:
+        self._sql.execute("RELEASE change")
+
+    def roll_back_to_savepoint(self) -> None:
+        self._sql.execute("ROLLBACK TO change")
+        self.release_savepoint()
 
     def sync(self) -> None:
         # What synchronous=FULL does, but that cannot be chosen once a transaction has begun.

@@ -78,4 +78,18 @@ MIGRATIONS = [
     -- Paths within the state folder that nothing refers to any more.
     CREATE TABLE trash (path TEXT PRIMARY KEY);
     """,
+    """
+    -- Calls of notify_command that have not succeeded yet.
+    CREATE TABLE pings (
+        id TEXT PRIMARY KEY,
+        chat_name TEXT NOT NULL,
+        event TEXT NOT NULL,
+        text TEXT NOT NULL,
+        made_at INTEGER NOT NULL
+    );
+
+    -- A hash of the request that idempotency_key first came with. Format 1 kept none.
+    ALTER TABLE chats ADD COLUMN fingerprint TEXT;
+    ALTER TABLE tasks ADD COLUMN fingerprint TEXT;
+    """,
 ]

@@ -12,7 +12,8 @@ from pathlib import Path
 import orjson
 import psutil
 
-from acpmuxd.agents.dialects import agent_argv
+from acpmuxd.agents.dialects import launch
+from acpmuxd.agents.harnesses import Harness
 from acpmuxd.agents.translator import Setup
 from acpmuxd.core.events import PermissionAsked, Ready, StartFailed, TurnEnded
 from acpmuxd.core.frames import decode_mending_text
@@ -42,10 +43,11 @@ def setup_for(cwd, *, context_id=None, model=None, mode=None, servers=()):
 
 class Driver(Bench):
     def __init__(self, kind, program, env, setup):
+        plan = launch(Harness(kind, program), setup, env)
         self.process = subprocess.Popen(
-            agent_argv(kind, program, setup),
+            plan.argv,
             cwd=setup.cwd,
-            env=env,
+            env=plan.env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from acpmuxd.agents.claude import messages, opening, own_work, permissions, shells, turns
 from acpmuxd.agents.claude.link import Link
 from acpmuxd.agents.loose import object_at, text_at
-from acpmuxd.agents.translator import Setup
 from acpmuxd.core.events import Remark
 from acpmuxd.core.frames import Json
 from acpmuxd.core.orders import AnswerPermission, Cancel, Configure, Order, SendPrompt, SendSteer
@@ -82,10 +81,6 @@ _ON_FRAME: dict[str, Handler] = {
 
 
 class ClaudeTranslator(Link):
-    @classmethod
-    def argv(cls, program: list[str], setup: Setup) -> list[str]:
-        return opening.argv(program, setup)
-
     def begin(self) -> None:
         opening.initialize(self)
 

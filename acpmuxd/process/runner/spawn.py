@@ -22,7 +22,7 @@ def spawn(spec: Fields, fds: tuple[int, int, int]) -> int:
     env = dict(zip(spec.get(b"env_name", []), spec.get(b"env_value", []), strict=True))
     _adopt_orphans()
     _lower_open_file_limit()
-    posix.umask(ORDINARY_UMASK)
+    posix.umask(int(spec[b"umask"][0]) if b"umask" in spec else ORDINARY_UMASK)
     # At a memory limit the kernel must pick the command, or nobody is left to say what happened.
     own_score = _swap_oom_score(b"1000") if b"memory_max" in spec else None
     folder = posix.open(".", posix.O_PATH)

@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from contextlib import suppress
+from functools import partial
 
 from acpmuxd.core import lifecycle, policy
 from acpmuxd.core.chat import Chat, Stopping
@@ -40,12 +41,16 @@ def _plan(call: Call, params: ask.NewSession, options: ask.NewOptions) -> tuple[
     values = hub.config.values
     env = environment.inheritable(options.env)
     harness, chosen = values.default_harness, values.policy
+    trusted_folder = params.cwd if options.trust else None
     if call.caller.chat_id:
         parent = hub.chats.get(call.caller.chat_id)
         if options.env is not None or params.mcp_servers:
             raise not_allowed("a child chat has its parent's environment, and takes no mcpServers")
         if options.policy and policy.is_wider(options.policy, parent.chat.policy):
             raise person_required("give a child chat a wider policy than its parent's")
+        if options.trust:
+            raise person_required("trust a folder")
+        trusted_folder = parent.chat.trusted_folder
         env = hub.database.chats.secrets(parent.key).env
         harness, chosen = parent.chat.harness, parent.chat.policy
     servers = [checked_server(server) for server in params.mcp_servers]
@@ -57,6 +62,7 @@ def _plan(call: Call, params: ask.NewSession, options: ask.NewOptions) -> tuple[
     hub.directory.check_name_is_free(name)
     chat = Chat(chat_id, name, harness, params.cwd, options.policy or chosen, now, now)
     chat.parent, chat.model = call.caller.chat_id, options.model
+    chat.trusted_folder = trusted_folder
     chat.asking_mode = hub.config.harness(harness).asking_mode
     return chat, Secrets(secrets.token_hex(24), env, servers)
 
@@ -142,7 +148,7 @@ async def _end(call: Call, purge: bool) -> Json:
         known for known in hub.jobs.of_chat(call.ref.id) if purge or known.job.kind == "agent"
     ]
     if purge:
-        hub.directory.purge(call.ref)
+        await hub.purger.purge(call.ref.key, partial(hub.directory.purge, call.ref))
     else:
         with hub.chats.step(call.ref.id) as step:
             lifecycle.close(step)

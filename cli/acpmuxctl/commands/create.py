@@ -21,6 +21,7 @@ def _create(client: Client, args: Namespace, *, ensure: bool = False) -> Json:
         harness=harness or None,
         model=model or None,
         policy=args.policy,
+        trust=args.trust or None,
         ensure=ensure,
         follow=False,
         idempotencyKey=new_key(),

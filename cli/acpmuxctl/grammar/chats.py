@@ -18,6 +18,7 @@ _NEW_CHAT = (
         metavar="P",
         help=f"what the agent may do unasked: {', '.join(POLICIES)}",
     ),
+    flag("--trust", help="let the agent load this folder's own hooks, MCP servers and settings"),
 )
 
 _SEND = Command(
