@@ -13,6 +13,6 @@ def as_text(block: Json, events: list[AgentEvent]) -> Json:
         text = f"{text_at(block, 'resource', 'uri')}:\n{content}"
     else:
         note = f"an attachment ({block['type']}) is left out: this agent cannot read it"
-        events.append(Remark(note))
+        events.append(Remark(note, warns=True))
         text = f"[{note}]"
     return {"type": "text", "text": text}

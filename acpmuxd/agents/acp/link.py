@@ -6,7 +6,7 @@ from typing import Any
 from acpmuxd.agents.failures import classify
 from acpmuxd.agents.loose import at, text_at
 from acpmuxd.agents.translator import Ending, Translator
-from acpmuxd.core.events import Failure
+from acpmuxd.core.events import Failure, StartFailed
 from acpmuxd.core.frames import Json
 
 AUTH_REQUIRED = -32000
@@ -46,6 +46,12 @@ class AcpState:
     """The hub holds this session's id."""
     ready: bool = False
     mode: str = ""
+    model: str = ""
+    first_mode: str = ""
+    """The mode in which the handshake must leave the agent."""
+    modes: list[str] = field(default_factory=list)
+    models: list[str] = field(default_factory=list)
+    """What the agent offers."""
     mode_option: str = ""
     model_option: str = ""
     """The ids of the config options that set these, for an agent that has such options."""
@@ -77,6 +83,11 @@ class Link(Translator[AcpState]):
 
     def awaits(self, *purposes: str) -> bool:
         return any(call["purpose"] in purposes for call in self.state.calls.values())
+
+    def give_up(self, failure: Failure) -> None:
+        if failure.kind == "error":
+            failure = Failure("startup", failure.message)
+        self.events.append(StartFailed(failure))
 
     def failure_in(self, response: Json) -> Failure | None:
         error = response.get("error")

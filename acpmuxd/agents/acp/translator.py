@@ -1,6 +1,6 @@
 """Routes an ACP agent's frames and the hub's orders."""
 
-from acpmuxd.agents.acp import opening, permissions, turns, updates
+from acpmuxd.agents.acp import opening, permissions, settings, turns, updates
 from acpmuxd.agents.acp.link import METHOD_NOT_FOUND, Link
 from acpmuxd.agents.loose import object_at
 from acpmuxd.core.events import Update
@@ -11,8 +11,8 @@ _ON_RESPONSE = {
     "initialize": opening.on_initialized,
     "restore": opening.on_restored,
     "new": opening.on_created,
-    "model": opening.on_model_set,
-    "mode": opening.on_mode_set,
+    "model": settings.on_model_set,
+    "mode": settings.on_mode_set,
     "prompt": turns.on_prompt_answered,
     "steer": turns.on_steer_answered,
 }
@@ -78,4 +78,4 @@ class AcpTranslator(Link):
             case AnswerPermission():
                 permissions.answer(self, order.key, order.option_id)
             case Configure():
-                opening.configure(self, order.model, order.mode)
+                settings.configure(self, order)

@@ -1,11 +1,12 @@
 """An agent's `session/update`s, and the markers that Codex and Claude's adapter put in them."""
 
-from acpmuxd.agents.acp import paths, tool_calls
+from acpmuxd.agents.acp import paths, settings, tool_calls
 from acpmuxd.agents.acp.link import Link
+from acpmuxd.agents.acp.selectors import modes_in
 from acpmuxd.agents.acp.shapes import UPDATES
 from acpmuxd.agents.failures import MAX_MESSAGE_CHARACTERS
 from acpmuxd.agents.loose import at, object_at, text_at
-from acpmuxd.core.events import Configured, OwnTurnEnded, Remark, Update
+from acpmuxd.core.events import OwnTurnEnded, Remark, Update
 from acpmuxd.core.frames import Json
 
 CODEX = "@agentclientprotocol/codex-acp"
@@ -19,6 +20,7 @@ def on_update(link: Link, params: Json) -> None:
     kind = text_at(update, "sessionUpdate")
     if kind not in UPDATES:
         return
+    _follow_mode(link, params, kind, update)
     if state.ready:
         if kind in _TOOL_CALL_KINDS:
             paths.on_update(state, kind, update)
@@ -34,8 +36,6 @@ def on_update(link: Link, params: Json) -> None:
     link.events.append(Update(kind, update, by_subagent=_rewrite_meta(update)))
     if kind in _TOOL_CALL_KINDS:
         tool_calls.on_update(link, kind, update)
-    elif kind == "current_mode_update":
-        _note_mode(link, update["currentModeId"])
     elif kind == "usage_update" and state.turn is None and _ends_own_turn(update):
         link.events.append(OwnTurnEnded())
 
@@ -50,10 +50,14 @@ def _rewrite_meta(update: Json) -> bool:
     return bool(parent)
 
 
-def _note_mode(link: Link, mode: str) -> None:
-    if mode != link.state.mode and not link.awaits("model", "mode"):
-        link.state.mode = mode
-        link.events.append(Configured(mode=mode))
+def _follow_mode(link: Link, params: Json, kind: str, update: Json) -> None:
+    """Even in a malformed update, and during the handshake."""
+    if link.state.session_id not in ("", params.get("sessionId")):
+        return
+    if kind == "current_mode_update":
+        settings.on_mode_reported(link, text_at(update, "currentModeId"))
+    elif kind == "config_option_update" and (modes := modes_in(update)):
+        settings.on_mode_reported(link, modes.current)
 
 
 def _ends_own_turn(usage: Json) -> bool:

@@ -4,7 +4,7 @@ import pytest
 
 from acpmuxd.agents.failures import classify
 from acpmuxd.core.events import (
-    Configured,
+    ModeReported,
     OwnTurnEnded,
     PermissionAsked,
     PermissionWithdrawn,
@@ -169,8 +169,8 @@ def test_claudes_adapter_marks_subagents_and_the_end_of_its_own_turn():
 
 
 def test_a_mode_that_the_agent_enters_is_reported(busy):
-    assert busy.read(update("current_mode_update", currentModeId="plan"))[-1].mode == "plan"
-    assert len(busy.all(Configured)) == 1
+    busy.read(update("current_mode_update", currentModeId="plan"))
+    assert busy.all(ModeReported) == [ModeReported("plan")]
 
 
 @pytest.mark.parametrize("literal", [True, False])
