@@ -21,7 +21,7 @@ DONE = TurnEnded("end_turn")
 @pytest.fixture
 def agent(start_real):
     agent = start_real("codex", servers=["acpmux", "other"])
-    assert agent.ready() == Ready(can_steer=True, marks_own_turns=False)
+    assert agent.ready() == Ready(can_steer=True, marks_own_turns=False, mode="read-only")
     return agent
 
 
