@@ -42,9 +42,16 @@ def check_repeat(first: Prompt, repeat: Prompt) -> None:
         )
 
 
-def check_room(step: Step, more_prompts: int, more_bytes: int) -> None:
+def check_room(step: Step, prompt: Prompt, more_prompts: int, more_bytes: int) -> None:
+    """The person's prompts have room of their own, which no flood of messages can take."""
+
+    def fits(waiting: int, size: int) -> bool:
+        return waiting + more_prompts <= MAX_WAITING and size + more_bytes <= MAX_WAITING_BYTES
+
     queue = step.queue
-    if len(queue) + more_prompts > MAX_WAITING or queue.size + more_bytes > MAX_WAITING_BYTES:
+    if not fits(len(queue), queue.size) and not (
+        prompt.from_person and fits(len(queue.persons), sum(p.size for p in queue.persons))
+    ):
         raise Refusal(
             "limit.queue_full",
             f"the queue of {step.chat.name} is full: it holds at most {MAX_WAITING:,} messages "
@@ -71,7 +78,8 @@ def accept(step: Step, prompt: Prompt) -> None:
     measure(prompt)
     replaced = step.queue.superseded_by(prompt)
     if prompt.sender is not HUB:
-        check_room(step, 1 - len(replaced), prompt.size - sum(old.size for old in replaced))
+        more_bytes = prompt.size - sum(old.size for old in replaced)
+        check_room(step, prompt, 1 - len(replaced), more_bytes)
     if prompt.from_person:
         prompt.message_class = None
         step.disarm("restart")

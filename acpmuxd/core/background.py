@@ -5,7 +5,6 @@ from typing import Literal
 from acpmuxd.core.chat import Bracket, Live
 from acpmuxd.core.events import Trigger, Update
 from acpmuxd.core.outcomes import is_quiet
-from acpmuxd.core.scrub import scrubbed
 from acpmuxd.core.step import Step
 
 SILENCE_MS = 2000
@@ -39,7 +38,7 @@ def record_update(step: Step, update: Update) -> None:
     chat, kind, body = step.chat, update.kind, update.body
     own = chat.turn if chat.turn and chat.turn.taken else _own_turn(step, update)
     if kind not in _CHUNKS or "_meta" in body:
-        body = scrubbed(body)
+        body = step.scrubbed(body)
     if own and not update.by_subagent:
         if kind == "tool_call":
             own.reply.paused = True

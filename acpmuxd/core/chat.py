@@ -6,12 +6,14 @@ from typing import Literal
 
 from acpmuxd.core.events import FailureKind, Trigger
 from acpmuxd.core.frames import Json
-from acpmuxd.core.policy import is_wider, mode_exceeds
+from acpmuxd.core.policy import PLAN, is_wider, narrower
 from acpmuxd.core.words import Policy
 
 REPLY_CHARACTERS = 2000
 
-TimerName = Literal["retry", "restart", "startup", "cancel", "cap", "idle", "silence", "unclaimed"]
+TimerName = Literal[
+    "retry", "restart", "startup", "cancel", "cap", "idle", "silence", "unclaimed", "mode"
+]
 
 
 @dataclass(slots=True, frozen=True)
@@ -41,6 +43,11 @@ class Live:
     marks_own_turns: bool
     has_own_work: bool = False
     lacks_gate: bool = False
+    first_mode: str | None = None
+    has_lasting_grants: bool = False
+    """It was told "always allow", which only a new process forgets."""
+    is_outdated: bool = False
+    """It started with settings that have changed since, and is restarted once it is idle."""
     tag: Literal["live"] = "live"
 
 
@@ -84,6 +91,11 @@ class Reply:
         return is_later
 
     @property
+    def has_begun(self) -> bool:
+        """True once the model has said something or called a tool."""
+        return bool(self.text) or self.paused
+
+    @property
     def messages(self) -> list[str]:
         return [self.text[a:b] for a, b in pairwise([0, *self.breaks, len(self.text)])]
 
@@ -101,6 +113,8 @@ class Turn:
     taken: bool = False
     """Until the agent takes it, what the agent does is still its own turn's."""
     cancelled: bool = False
+    cancelled_by_chat: str | None = None
+    """The parent that cancelled it, unless the person did too."""
     cap: Literal["below", "passed", "announced"] = "below"
     reply: Reply = field(default_factory=Reply)
 
@@ -142,6 +156,8 @@ class Ask:
     options: list[Json]
     questions: list[Json]
     asked_at: int
+    whole_in_seq: int | None = None
+    """The record that has the whole call, if `tool_call` is only an outline of it."""
 
 
 @dataclass(slots=True, frozen=True)
@@ -162,10 +178,31 @@ class Trouble:
     since: int
     at_start: bool
     failures: int = 0
+    holds_prompt: bool = False
+    """A prompt of the person's is kept waiting by it."""
 
     @property
-    def needs_person(self) -> bool:
-        return self.kind == "login" or self.failures >= 3
+    def need(self) -> Literal["login", "held", "failing"] | None:
+        """Its kind in `pending`, if it needs the person."""
+        if self.kind == "login":
+            return "login"
+        return "held" if self.holds_prompt else "failing" if self.failures >= 3 else None
+
+
+@dataclass(slots=True, frozen=True)
+class Alert:
+    """Bad news that stays in `pending` until the person has read the chat."""
+
+    text: str
+    since: int
+
+
+@dataclass(slots=True, frozen=True)
+class SettingChange:
+    """A `Configure` that the agent has not answered yet."""
+
+    mode: str | None
+    by: Literal["person", "agent", "hub"]
 
 
 @dataclass(slots=True)
@@ -180,6 +217,12 @@ class Chat:
     parent: str | None = None
     model: str | None = None
     mode: str | None = None
+    """As it was chosen. What an agent reports never goes here."""
+    wide_mode_by_person: bool = False
+    """The person chose `mode` although it is wider than the policy."""
+    reported_mode: str | None = None
+    """Another mode that the running agent has entered by itself, within what it may."""
+    setting_changes: dict[str, SettingChange] = field(default_factory=dict)
     asking_mode: str | None = None
     """The harness's mode that asks, where the hub could not tell by itself."""
     context_id: str | None = None
@@ -189,6 +232,8 @@ class Chat:
     """The settings files of an untrusted folder that the newest agent started without."""
     turn_cap_ms: int | None = None
     closed: bool = False
+    is_run: bool = False
+    """Made for one turn. Once closed, it keeps no environment and is owed no notice."""
     last_seq: int = 0
     running_tasks: int = 0
     agent: Asleep | Starting | Live | Stopping = field(default_factory=Asleep)
@@ -200,6 +245,9 @@ class Chat:
     verdicts: dict[str, Verdict] = field(default_factory=dict)
     timers: dict[TimerName, Timer] = field(default_factory=dict)
     trouble: Trouble | None = None
+    alerts: dict[Literal["failed", "context_lost"], Alert] = field(default_factory=dict)
+    held_since: int | None = None
+    """When the person was told that messages wait for them to free them."""
     unread: bool = False
     calling: bool = False
     """Something needs the person, who has not looked since. It shows as `unread` too."""
@@ -210,7 +258,20 @@ class Chat:
     """The turn that `last_message` is the reply of, and the seqs that its records lie between."""
 
     @property
+    def is_finished_run(self) -> bool:
+        return self.is_run and self.closed
+
+    @property
+    def effective_policy(self) -> Policy:
+        """The narrower of the policy and the chosen mode."""
+        return narrower(self.policy, "approve-reads") if self.mode == PLAN else self.policy
+
+    @property
+    def must_ask(self) -> bool:
+        return self.effective_policy != "approve-all"
+
+    @property
     def asks_every_command(self) -> bool:
         """A wider policy, or a wider mode that the person chose, leaves some to the agent."""
-        wider_mode = self.mode is not None and mode_exceeds(self.mode, self.policy)
-        return not (wider_mode or is_wider(self.policy, "ask"))
+        is_wide = self.wide_mode_by_person or is_wider(self.policy, "ask")
+        return self.mode == PLAN or not is_wide

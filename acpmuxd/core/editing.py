@@ -28,7 +28,7 @@ def update(step: Step, prompt: Prompt, content: list[Json]) -> None:
     """A digest becomes the person's own prompt."""
     draft = Prompt(prompt.id, prompt.turn_id, prompt.sender, content)
     admission.measure(draft)
-    admission.check_room(step, 0, draft.size - prompt.size)
+    admission.check_room(step, prompt, 0, draft.size - prompt.size)
     step.queue.take_out(prompt)
     prompt.content, prompt.size = content, draft.size
     if prompt.kind == "digest":

@@ -1,6 +1,7 @@
 """One line of JSON, from a client or an agent, within the limits."""
 
 import json
+import math
 import re
 from typing import Any
 
@@ -69,8 +70,12 @@ def decode(line: bytes) -> Any:
     return value
 
 
+def _number(text: str) -> float | str:
+    return text if math.isinf(number := float(text)) else number
+
+
 def decode_mending_text(line: bytes) -> Any:
-    """Like `decode`, with broken characters replaced.
+    """Like `decode`, with broken characters replaced, and `NaN` or an infinity made text.
 
     Agents written in JavaScript cut strings between the halves of a surrogate pair. Refusing such
     a line could drop the one that ends a turn.
@@ -81,7 +86,10 @@ def decode_mending_text(line: bytes) -> Any:
         if refusal.reason != "request.parse_error":
             raise
         try:
-            text = json.dumps(json.loads(line.decode(errors="replace")), ensure_ascii=False)
+            value = json.loads(
+                line.decode(errors="replace"), parse_constant=str, parse_float=_number
+            )
+            text = json.dumps(value, ensure_ascii=False)
         except (ValueError, RecursionError):
             raise refusal from None
         return decode(_SURROGATE.sub("\ufffd", text).encode())

@@ -6,13 +6,21 @@ An agent that exits is Asleep from any state. No turn, bracket or request outlas
 
 from dataclasses import replace
 
-from acpmuxd.core import admission, background, drain, permissions, policy, retries, turns
+from acpmuxd.core import (
+    admission,
+    background,
+    drain,
+    editing,
+    outcomes,
+    permissions,
+    retries,
+    turns,
+)
 from acpmuxd.core.chat import Asleep, Chat, Live, Starting, Stopping, TimerName
 from acpmuxd.core.errors import Reason
 from acpmuxd.core.events import Failure, Ready, TurnEnded
 from acpmuxd.core.prompts import Done, Waiting
 from acpmuxd.core.step import StartAgent, Step, StopAgent
-from acpmuxd.core.words import Policy
 
 STARTUP_MS = 60_000
 CONTEXT_LOST = "The agent's earlier context could not be restored; it starts without it."
@@ -51,13 +59,17 @@ def agent_ready(step: Step, ready: Ready) -> None:
     if not isinstance(chat.agent, Starting):
         return
     chat.agent = Live(
-        chat.agent.job_id, ready.can_steer, ready.marks_own_turns, lacks_gate=chat.agent.lacks_gate
+        chat.agent.job_id,
+        ready.can_steer,
+        ready.marks_own_turns,
+        lacks_gate=chat.agent.lacks_gate,
+        first_mode=ready.mode,
     )
     step.disarm("startup")
     if chat.trouble and chat.trouble.at_start:
         chat.trouble = None
     if ready.context_lost:
-        _say(step, "context_lost", CONTEXT_LOST)
+        _note_lost_context(step)
     _say(step, "ready", "The agent is ready.")
     step.hold(step.queue.persons, None)
 
@@ -68,7 +80,8 @@ def stop_agent(step: Step, failure: Failure | None = None) -> None:
     if not isinstance(chat.agent, Starting | Live):
         return
     chat.agent = Stopping(chat.agent.job_id)
-    step.disarm("startup", "idle", "cancel")
+    chat.reported_mode, chat.setting_changes = None, {}
+    step.disarm("startup", "idle", "cancel", "mode")
     permissions.cancel_all(step)
     background.close_bracket(step, "exit")
     holds = chat.turn is not None and chat.turn.cancelled and not chat.closed
@@ -85,9 +98,14 @@ def put_to_sleep(step: Step, why: str) -> None:
 
 
 def context_gone(step: Step) -> None:
-    step.chat.context_id = None
     stop_agent(step)
+    _note_lost_context(step)
+
+
+def _note_lost_context(step: Step) -> None:
+    step.chat.context_id = None
     _say(step, "context_lost", CONTEXT_LOST)
+    outcomes.raise_alert(step, "context_lost", CONTEXT_LOST)
 
 
 def start_failed(step: Step, failure: Failure, reason: Reason | None = None) -> None:
@@ -97,13 +115,12 @@ def start_failed(step: Step, failure: Failure, reason: Reason | None = None) -> 
     _say(step, "start_failed", failure.message)
     if chat.trouble is None:
         step.for_parent.append(f"could not start: {failure.message}")
-    retries.note_failure(step, failure, at_start=True)
-    step.arm("restart", retries.delay_ms(step))
     reason = reason or retries.REASONS[failure.kind]
     drain.drop_waiting_digests(step, reason, failure.message)
+    retries.withdraw_awaited(step, reason, failure.message)
     step.hold(step.queue.persons, "failed")
-    for prompt in step.queue.persons:
-        step.told[prompt.id] = retries.refusal_for(reason, failure.message, chat.name, kept=True)
+    retries.note_failure(step, failure, at_start=True)
+    step.arm("restart", retries.delay_ms(step))
 
 
 def agent_exited(step: Step, how: str, by_reboot: bool) -> None:
@@ -124,23 +141,6 @@ def own_work_changed(step: Step, pending: bool) -> None:
         step.chat.agent = replace(step.chat.agent, has_own_work=pending)
 
 
-def set_policy(step: Step, new: Policy) -> None:
-    chat = step.chat
-    narrowed = policy.is_wider(chat.policy, new)
-    chat.policy = new
-    step.record_in(None, "chat_changed", {"policy": new})
-    if narrowed:
-        chat.verdicts.clear()
-        if chat.mode and policy.mode_exceeds(chat.mode, new):
-            chat.mode = None
-            put_to_sleep(
-                step, "The agent's mode was wider than the new policy, so it is restarted."
-            )
-        elif isinstance(chat.agent, Starting):
-            stop_agent(step)  # It is choosing its mode by the old policy.
-    permissions.apply_new_policy(step)
-
-
 def close(step: Step) -> None:
     chat = step.chat
     if chat.closed:
@@ -150,7 +150,9 @@ def close(step: Step) -> None:
     permissions.cancel_all(step)
     drain.drop_waiting_digests(step, "session.closed", "the chat was closed")
     chat.timers.clear()
-    chat.trouble = None
+    chat.trouble, chat.alerts, chat.held_since = None, {}, None
+    for prompt in list(step.queue.persons) if chat.is_run else ():
+        editing.withdraw(step, prompt)  # Or it would run whenever somebody opened the chat.
     # Whoever closed it needs no call about the turn that this ended.
     step.pings.clear()
     step.record_in(None, "chat_changed", {"closed": True})
@@ -159,7 +161,7 @@ def close(step: Step) -> None:
 
 def reopen(step: Step) -> None:
     if step.chat.closed:
-        step.chat.closed = False
+        step.chat.closed = step.chat.is_run = False
         step.record_in(None, "chat_changed", {"closed": False})
         step.free("failed")
 
@@ -176,7 +178,7 @@ def hub_restarted(step: Step) -> None:
     drain.drop_waiting_digests(step, "inbox_digest.dropped", "the hub restarted before it began")
     permissions.await_askers(step)
     # These measure the agent's silence, and no hub was listening.
-    waits: tuple[TimerName, ...] = ("startup", "cancel", "silence", "idle")
+    waits: tuple[TimerName, ...] = ("startup", "cancel", "silence", "idle", "mode")
     for name in waits:
         if timer := step.chat.timers.get(name):
             step.arm(name, timer.delay)

@@ -1,6 +1,8 @@
 """What the person sees of a turn, and when they are called."""
 
-from acpmuxd.core.chat import REPLY_CHARACTERS, Chat, Reply, Turn
+from typing import Literal
+
+from acpmuxd.core.chat import REPLY_CHARACTERS, Alert, Chat, Reply, Turn
 from acpmuxd.core.digest import sidebar_line
 from acpmuxd.core.events import Failure
 from acpmuxd.core.prompts import Prompt
@@ -61,8 +63,8 @@ def show_end(
     status: TurnStatus,
     stop_reason: str | None,
     failure: Failure | None,
-) -> int:
-    """Records the result, and returns its seq."""
+) -> tuple[int, bool]:
+    """Records the result. Returns its seq, and whether it is news that the person has not seen."""
     chat = step.chat
     quiet = status == "completed" and is_quiet(turn.reply) and _only_good_notices(step, carried)
     result = {
@@ -73,9 +75,11 @@ def show_end(
     }
     error = failure and {"kind": failure.kind, "message": failure.message}
     seq = step.record_in(turn.id, "turn_result", {**result, "error": error, "quiet": quiet})
-    chat.last_turn = {**result, "endedAt": step.now}
+    chat.last_turn = {**result, "endedAt": step.now} | ({"error": error} if error else {})
+    if not failure:
+        chat.alerts.pop("failed", None)
     if quiet:
-        return seq
+        return seq, False
     chat.last_reply = (turn.id, turn.from_seq, seq)
     if reply := as_paragraphs(turn.reply.messages):
         chat.preview = one_line(turn.reply.closing, PREVIEW_CHARACTERS)
@@ -87,10 +91,21 @@ def show_end(
     awaited = (id for prompt in carried for id in (prompt.id, *prompt.parts))
     if step.around.person_looks(chat.id, awaited):
         chat.unread = False
-    elif not chat.unread:
-        chat.unread = True
-        step.pings.append(Ping("turn", chat.preview))
-    return seq
+        return seq, False
+    return seq, True
+
+
+def mark_unread(step: Step, pings: bool) -> None:
+    if pings and not step.chat.unread:
+        step.pings.append(Ping("turn", step.chat.preview))
+    step.chat.unread = True
+
+
+def raise_alert(step: Step, kind: Literal["failed", "context_lost"], text: str) -> None:
+    """Somebody who has the chat on screen has read it already."""
+    if not step.around.person_looks(step.chat.id, None):
+        step.chat.alerts[kind] = Alert(text, step.now)
+        call_person(step, kind, text)
 
 
 def call_person(step: Step, event: str, text: str) -> None:
@@ -101,3 +116,4 @@ def call_person(step: Step, event: str, text: str) -> None:
 
 def mark_seen(step: Step) -> None:
     step.chat.unread = step.chat.calling = False
+    step.chat.alerts.clear()

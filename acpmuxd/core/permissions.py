@@ -1,7 +1,6 @@
 """Permission requests and questions: the agent's own, and the hub's about what it is asked."""
 
 import hashlib
-import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,14 +10,14 @@ from typing import Literal
 import orjson
 
 from acpmuxd.core import outcomes, policy
-from acpmuxd.core.chat import Ask, Chat, FromAgent, FromGate, Verdict
+from acpmuxd.core.call_paths import paths_in
+from acpmuxd.core.chat import Ask, Chat, FromAgent, FromGate, Live, Verdict
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.events import PermissionAsked
 from acpmuxd.core.frames import Json
 from acpmuxd.core.orders import AnswerPermission
-from acpmuxd.core.scrub import scrubbed
+from acpmuxd.core.request_title import title_of
 from acpmuxd.core.step import Step
-from acpmuxd.core.text import one_line
 
 Decision = Literal["allow", "allow_always", "deny"]
 By = Literal["person", "policy", "hub"]
@@ -27,7 +26,6 @@ ASKER_RETURN_MS = 60_000
 MAX_PENDING = 100
 MAX_VERDICTS = 100
 MAX_LISTED_CALL_BYTES = 64 * 1024
-TITLE_CHARACTERS = 2000
 
 # A plain "allow" never picks an option that lasts, unless there is no other.
 _OPTION_KINDS: dict[Decision, tuple[str, ...]] = {
@@ -49,28 +47,8 @@ def describe(ask: Ask) -> Json:
         "options": ask.options,
         "questions": ask.questions,
         "askedAt": ask.asked_at,
+        **({"wholeInSeq": ask.whole_in_seq} if ask.whole_in_seq else {}),
     }
-
-
-def _title(call: Json, questions: list[Json]) -> str:
-    """The model writes a shell call's title, so the person is shown the command itself."""
-    match call:
-        case _ if questions:
-            title = questions[0].get("question")
-        case {"kind": "execute", "rawInput": {"command": list(argv)}}:
-            title = shlex.join(map(str, argv))
-        case {"kind": "execute", "rawInput": {"command": str(line)}}:
-            title = line
-        case _:
-            title = call.get("title")
-    return _with_nothing_hidden(str(title or "a tool call"))
-
-
-def _with_nothing_hidden(text: str) -> str:
-    """Cleaning would drop what lies inside an escape sequence, and a shell would still run it."""
-    line = re.sub(r"[ \t]+", " ", text.strip().replace("\n", " ⏎ "))[: TITLE_CHARACTERS + 1]
-    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
-    return one_line(shown, TITLE_CHARACTERS)
 
 
 def subject_of(raw_input: Json) -> str:
@@ -90,7 +68,7 @@ def agent_asks(step: Step, asked: PermissionAsked) -> None:
         step.orders.append(AnswerPermission(asked.key, once))
         return
     source = FromAgent(asked.key, asked.background_command)
-    _open(step, source, scrubbed(asked.tool_call), asked.options, asked.questions)
+    _open(step, source, asked.tool_call, asked.options, asked.questions)
 
 
 def _passed_gate(chat: Chat, call: Json) -> bool:
@@ -130,13 +108,12 @@ def _open(
 ) -> None:
     chat = step.chat
     request_id = step.around.new_id()[-12:]
-    ask = Ask(request_id, source, _title(call, questions), call, options, questions, step.now)
-    step.record("permission_request", describe(ask))
+    call = step.scrubbed(call)
+    title = title_of(call, questions, chat.cwd)
+    ask = Ask(request_id, source, title, call, options, questions, step.now)
+    seq = step.record("permission_request", describe(ask))
     if len(orjson.dumps(call)) > MAX_LISTED_CALL_BYTES:
-        # Every summary repeats it; the record has all of it.
-        brief = {key: call[key] for key in ("toolCallId", "kind") if key in call}
-        places = [{"path": path} for path in policy.paths_in(call)]
-        ask = replace(ask, tool_call=brief | {"locations": places})
+        ask = replace(ask, tool_call=_outline(call), whole_in_seq=seq)
     chat.asks[ask.id] = ask
     if (chat.turn and chat.turn.cancelled) or len(chat.asks) > MAX_PENDING:
         settle(step, ask, None, "hub")
@@ -144,11 +121,24 @@ def _open(
         outcomes.call_person(step, "question" if questions else "permission", ask.title)
 
 
+def _outline(call: Json) -> Json:
+    """What a policy needs of a call that is too large for every summary to repeat."""
+    outline = {key: call[key] for key in ("toolCallId", "kind") if key in call}
+    if call.get("kind") in policy.EDITS:
+        return outline | {"locations": [{"path": path} for path in paths_in(call)]}
+    return outline | {"kind": "execute" if call.get("kind") == "execute" else "other"}
+
+
 def _apply_policy(step: Step, ask: Ask) -> bool:
-    decision = policy.decide(step.chat.policy, step.chat.cwd, ask.tool_call, bool(ask.questions))
-    if decision == "ask":
+    chat = step.chat
+    decision = policy.decide(
+        chat.effective_policy, chat.cwd, ask.tool_call, bool(ask.questions), step.around.files
+    )
+    # An option that lasts would also allow later calls, which this policy might not.
+    only_lasting = decision == "allow" and chat.must_ask and allowing_once(ask.options) is None
+    if decision == "ask" or only_lasting:
         return False
-    message = f"Denied by the chat's policy, {step.chat.policy}." if decision == "deny" else None
+    message = f"Denied by the chat's policy, {chat.policy}." if decision == "deny" else None
     settle(step, ask, option_for(ask, decision), "policy", message=message)
     return True
 
@@ -183,7 +173,12 @@ def settle(
     if isinstance(source, FromGate):
         _remember(step, source.key, Verdict(source.subject, allowed, message))
         return
-    grant = None
+    chat, grant = step.chat, None
+    if option and option["kind"] == "allow_always" and isinstance(chat.agent, Live):
+        chat.agent = replace(chat.agent, has_lasting_grants=True)
+    if allowed and chat.mode == policy.PLAN and ask.tool_call.get("kind") == "switch_mode":
+        # Only the person can have allowed it: they have approved the plan.
+        chat.mode, chat.reported_mode = None, policy.PLAN
     if allowed and source.background_command is not None:
         grant = step.around.new_id()
         _remember(step, grant, Verdict(source.background_command, True))

@@ -1,8 +1,8 @@
 """What a policy decides without the person."""
 
-from pathlib import PurePosixPath
 from typing import Literal, get_args
 
+from acpmuxd.core.call_paths import FileSystem, edits_only_project_files, may_read_private_files
 from acpmuxd.core.frames import Json
 from acpmuxd.core.words import Policy
 
@@ -11,10 +11,13 @@ POLICIES: tuple[Policy, ...] = get_args(Policy)
 _READS = ("read", "search", "think")
 EDITS = ("edit", "move", "delete")
 
+PLAN = "plan"
+"""The mode in which an agent only reads, and proposes what it would do."""
+
 KNOWN_MODES: dict[str, Policy] = {
     "ask": "ask",
     "default": "ask",
-    "plan": "ask",
+    PLAN: "ask",
     "read-only": "ask",
     "acceptEdits": "approve-edits",
     "autoEdit": "approve-edits",
@@ -29,44 +32,35 @@ def is_wider(policy: Policy, than: Policy) -> bool:
     return POLICIES.index(policy) > POLICIES.index(than)
 
 
+def narrower(first: Policy, second: Policy) -> Policy:
+    return min(first, second, key=POLICIES.index)
+
+
 def mode_exceeds(mode: str, policy: Policy) -> bool:
     """Whether the mode may let the agent do unasked what the policy would not."""
     amounts_to = KNOWN_MODES.get(mode, "approve-all")
     return amounts_to != "ask" and is_wider(amounts_to, policy)
 
 
-def paths_in(call: Json) -> list[str]:
-    parts = [*(call.get("locations") or ()), *(call.get("content") or ())]
-    return list(dict.fromkeys(str(part["path"]) for part in parts if "path" in part))
-
-
-def _is_project_file(path: str, folder: str) -> bool:
-    """Hidden files hold git's hooks and the agents' own rules, so an edit there runs commands."""
-    place = PurePosixPath(folder, path)
-    return (
-        place.is_relative_to(folder)
-        and not path.startswith("~")
-        and not any(part.startswith(".") for part in place.relative_to(folder).parts)
-    )
-
-
-def _stays_in(folder: str, edit: Json) -> bool:
-    paths = paths_in(edit)
-    hides_one_end = edit["kind"] == "move" and len(paths) == 1
-    return not hides_one_end and all(_is_project_file(path, folder) for path in paths)
-
-
 def decide(
-    policy: Policy, folder: str, call: Json, is_question: bool
+    policy: Policy, folder: str, call: Json, is_question: bool, files: FileSystem
 ) -> Literal["allow", "deny", "ask"]:
     if policy == "deny-all":
         return "deny"
     # No policy knows the answer to a question.
-    if is_question:
+    if is_question or policy == "ask":
         return "ask"
-    needed: Policy = "approve-all"
-    if call.get("kind") in _READS:
-        needed = "approve-reads"
-    elif call.get("kind") in EDITS and _stays_in(folder, call):
-        needed = "approve-edits"
-    return "ask" if is_wider(needed, policy) else "allow"
+    if policy == "approve-all":
+        return "allow"
+    return "ask" if is_wider(_needed_policy(folder, call, files), policy) else "allow"
+
+
+def _needed_policy(folder: str, call: Json, files: FileSystem) -> Policy:
+    kind, arguments = call.get("kind"), call.get("rawInput")
+    # Codex gives a shell line the kind of what it seems to do.
+    is_command = isinstance(arguments, dict) and "command" in arguments
+    if kind in _READS and not (is_command or may_read_private_files(files, folder, call)):
+        return "approve-reads"
+    if kind in EDITS and edits_only_project_files(files, folder, call):
+        return "approve-edits"
+    return "approve-all"

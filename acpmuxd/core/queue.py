@@ -23,6 +23,7 @@ class Queue:
         self.ready: list[Prompt] = []
         """Agent messages that are not held."""
         self.held: list[Prompt] = []
+        self.held_by_cancel = 0
         self.parked: list[Prompt] = []
         self._by_supersede_key: dict[tuple[str | None, str | None], dict[str, Prompt]] = {}
         for prompt in sorted(prompts, key=by_rank):
@@ -63,6 +64,7 @@ class Queue:
         self.size += prompt.size
         if isinstance(state, Waiting):
             insort(self._lane(prompt), prompt, key=by_rank)
+            self.held_by_cancel += state.held == "cancelled"
             if prompt.supersede is not None:
                 key = prompt.sender.address, prompt.supersede
                 self._by_supersede_key.setdefault(key, {})[prompt.id] = prompt
@@ -78,6 +80,7 @@ class Queue:
             while lane[index] is not prompt:
                 index += 1
             del lane[index]
+            self.held_by_cancel -= prompt.held == "cancelled"
             if prompt.supersede is not None:
                 key = prompt.sender.address, prompt.supersede
                 del self._by_supersede_key[key][prompt.id]

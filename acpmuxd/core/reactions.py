@@ -2,10 +2,18 @@
 
 from typing import assert_never
 
-from acpmuxd.core import background, delivery, events, lifecycle, permissions, turns
+from acpmuxd.core import (
+    attention,
+    background,
+    delivery,
+    events,
+    lifecycle,
+    permissions,
+    settings,
+    turns,
+)
 from acpmuxd.core.chat import FromAgent, Live, Stopping, TimerName
 from acpmuxd.core.step import Step
-from acpmuxd.core.summary import needs_person
 
 
 def on_agent_event(step: Step, event: events.AgentEvent) -> None:
@@ -16,6 +24,7 @@ def on_agent_event(step: Step, event: events.AgentEvent) -> None:
         case events.Update():
             background.record_update(step, event)
         case events.Ready():
+            settings.check_first_mode(step, event)
             lifecycle.agent_ready(step, event)
         case events.StartFailed():
             lifecycle.start_failed(step, event.failure)
@@ -24,11 +33,11 @@ def on_agent_event(step: Step, event: events.AgentEvent) -> None:
         case events.ContextChanged():
             chat.context_id = event.context_id
         case events.Configured():
-            configured(step, event)
+            settings.on_configured(step, event)
         case events.ModeReported():
-            configured(step, events.Configured(mode=event.mode))
+            settings.on_mode_reported(step, event.mode)
         case events.ModelReported():
-            configured(step, events.Configured(model=event.model))
+            settings.set_model(step, event.model)
         case events.PromptTaken():
             background.close_bracket(step, "prompt")
             if chat.turn:
@@ -52,22 +61,9 @@ def on_agent_event(step: Step, event: events.AgentEvent) -> None:
         case events.PermissionWithdrawn():
             permissions.withdraw(step, event.key, FromAgent)
         case events.Remark():
-            step.record("remark", {"text": event.text})
+            step.record("remark", {"text": event.text} | ({"warns": True} if event.warns else {}))
         case _:
             assert_never(event)
-
-
-def configured(step: Step, event: events.Configured) -> None:
-    chat = step.chat
-    if event.error is not None:
-        step.record("remark", {"text": event.error})
-    changes = {}
-    if event.model is not None and event.model != chat.model:
-        chat.model = changes["model"] = event.model
-    if event.mode is not None and event.mode != chat.mode:
-        chat.mode = changes["mode"] = event.mode
-    if changes:
-        step.record_in(None, "chat_changed", changes)
 
 
 def on_timer(step: Step, name: TimerName) -> None:
@@ -86,8 +82,11 @@ def on_timer(step: Step, name: TimerName) -> None:
             if step.chat.turn:
                 step.chat.turn.cap = "passed"
         case "idle":
-            if is_idle(step):
+            # With such a process, `advance` arms the timer again.
+            if is_idle(step) and not step.around.has_detached_processes(step.chat):
                 lifecycle.put_to_sleep(step, "The agent was idle; the next prompt wakes it.")
+        case "mode":
+            settings.on_put_back_failed(step)
         case "unclaimed":
             permissions.withdraw_unclaimed(step)
         case "silence":
@@ -102,18 +101,24 @@ def is_idle(step: Step) -> bool:
 
 def advance(step: Step) -> None:
     """Does whatever the chat's state now calls for. Doing it twice changes nothing."""
+    if not step.chat.closed:
+        _do_work(step)
+    attention.update(step)
+
+
+def _do_work(step: Step) -> None:
     chat, queue = step.chat, step.queue
-    if chat.calling and not needs_person(chat, queue):
-        chat.calling = False
-    if chat.closed:
-        return
+    settings.drop_unchosen_mode(step)
+    if isinstance(chat.agent, Live) and chat.agent.is_outdated and is_idle(step):
+        lifecycle.put_to_sleep(step, "The agent is restarted with its new settings.")
     if isinstance(chat.agent, Live) and chat.agent.lacks_gate and chat.asks_every_command:
         lifecycle.put_to_sleep(step, "The agent is restarted, so that it asks about every command.")
     if chat.turn:
         delivery.ask_to_wrap_up(step)
     elif isinstance(chat.agent, Live):
-        # While a cancelled background turn winds down, a new prompt would be caught by the cancel.
-        if "cancel" not in chat.timers:
+        # A new prompt would be caught by the cancel of a background turn, run in a mode that is
+        # too wide, or meet the same missing login.
+        if not chat.timers.keys() & ("cancel", "mode", "restart"):
             delivery.start_next_turn(step)
     elif (queue.persons or queue.ready) and "restart" not in chat.timers:
         lifecycle.start_agent(step)

@@ -4,7 +4,7 @@ from acpmuxd.core import drain, outcomes
 from acpmuxd.core.chat import Trouble
 from acpmuxd.core.errors import Reason, Refusal
 from acpmuxd.core.events import Failure, FailureKind
-from acpmuxd.core.prompts import Prompt
+from acpmuxd.core.prompts import Done, Prompt
 from acpmuxd.core.step import Step
 
 DELAYS_MS = (10_000, 60_000, 300_000, 1_200_000)
@@ -38,17 +38,32 @@ def refusal_for(reason: Reason, message: str, name: str, **details: object) -> R
     return Refusal(reason, message, hint_for(reason, name), **details)
 
 
+def withdraw_awaited(step: Step, reason: Reason, message: str) -> None:
+    """Answers each waiting prompt whose sender waits with this error, so it will not run later."""
+    queue = step.queue
+    for prompt in [*queue.persons, *queue.ready, *queue.held]:
+        is_free = prompt.held != "cancelled" and prompt.kind != "digest"
+        if is_free and step.around.sender_waits(step.chat.id, prompt.id):
+            step.record_in(None, "queue_removed", {"promptId": prompt.id, "reason": "withdrawn"})
+            step.answer(prompt, Done(prompt.turn_id, None, (reason, message), withdrawn=True))
+
+
 def note_failure(step: Step, failure: Failure, at_start: bool) -> None:
     chat = step.chat
     trouble = chat.trouble or Trouble("error", "", step.now, at_start)
-    called = trouble.needs_person
+    was_pending = trouble.need is not None
     trouble.kind, trouble.message, trouble.at_start = failure.kind, failure.message, at_start
     trouble.failures += 1
+    trouble.holds_prompt = any(prompt.held for prompt in step.queue.persons)
     chat.trouble = trouble
-    if trouble.needs_person and not called:
-        outcomes.call_person(
-            step, "login" if failure.kind == "login" else "failing", failure.message
-        )
+    if trouble.need:
+        chat.alerts.pop("failed", None)
+        if not was_pending:
+            outcomes.call_person(step, trouble.need, trouble_title(trouble))
+
+
+def trouble_title(trouble: Trouble) -> str:
+    return f"Your prompt is held: {trouble.message}" if trouble.need == "held" else trouble.message
 
 
 def delay_ms(step: Step) -> int:

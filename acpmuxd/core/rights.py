@@ -88,7 +88,7 @@ def check_target(caller: Caller, right: Right, target: Target | None) -> None:
     child = target is not None and target.parent == caller.chat_id
     match right:
         case Right.DECIDE:
-            raise person_required("answer a permission request or set a turn cap")
+            raise person_required("answer a permission request, trust a folder or set a turn cap")
         case Right.ADMINISTER:
             raise not_allowed("an agent may not rename chats or control the hub")
         case Right.DRAIN if not own:

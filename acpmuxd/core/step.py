@@ -8,12 +8,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from acpmuxd.core.call_paths import FileSystem
 from acpmuxd.core.chat import Chat, Timer, TimerName
 from acpmuxd.core.errors import Refusal
+from acpmuxd.core.events import Configured
 from acpmuxd.core.frames import Json
 from acpmuxd.core.orders import Order
 from acpmuxd.core.prompts import Done, Prompt, Rank, State, Waiting
 from acpmuxd.core.queue import Queue
+from acpmuxd.core.scrub import OwnSecrets, scrubbed
 from acpmuxd.core.words import Hold
 
 Direction = Literal["in", "out", "mux"]
@@ -43,6 +46,12 @@ class Surroundings:
     idle_agent_secs: float
     person_looks: Callable[[str, Iterable[str] | None], bool]
     """Whether the person has this chat on screen or, given prompt ids, waits on it or on them."""
+    sender_waits: Callable[[str, str], bool]
+    """Whether a connection waits for the answer to this chat's prompt."""
+    has_detached_processes: Callable[[Chat], bool]
+    """Whether a process that the agent left behind, as with `nohup`, still runs."""
+    own_secrets: Callable[[], OwnSecrets]
+    files: FileSystem
 
 
 @dataclass(slots=True)
@@ -58,6 +67,8 @@ class Step:
     told: dict[str, Refusal] = field(default_factory=dict)
     """Errors for the senders of prompts that stay in the queue."""
     orders: list[Order | StartAgent | StopAgent] = field(default_factory=list)
+    configured: list[Configured] = field(default_factory=list)
+    """The agent's answers to changes of model or mode, for whoever asked."""
     pings: list[Ping] = field(default_factory=list)
     for_parent: list[str] = field(default_factory=list)
 
@@ -72,6 +83,9 @@ class Step:
         self.chat.last_seq += 1
         self.records.append((self.chat.last_seq, direction, kind, turn_id, msg))
         return self.chat.last_seq
+
+    def scrubbed(self, frame: Json) -> Json:
+        return scrubbed(frame, self.around.own_secrets())
 
     def place(self, prompt: Prompt, state: State, rank: Rank | None = None) -> None:
         self.queue.place(prompt, state, rank)

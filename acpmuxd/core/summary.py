@@ -2,7 +2,8 @@
 
 from itertools import islice
 
-from acpmuxd.core import permissions, retries
+from acpmuxd.core import lifecycle, permissions
+from acpmuxd.core.attention import needs_person
 from acpmuxd.core.chat import Chat
 from acpmuxd.core.frames import Json
 from acpmuxd.core.queue import Queue
@@ -20,11 +21,6 @@ def status(chat: Chat, queue: Queue) -> ChatStatus:
     return "running" if chat.turn or chat.bracket or about_to_run else "idle"
 
 
-def needs_person(chat: Chat, queue: Queue) -> bool:
-    in_trouble = chat.trouble is not None and chat.trouble.needs_person
-    return not chat.closed and bool(chat.asks or queue.parked or in_trouble)
-
-
 def summarise(chat: Chat, queue: Queue) -> Json:
     return {
         "sessionId": chat.id,
@@ -34,7 +30,9 @@ def summarise(chat: Chat, queue: Queue) -> Json:
         "policy": chat.policy,
         "parent": chat.parent,
         "model": chat.model,
-        "mode": chat.mode,
+        "mode": chat.reported_mode or chat.mode,
+        "trustedFolder": chat.trusted_folder,
+        "warning": lifecycle.describe_left_out(chat) if chat.left_out else None,
         "turnCapMs": chat.turn_cap_ms,
         "status": status(chat, queue),
         "agent": chat.agent.tag,
@@ -66,31 +64,3 @@ def list_queue(queue: Queue, limit: int | None) -> list[Json]:
         }
         for prompt in islice(queue, limit)
     ]
-
-
-def list_needs(chat: Chat, queue: Queue) -> list[Json]:
-    def need(kind: str, title: str, hint: str, since: int, **more: object) -> Json:
-        who = {"sessionId": chat.id, "name": chat.name}
-        return {**who, "kind": kind, "title": title, "hint": hint, "since": since, **more}
-
-    if not needs_person(chat, queue):
-        return []
-    needs = [
-        need(
-            "question" if ask.questions else "permission",
-            ask.title,
-            f"acpmuxctl session allow|deny {chat.name} {ask.id}",
-            ask.asked_at,
-            request=permissions.describe(ask),
-        )
-        for ask in chat.asks.values()
-    ]
-    if (trouble := chat.trouble) and trouble.needs_person:
-        kind = "login" if trouble.kind == "login" else "failing"
-        hint = retries.hint_for(retries.REASONS[trouble.kind], chat.name)
-        needs.append(need(kind, trouble.message, hint, trouble.since))
-    for message in queue.parked:
-        hint = f"acpmuxctl session queue {chat.name} resume"
-        title = retries.parked_title(message)
-        needs.append(need("parked", title, hint, message.queued_at, promptId=message.id))
-    return needs

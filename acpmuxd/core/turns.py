@@ -27,19 +27,24 @@ def steer_refused(step: Step, delivery_id: str) -> None:
         _return_steer(step, turn, step.queue.live[prompt_id])
 
 
+def _is_taken_back(turn: Turn, prompt: Prompt) -> bool:
+    """True for a prompt of whoever cancelled the turn. It is answered, and does not run again."""
+    return turn.cancelled and prompt.sender.address in (None, turn.cancelled_by_chat)
+
+
 def _return_steer(step: Step, turn: Turn, prompt: Prompt) -> None:
-    if turn.cancelled and prompt.from_person:
+    if _is_taken_back(turn, prompt):
         step.answer(prompt, Done(turn.id, "cancelled"))
     else:
         drain.requeue(step, prompt, None)
 
 
-def cancel(step: Step) -> bool:
-    """Returns whether there was anything to cancel."""
+def cancel(step: Step, by_chat: str | None = None) -> bool:
+    """Returns whether there was anything to cancel. Only the person's cancel holds messages."""
     chat, queue = step.chat, step.queue
     if chat.turn or chat.bracket:
-        if chat.turn:
-            chat.turn.cancelled = True
+        if (turn := chat.turn) and not (turn.cancelled and by_chat):
+            turn.cancelled, turn.cancelled_by_chat = True, by_chat
         step.record("cancel", {}, "out")
         permissions.cancel_all(step)
         step.orders.append(Cancel())
@@ -47,12 +52,14 @@ def cancel(step: Step) -> bool:
             step.arm("cancel", CANCEL_GRACE_MS)
     elif chat.closed or not (queue.persons or queue.ready):
         return False
-    elif queue.persons:
-        # The agent is still starting, and this is the prompt that the person thinks is running.
-        head = queue.persons[0]
+    elif head := next((prompt for prompt in queue if prompt.sender.address == by_chat), None):
+        # The agent is still starting, and this is the prompt that its sender thinks is running.
         step.record_in(None, "queue_removed", {"promptId": head.id, "reason": "withdrawn"})
         step.answer(head, Done(head.turn_id, "cancelled"))
-    _hold_after_cancel(step)
+    elif by_chat:
+        return False
+    if by_chat is None:
+        _hold_after_cancel(step)
     return True
 
 
@@ -62,7 +69,7 @@ def _hold_after_cancel(step: Step) -> None:
 
 
 def end(step: Step, ended: TurnEnded, holds: bool = True) -> None:
-    """`holds`: if it ends cancelled, the agent messages then wait for the person."""
+    """`holds`: unless a parent cancelled it, a cancel makes messages wait for the person."""
     chat, live = step.chat, step.queue.live
     if (turn := chat.turn) is None:
         return
@@ -71,11 +78,15 @@ def end(step: Step, ended: TurnEnded, holds: bool = True) -> None:
     status, stop_reason, failure = _outcome(turn, ended)
     kept = {steer: turn.steers.pop(steer, steer) for steer in ended.kept_steers}
     carried = [live[prompt_id] for prompt_id in turn.carried]
-    unread = [live[prompt_id] for prompt_id in turn.steers.values()]
-    if status == "completed":
-        carried, unread = carried + unread, []
-    end_seq = outcomes.show_end(step, turn, carried, status, stop_reason, failure)
+    unread: list[Prompt] = []
+    for steer in (live[prompt_id] for prompt_id in turn.steers.values()):
+        # The agent may have acted on a steer of the person's, which must not run again unasked.
+        counts_as_read = status == "completed" or (failure and steer.from_person)
+        (carried if counts_as_read else unread).append(steer)
+    end_seq, is_news = outcomes.show_end(step, turn, carried, status, stop_reason, failure)
     error = (retries.REASONS[failure.kind], failure.message) if failure else None
+    lacks_login = failure is not None and failure.kind == "login"
+    pings_before = len(step.pings)
 
     returned: list[Prompt] = []
     for prompt in carried:
@@ -84,10 +95,17 @@ def end(step: Step, ended: TurnEnded, holds: bool = True) -> None:
         done = Done(
             turn.id, stop_reason, error, joined, reply_seqs=(prompt.state.from_seq, end_seq)
         )
-        if status == "completed" or prompt.from_person:
+        if prompt.from_person and lacks_login and _waits_for_login(step, turn, prompt):
+            prompt.returns += 1
+            drain.requeue(step, prompt, "failed")
+        elif status == "completed" or prompt.from_person:
             step.answer(prompt, done)
         else:
-            returned += drain.take_apart(step, prompt, done) if prompt.parts else [prompt]
+            for message in drain.take_apart(step, prompt, done) if prompt.parts else [prompt]:
+                if _is_taken_back(turn, message):
+                    step.answer(message, done)
+                else:
+                    returned.append(message)
     for prompt in returned + unread:
         prompt.returns += 1
     for prompt in unread:
@@ -95,10 +113,10 @@ def end(step: Step, ended: TurnEnded, holds: bool = True) -> None:
     returned.sort(key=by_rank)
 
     if failure:
-        retries.note_failure(step, failure, at_start=False)
-        alone = not any(prompt.from_person for prompt in carried)
-        retries.requeue_failed(step, returned, failure, alone)
+        by_person = any(prompt.from_person for prompt in carried)
+        _after_failure(step, failure, returned, by_person, is_news)
     elif status == "cancelled":
+        holds = holds and turn.cancelled_by_chat is None
         for prompt in returned:
             drain.requeue(step, prompt, "cancelled" if holds else None)
         if holds:
@@ -107,8 +125,31 @@ def end(step: Step, ended: TurnEnded, holds: bool = True) -> None:
         chat.trouble = None
         step.disarm("retry")
         step.free("failed")
+    if is_news:
+        outcomes.mark_unread(step, pings=len(step.pings) == pings_before)
     if kept:
         delivery.adopt_steers(step, kept)
+
+
+def _waits_for_login(step: Step, turn: Turn, prompt: Prompt) -> bool:
+    """Claude Code finds out only in a turn. Nothing has run yet, and nobody has been told."""
+    return not (turn.reply.has_begun or step.around.sender_waits(step.chat.id, prompt.id))
+
+
+def _after_failure(
+    step: Step, failure: Failure, returned: list[Prompt], by_person: bool, is_news: bool
+) -> None:
+    """`by_person`: the turn carried a prompt of the person's, which nothing retries."""
+    retries.note_failure(step, failure, at_start=False)
+    retries.requeue_failed(step, returned, failure, alone=not by_person)
+    trouble = step.chat.trouble
+    assert trouble is not None
+    if failure.kind == "login":
+        retries.withdraw_awaited(step, retries.REASONS["login"], failure.message)
+    if trouble.holds_prompt:
+        step.arm("restart", retries.delay_ms(step))
+    if by_person and is_news and trouble.need is None:
+        outcomes.raise_alert(step, "failed", failure.message)
 
 
 def _outcome(turn: Turn, ended: TurnEnded) -> tuple[TurnStatus, str | None, Failure | None]:

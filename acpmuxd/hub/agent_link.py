@@ -12,7 +12,7 @@ from acpmuxd.agents.translator import Translator
 from acpmuxd.core.background import record_update
 from acpmuxd.core.chat import Live
 from acpmuxd.core.errors import Refusal
-from acpmuxd.core.events import Configured, Update
+from acpmuxd.core.events import Update
 from acpmuxd.core.frames import MAX_LINE_BYTES, decode_mending_text, line_too_long
 from acpmuxd.core.reactions import on_agent_event
 from acpmuxd.core.step import Step
@@ -44,8 +44,6 @@ class AgentLink:
     dropped_bytes: int = 0
     """From the middle of `partial_line`, once that is over the limit."""
     complaints: int = 0
-    configured: list[Configured] = field(default_factory=list)
-    """Since the hub last asked for a change."""
 
     def row(self) -> LinkRow:
         saved = dialects.save(self.translator)
@@ -117,8 +115,6 @@ class AgentLink:
                 if type(event) is Update and type(step.chat.agent) is Live:
                     record_update(step, event)
                     continue
-                if isinstance(event, Configured):
-                    self.configured[-3:] = [*self.configured[-2:], event]
                 on_agent_event(step, event)
             except Exception as error:
                 self._complain(step, self._own_fault(error))

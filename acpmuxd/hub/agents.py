@@ -21,6 +21,7 @@ from acpmuxd.hub.pacing import Pacer
 from acpmuxd.hub.trash import Trash
 from acpmuxd.hub.writer import RETRY_SECS, Batch, Writer
 from acpmuxd.process.job import Spec
+from acpmuxd.process.runner.family import Lineage, children
 from acpmuxd.process.spools import AgentSpools
 from acpmuxd.store.database import Database
 
@@ -58,6 +59,14 @@ class Agents:
         known = self._jobs.agent_of(chat)
         return known is not None and known.exit is not None
 
+    def has_detached_processes(self, chat: Chat) -> bool:
+        """The runner adopts every orphan, so those are the agent's only siblings."""
+        known = self._jobs.agent_of(chat)
+        try:
+            return bool(known and known.pid and len(children(Lineage(known.pid).parent)) > 1)
+        except OSError:
+            return True  # Sleep cannot be undone, so a doubt puts it off.
+
     def link(self, chat: Chat) -> AgentLink | None:
         if not isinstance(chat.agent, Starting | Live):
             return None
@@ -78,9 +87,8 @@ class Agents:
             )
         link = self._links[chat.id]
         setup, asks = link.translator.setup, chat.asks_every_command
-        must_ask = chat.policy != "approve-all"
-        if (setup.must_ask, setup.asks_every_command) != (must_ask, asks):
-            link.translator.setup = replace(setup, must_ask=must_ask, asks_every_command=asks)
+        if (setup.must_ask, setup.asks_every_command) != (chat.must_ask, asks):
+            link.translator.setup = replace(setup, must_ask=chat.must_ask, asks_every_command=asks)
         return link
 
     def forget(self, chat_id: str) -> None:
@@ -153,6 +161,8 @@ class Agents:
 
     def _start(self, step: Step, job_id: str) -> None:
         chat = step.chat
+        if not isinstance(chat.agent, Starting):
+            return  # It was stopped in the same step.
         secrets = self._database.chats.secrets(self._chats.get(chat.id).key)
         setup = environment.setup_for(self._home, chat, secrets)
         self._config.refresh()
@@ -169,7 +179,7 @@ class Agents:
             lifecycle.start_failed(step, failure, refusal.reason)
             return
         lifecycle.agent_launched(step, launch.lacks_gate, launch.left_out)
-        spec = Spec(launch.argv, chat.cwd, launch.env, self._home.socket)
+        spec = Spec(launch.argv, chat.cwd, launch.env, self._home.socket, umask=secrets.umask)
         description = f"acpmux agent of {chat.name}"
         known = self._jobs.launch(job_id, "agent", chat.id, f"agents/{job_id}", description, spec)
         translator = dialects.open_translator(harness.kind, setup, None)

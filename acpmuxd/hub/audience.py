@@ -57,6 +57,9 @@ class Audience:
             or any(waiter.is_person for id in prompt_ids for waiter in self.waiters[chat_id, id])
         )
 
+    def sender_waits(self, chat_id: str, prompt_id: str) -> bool:
+        return bool(self.waiters[chat_id, prompt_id])
+
     @contextmanager
     def changes(self, chat_ids: list[str], person_waits: bool = False) -> Iterator[asyncio.Event]:
         """An event that is set whenever one of the chats does more than stream."""
@@ -73,6 +76,14 @@ class Audience:
             for group in groups:
                 for chat_id in chat_ids:
                     group.discard(chat_id, changed)
+
+    @contextmanager
+    def listening(self, chat_id: str, listener: Callable[[Stored], None]) -> Iterator[None]:
+        self.feeds.add(chat_id, listener)
+        try:
+            yield
+        finally:
+            self.feeds.discard(chat_id, listener)
 
     def on_stored(self, stored: Stored) -> None:
         step, chat_id = stored.step, stored.step.chat.id

@@ -1,5 +1,6 @@
 """Runs the rules on a chat, and stores each step whole."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,15 +11,18 @@ import orjson
 
 from acpmuxd.config import Config
 from acpmuxd.core import admission, reactions, tasks
+from acpmuxd.core.call_paths import FileSystem
 from acpmuxd.core.chat import Asleep, Chat
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.prompts import Prompt, State
 from acpmuxd.core.queue import Queue
+from acpmuxd.core.scrub import OwnSecrets
 from acpmuxd.core.step import Step, Surroundings
 from acpmuxd.core.summary import summarise
 from acpmuxd.hub import clock
 from acpmuxd.hub.writer import Batch, Writer
 from acpmuxd.store.database import Database
+from acpmuxd.store.pings import PingRow
 from acpmuxd.store.records import Record
 
 
@@ -28,12 +32,13 @@ class OpenChat:
     chat: Chat
     queue: Queue
     indexed_as: tuple[str, bool]
+    own_secrets: OwnSecrets | None = None
 
     @property
     def is_live(self) -> bool:
         """Whether it may have something to do or to show with no client asking."""
         chat = self.chat
-        has_work = self.queue.live or chat.timers or chat.trouble or chat.asks
+        has_work = self.queue.live or chat.timers or chat.trouble or chat.asks or chat.alerts
         return bool(has_work or chat.running_tasks) or not isinstance(chat.agent, Asleep)
 
 
@@ -46,10 +51,17 @@ class Stored:
     states: dict[str, State]
     summary: bytes
     only_streamed: bool
+    pings: list[PingRow]
+
+
+class Watchers(Protocol):
+    def person_looks(self, chat_id: str, prompt_ids: Iterable[str] | None) -> bool: ...
+    def sender_waits(self, chat_id: str, prompt_id: str) -> bool: ...
 
 
 class Driver(Protocol):
     def agent_is_gone(self, chat: Chat) -> bool: ...
+    def has_detached_processes(self, chat: Chat) -> bool: ...
     def carry_out_orders(self, step: Step) -> None: ...
     def save(self, step: Step, batch: Batch) -> None: ...
     def forget(self, chat_id: str) -> None: ...
@@ -67,7 +79,8 @@ class Chats:
         database: Database,
         writer: Writer,
         config: Config,
-        person_looks: Callable[[str, Iterable[str] | None], bool],
+        watchers: Watchers,
+        private_paths: tuple[str, ...],
     ) -> None:
         self.open: dict[str, OpenChat] = {}
         self.listeners: list[Callable[[Stored], None]] = []
@@ -76,7 +89,8 @@ class Chats:
         self._database = database
         self._writer = writer
         self._config = config
-        self._person_looks = person_looks
+        self._watchers = watchers
+        self._files = FileSystem(os.path.realpath, private_paths)
 
     def find(self, chat_id: str) -> OpenChat | None:
         """Only live chats stay in memory, so the result must not be kept across an `await`."""
@@ -104,9 +118,27 @@ class Chats:
         """A step that is not stored, for rules that only look."""
         values = self._config.values
         around = Surroundings(
-            clock.new_id, values.auto_digest_at, values.idle_agent_secs, self._person_looks
+            clock.new_id,
+            values.auto_digest_at,
+            values.idle_agent_secs,
+            self._watchers.person_looks,
+            self._watchers.sender_waits,
+            self.driver.has_detached_processes,
+            partial(self._own_secrets, opened),
+            self._files,
         )
         return Step(opened.chat, opened.queue, clock.now(), around)
+
+    def _own_secrets(self, opened: OpenChat) -> OwnSecrets:
+        if opened.own_secrets is None:
+            secrets = self._database.chats.secrets(opened.key)
+            pairs = frozenset(
+                (pair["name"], pair["value"])
+                for server in secrets.mcp_servers
+                for pair in (*server.get("env", ()), *server.get("headers", ()))
+            )
+            opened.own_secrets = OwnSecrets(secrets.token, pairs)
+        return opened.own_secrets
 
     @contextmanager
     def step(self, chat_id: str) -> Iterator[Step]:
@@ -156,11 +188,23 @@ class Chats:
         database.chats.save(opened.key, chat, summary)
         self._index(opened)
 
-        only_streamed = step.streamed == len(records) > 0 and not step.touched
+        only_streamed = step.streamed == len(records) > 0 and not (step.touched or step.configured)
         batch.needs_sync |= step.streamed < len(records)
         states = {prompt_id: prompt.state for prompt_id, prompt in step.touched.items()}
-        stored = Stored(step, records, states, summary, only_streamed)
+        stored = Stored(step, records, states, summary, only_streamed, self._store_pings(step))
+        batch.needs_sync |= bool(stored.pings)
         batch.after.extend(partial(listener, stored) for listener in self.listeners)
+
+    def _store_pings(self, step: Step) -> list[PingRow]:
+        if not step.pings:
+            return []
+        self._config.refresh()
+        if self._config.ever_good and not self._config.values.notify_command:
+            return []
+        rows = [PingRow(clock.new_id(), step.chat.name, *ping, step.now) for ping in step.pings]
+        for row in rows:
+            self._database.pings.add(row)
+        return rows
 
     def _index(self, opened: OpenChat) -> None:
         chat, live = opened.chat, opened.is_live

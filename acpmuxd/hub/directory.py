@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from acpmuxd.core import lifecycle, policy
+from acpmuxd.core import lifecycle, settings
 from acpmuxd.core.chat import Chat
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.spelling import nearest
@@ -99,19 +99,40 @@ class Directory:
             lifecycle.put_to_sleep(step, "The agent is restarted with a new environment.")
             step.free("failed")
 
-    def set_policy(self, chat_id: str, new: Policy) -> None:
-        """Narrowing reaches the children too, or one of them would be a way round it."""
-        narrowed = policy.is_wider(self._chats.get(chat_id).chat.policy, new)
+    def set_policy(self, chat_id: str, new: Policy, by_person: bool) -> None:
+        """Narrowing reaches every descendant, or one of them would be a way round it."""
         with self._chats.step(chat_id) as step:
-            lifecycle.set_policy(step, new)
-        for child in self._database.chats.children(chat_id) if narrowed else ():
-            if policy.is_wider(self._chats.get(child.id).chat.policy, new):
-                self.set_policy(child.id, new)
+            narrowed = settings.set_policy(step, new, by_person)
+        for descendant in self._descendants(chat_id) if narrowed else ():
+            with self._chats.step(descendant.id) as step:
+                settings.narrow_to(step, new)
+
+    def set_trust(self, chat_id: str, trusted: bool) -> None:
+        """Reaches the descendants too, except those whose own folder the person has trusted."""
+        chat = self._chats.get(chat_id).chat
+        old, new = chat.trusted_folder, chat.cwd if trusted else None
+        with self._writer.change():
+            for member_id in (chat_id, *(ref.id for ref in self._descendants(chat_id))):
+                with self._chats.step(member_id) as step:
+                    if step.chat.trusted_folder == old:
+                        settings.set_trusted_folder(step, new)
+
+    def _descendants(self, chat_id: str) -> list[ChatRef]:
+        found = self._database.chats.children(chat_id)
+        for member in found:
+            found += self._database.chats.children(member.id)
+        return found
 
     def purge(self, ref: ChatRef) -> None:
         with self._writer.change() as batch:
             with self._chats.step(ref.id) as step:
                 lifecycle.purge(step)
+            grandparent = step.chat.parent
+            for child in self._database.chats.children(ref.id):
+                self._database.chats.set_parent(child.key, grandparent)
+                with self._chats.step(child.id) as step:
+                    step.chat.parent = grandparent
+                    step.record_in(None, "chat_changed", {"parent": grandparent})
             self._chats.forget(ref.id)
             self._database.chats.remove(ref.key)
             self._trash.add(self._home.context_folder(ref.id))

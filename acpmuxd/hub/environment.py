@@ -73,7 +73,7 @@ def setup_for(home: Home, chat: Chat, secrets: Secrets) -> Setup:
         chat.context_id,
         chat.model,
         chat.mode or chat.asking_mode,
-        chat.policy != "approve-all",
+        chat.must_ask,
         chat.asks_every_command,
         chat.trusted_folder,
         home.private_paths,

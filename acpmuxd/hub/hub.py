@@ -36,7 +36,7 @@ class Hub:
         self.writer = writer = Writer(database)
         self.audience = Audience()
         self.places = places = TaskPlaces(home.state_dir)
-        self.chats = chats = Chats(database, writer, config, self.audience.person_looks)
+        self.chats = chats = Chats(database, writer, config, self.audience, home.private_paths)
         self.jobs = jobs = Jobs(
             database, writer, home.state_dir, config.values.launcher, home.run_by_systemd
         )
@@ -50,7 +50,7 @@ class Hub:
         )
         chats.driver = self.agents
         self.timers = Timers(writer, chats)
-        self.pings = Pings(config, home.socket)
+        self.pings = Pings(database, writer, config, home.socket)
         chats.listeners += [part.on_stored for part in (self.audience, self.timers, self.pings)]
         chats.listeners.append(trail.on_stored)
         jobs.on_output = self.agents.on_output
@@ -64,6 +64,7 @@ class Hub:
         await self.jobs.supervisor.open()
         self.jobs.pick_up()
         self.tasks.pick_up()
+        self.pings.pick_up()
         for ref in self.database.chats.live():
             self.writer.persist(partial(self._resume, ref.id, restarted=True))
         self.writer.persist(self.notices.offer_all_owed)

@@ -1,59 +1,93 @@
-"""Runs `notify_command`. What it is about reaches it only through its environment."""
+"""Runs `notify_command` for each stored ping, until it succeeds or an hour has passed.
+
+What a ping is about reaches the command only through its environment.
+"""
 
 import asyncio
 import os
 import signal
 from asyncio.subprocess import DEVNULL
 from contextlib import suppress
+from functools import partial
 
 from acpmuxd import journal
 from acpmuxd.config import Config
-from acpmuxd.hub import environment
+from acpmuxd.hub import clock, environment
 from acpmuxd.hub.chats import Stored
+from acpmuxd.hub.writer import Writer
 from acpmuxd.process.job import shell_argv
+from acpmuxd.store.database import Database
+from acpmuxd.store.pings import PingRow
 
 TIMEOUT_SECS = 30
 AT_ONCE = 8
+RETRY_DELAYS_SECS = (1, 5, 15, 60, 300)
+RETRIED_FOR_MS = 3_600_000
 
 
 class Pings:
-    def __init__(self, config: Config, socket: str) -> None:
+    def __init__(self, database: Database, writer: Writer, config: Config, socket: str) -> None:
+        self._database = database
+        self._writer = writer
         self._config = config
         self._socket = socket
         self._running: set[asyncio.Task[None]] = set()
         self._turns = asyncio.Semaphore(AT_ONCE)
 
-    def on_stored(self, stored: Stored) -> None:
-        if not stored.step.pings:
-            return
-        self._config.refresh()
-        if not (command := self._config.values.notify_command):
-            return
-        for ping in stored.step.pings:
-            env = environment.inheritable(None) | {
-                "ACPMUX_SOCKET": self._socket,
-                "ACPMUX_EVENT": ping.event,
-                "ACPMUX_SESSION_NAME": stored.step.chat.name,
-                "ACPMUX_TEXT": ping.text,
-            }
-            task = asyncio.create_task(self._run(command, env))
-            self._running.add(task)
-            task.add_done_callback(self._running.discard)
+    def pick_up(self) -> None:
+        """Each stored ping gets at least one try, however long no hub has run."""
+        for ping in self._database.pings.all():
+            self._start(ping, failures=0)
 
-    async def _run(self, command: str, env: dict[str, str]) -> None:
-        try:
-            async with self._turns:
-                problem = await _outcome(command, env)
-        except OSError as error:
-            problem = f"could not start: {error.strerror}"
+    def on_stored(self, stored: Stored) -> None:
+        for ping in stored.pings:
+            self._start(ping, failures=0)
+
+    def _start(self, ping: PingRow, failures: int) -> None:
+        task = asyncio.create_task(self._try(ping, failures))
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+
+    async def _try(self, ping: PingRow, failures: int) -> None:
+        async with self._turns:
+            problem = await self._run(ping)
+        is_retried = problem and clock.now() - ping.made_at < RETRIED_FOR_MS
+        if is_retried:
+            delay = RETRY_DELAYS_SECS[min(failures, len(RETRY_DELAYS_SECS) - 1)]
+            asyncio.get_running_loop().call_later(delay, self._start, ping, failures + 1)
+        else:
+            self._writer.persist(partial(self._remove, ping))
+            self._writer.flush()
+        sequel = "; it is tried again" if is_retried else "; given up" if problem else ""
         journal.event(
             "ping",
-            f"{env['ACPMUX_SESSION_NAME']}: notify_command {problem or 'ran'}",
+            f"{ping.chat_name}: notify_command {problem or 'ran'}{sequel}",
             warning=bool(problem),
             state="failed" if problem else "sent",
-            reason=env["ACPMUX_EVENT"],
-            session_name=env["ACPMUX_SESSION_NAME"],
+            reason=ping.event,
+            session_name=ping.chat_name,
         )
+
+    def _remove(self, ping: PingRow) -> None:
+        with self._writer.change(sync=False):
+            self._database.pings.remove(ping.id)
+
+    async def _run(self, ping: PingRow) -> str | None:
+        """Returns what went wrong. The config is read for each try, so that it can be mended."""
+        self._config.refresh()
+        if not (command := self._config.values.notify_command):
+            return "is not set"
+        env = environment.inheritable(None) | {
+            "ACPMUX_SOCKET": self._socket,
+            "ACPMUX_PING_ID": ping.id,
+            "ACPMUX_EVENT": ping.event,
+            "ACPMUX_SESSION_NAME": ping.chat_name,
+            "ACPMUX_TEXT": ping.text,
+        }
+        try:
+            return await _outcome(command, env)
+        except OSError as error:
+            return f"could not start: {error.strerror}"
 
 
 async def _outcome(command: str, env: dict[str, str]) -> str | None:

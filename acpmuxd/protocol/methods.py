@@ -92,6 +92,9 @@ METHODS = {
     "_acpmux/kill": Method(ask.Kill, "Empty", Right.CHILD, "Close or purge a chat."),
     "_acpmux/rename": Method(ask.Rename, "Summary", Right.ADMINISTER, "Rename a chat."),
     "_acpmux/set_policy": Method(ask.SetPolicy, "Summary", Right.POLICY, "Set the policy."),
+    "_acpmux/set_trust": Method(
+        ask.SetTrust, "Summary", Right.DECIDE, "Trust the chat's folder, or take that back."
+    ),
     "_acpmux/set_turn_cap": Method(ask.SetTurnCap, "Summary", Right.DECIDE, "Set the turn cap."),
     "_acpmux/permission_respond": Method(
         ask.PermissionRespond, "Decided", Right.DECIDE, "Answer a permission request or question."

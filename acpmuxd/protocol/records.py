@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from acpmuxd.core.events import FailureKind, Trigger
+from acpmuxd.core.events import Trigger
 from acpmuxd.core.words import Hold, MessageClass, Policy, TurnStatus
 from acpmuxd.protocol.base import Model
-from acpmuxd.protocol.results import Object, Permission, Task
+from acpmuxd.protocol.results import Object, Permission, Task, TurnError
 
 
 class DigestPart(Model):
@@ -102,11 +102,6 @@ class TurnStarted(Model):
     joined_prompt_ids: list[str]
 
 
-class TurnError(Model):
-    kind: FailureKind
-    message: str
-
-
 class TurnResult(Model):
     turn_id: str
     prompt_id: str
@@ -142,11 +137,14 @@ class ChatChanged(Model):
     model: str | None = None
     mode: str | None = None
     turn_cap_ms: int | None = None
+    trusted_folder: str | None = None
+    parent: str | None = None
     closed: bool | None = None
 
 
 class Remark(Model):
     text: str
+    warns: bool | None = Field(None, description="Also sent as `_acpmux/warning`.")
 
 
 class Cancel(Model):

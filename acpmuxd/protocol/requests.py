@@ -214,6 +214,10 @@ class SetPolicy(InChat):
     policy: Policy
 
 
+class SetTrust(InChat):
+    trusted: bool
+
+
 class SetTurnCap(InChat):
     turn_cap_ms: Annotated[int, Field(ge=0, le=365 * 86_400_000)] | None = Field(
         description="0 or null turns the cap off."

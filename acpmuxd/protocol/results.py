@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from acpmuxd.core.errors import ClientReason, Reason
+from acpmuxd.core.events import FailureKind
 from acpmuxd.core.exits import ExitReason
 from acpmuxd.core.words import (
     ChatStatus,
@@ -86,12 +87,18 @@ class LastMessage(Model):
     text: str = Field(description="At most 2,000 characters; `_acpmux/last` has all of it.")
 
 
+class TurnError(Model):
+    kind: FailureKind
+    message: str
+
+
 class LastTurn(Model):
     turn_id: str
     prompt_id: str
     status: TurnStatus
     stop_reason: str | None
     ended_at: int
+    error: TurnError | None = None
 
 
 class Permission(Model):
@@ -101,6 +108,9 @@ class Permission(Model):
     options: list[Object]
     questions: list[Object]
     asked_at: int
+    whole_in_seq: int | None = Field(
+        None, description="The record that has the whole call, if `toolCall` is only an outline."
+    )
 
 
 class Summary(Model):
@@ -112,6 +122,8 @@ class Summary(Model):
     parent: str | None
     model: str | None
     mode: str | None
+    trusted_folder: str | None = Field(None, description="The folder that the person trusted.")
+    warning: str | None = Field(None, description="What was left out of an untrusted folder.")
     turn_cap_ms: int | None
     status: ChatStatus
     agent: Literal["asleep", "starting", "live", "stopping"]
@@ -256,9 +268,12 @@ class Last(Model):
 class PendingItem(Model):
     session_id: str
     name: str
-    kind: Literal["permission", "question", "login", "failing", "parked"]
+    kind: Literal[
+        "permission", "question", "login", "failing", "parked", "failed", "context_lost", "held"
+    ]
     title: str
-    hint: str
+    hint: str = Field(description="The first of `remedies`.")
+    remedies: list[str] = Field(description="Commands that can be pasted on the hub's host.")
     since: int
     request: Permission | None = None
     prompt_id: str | None = None

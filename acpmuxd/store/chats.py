@@ -26,6 +26,7 @@ class Secrets:
     token: str
     env: dict[str, str]
     mcp_servers: list[Json]
+    umask: int | None = None
 
 
 class ChatTable:
@@ -53,6 +54,9 @@ class ChatTable:
 
     def index(self, key: int, name: str, live: bool) -> None:
         self._sql.execute("UPDATE chats SET name = ?, live = ? WHERE key = ?", (name, live, key))
+
+    def set_parent(self, key: int, parent: str | None) -> None:
+        self._sql.execute("UPDATE chats SET parent = ? WHERE key = ?", (parent, key))
 
     def remove(self, key: int) -> None:
         self._sql.execute("DELETE FROM chats WHERE key = ?", (key,))

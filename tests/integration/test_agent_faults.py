@@ -30,14 +30,15 @@ def test_a_request_goes_with_its_agent(hub):
     asked(hub, "a")
     hub.cli("bg", "start", "--wait", "--", f"kill -9 {hub.agent_log('a')[0]['pid']}")
     assert "signal 9" in hub.until("a", "turn_result")["msg"]["error"]["message"]
-    assert needs(hub) == []
+    assert needs(hub) == [("a", "failed")]
 
 
 def test_a_hang_at_start_delays_no_other_chat_and_keeps_the_prompt(hub):
     hub.fault("hang-at-start")
     hub.new("a", ready=False, harness="faulty")
     wire = hub.connect()
-    turn = wire.begin_prompt("a", "one")
+    hub.wire.post("a", "one")
+    turn = wire.begin_prompt("a", "awaited")
     hub.new("b")
     assert reply_to(hub, "b", "two") == "echo: two"
     (start,) = eventually(lambda: hub.agent_log("a", "start"))

@@ -150,8 +150,9 @@ def test_watching_one_chat_gives_its_history_then_its_records_and_summaries(hub)
 
 def test_a_model_that_keeps_the_agent_from_starting_can_be_taken_back(hub):
     hub.new("a", ready=False, model="typo")
+    hub.wire.post("a", "hello")
     with pytest.raises(Refused, match="--model ''"):
-        hub.wire.prompt("a", "hello")
+        hub.wire.prompt("a", "awaited")
     hub.cli("session", "set", "a", "--model", "")
     assert hub.idle("a")["preview"] == "echo: hello"
 

@@ -15,7 +15,7 @@ KINDS = ("read", "search", "edit", "delete", "execute", "fetch", "other")
         ("deny-all", 0, 0),
         ("ask", 0, 7),
         ("approve-reads", 2, 5),
-        ("approve-edits", 4, 3),
+        ("approve-edits", 2, 5),  # These edits name no path.
         ("approve-all", 7, 0),
     ],
 )

@@ -46,13 +46,13 @@ def _plan(call: Call, params: ask.NewSession, options: ask.NewOptions) -> tuple[
         parent = hub.chats.get(call.caller.chat_id)
         if options.env is not None or params.mcp_servers:
             raise not_allowed("a child chat has its parent's environment, and takes no mcpServers")
-        if options.policy and policy.is_wider(options.policy, parent.chat.policy):
+        if options.policy and policy.is_wider(options.policy, parent.chat.effective_policy):
             raise person_required("give a child chat a wider policy than its parent's")
         if options.trust:
             raise person_required("trust a folder")
         trusted_folder = parent.chat.trusted_folder
         env = hub.database.chats.secrets(parent.key).env
-        harness, chosen = parent.chat.harness, parent.chat.policy
+        harness, chosen = parent.chat.harness, parent.chat.effective_policy
     servers = [checked_server(server) for server in params.mcp_servers]
     harness = options.harness or harness
     environment.check_chat_folder(params.cwd)

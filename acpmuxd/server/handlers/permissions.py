@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from acpmuxd.core import admission, permissions, summary
+from acpmuxd.core import admission, attention, permissions
 from acpmuxd.core.chat import Ask, FromGate
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.frames import Json
@@ -15,7 +15,7 @@ from acpmuxd.server.calls import Call, handles
 async def pending(call: Call, params: ask.Nothing) -> Json:
     call.hub.writer.flush()
     chats = call.hub.chats.open.values()
-    needs = [need for opened in chats for need in summary.list_needs(opened.chat, opened.queue)]
+    needs = [need for opened in chats for need in attention.list_needs(opened.chat, opened.queue)]
     return {"pending": sorted(needs, key=lambda need: need["since"])}
 
 
@@ -86,7 +86,7 @@ async def pass_gate(call: Call, key: str, tool_call: Json, granted: str | None =
         return
     chat = hub.chats.get(chat_id).chat
     grant = permissions.verdict_on(chat, FromGate(key, granted)) if granted else None
-    if chat.policy == "approve-all" or (grant and grant.allowed):
+    if not chat.must_ask or (grant and grant.allowed):
         return
     source = FromGate(key, permissions.subject_of(tool_call["rawInput"]))
     with hub.audience.changes([chat_id]) as changed:

@@ -48,7 +48,7 @@ def _sender(call: Call, from_agent: str | None) -> Sender:
     if _READS_AS_THE_HUB.match(name):
         name = caller.chat_id
     # A slash command can change the person's settings, and no policy is asked about it.
-    may_command = call.ref.parent == own.id and own.policy == "approve-all"
+    may_command = call.ref.parent == own.id and not own.must_ask
     return Sender(own.id, name, caller.origin, may_command)
 
 
@@ -205,6 +205,6 @@ async def cancel(call: Call, params: ask.Cancel) -> Json:
             hit = [*turn.carried, *turn.steers.values()] if turn else [p.id for p in queue.persons]
             if not call.caller.is_person and any(queue.live[id].from_person for id in hit):
                 raise person_required("cancel their own prompts")
-            cancelled = turns.cancel(step)
+            cancelled = turns.cancel(step, call.caller.chat_id)
     await call.hub.writer.stored()
     return {"cancelled": cancelled}

@@ -33,7 +33,7 @@ async def events(call: Call, params: ask.Events) -> Json:
 
 def _mark_seen(call: Call) -> None:
     chat = call.hub.chats.get(call.ref.id).chat
-    if call.caller.is_person and (chat.unread or chat.calling):
+    if call.caller.is_person and (chat.unread or chat.calling or chat.alerts):
         # A full disk is no reason not to show a chat.
         with suppress(Refusal), call.hub.chats.step(chat.id) as step:
             outcomes.mark_seen(step)

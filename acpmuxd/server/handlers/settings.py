@@ -1,19 +1,19 @@
-"""A chat's name, policy, model, mode and turn cap."""
+"""A chat's name, policy, trust, model, mode and turn cap."""
 
 import asyncio
 
-from acpmuxd.core import delivery, lifecycle, policy, reactions
-from acpmuxd.core.chat import Chat, Live, Starting
+from acpmuxd.core import delivery, lifecycle, policy, reactions, settings
+from acpmuxd.core.chat import Asleep, Chat, Live
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.events import Configured
 from acpmuxd.core.frames import Json
-from acpmuxd.core.orders import Configure
-from acpmuxd.core.rights import person_required
 from acpmuxd.core.words import Policy
+from acpmuxd.hub.chats import Stored
 from acpmuxd.protocol import requests as ask
 from acpmuxd.server.calls import Call, handles, invalid
 
 AGENT_ANSWER_SECS = 30
+_NO_ANSWER = Configured(error="the agent ended before it answered")
 
 
 def modes_of(chat: Chat) -> Json:
@@ -42,17 +42,19 @@ async def set_turn_cap(call: Call, params: ask.SetTurnCap) -> object:
 
 
 async def _set_policy(call: Call, new: Policy) -> object:
-    if not call.caller.is_person and policy.is_wider(
-        new, call.hub.chats.get(call.ref.id).chat.policy
-    ):
-        raise person_required("widen a policy")
-    call.hub.directory.set_policy(call.ref.id, new)
+    call.hub.directory.set_policy(call.ref.id, new, call.caller.is_person)
     return await call.summary_once_stored()
 
 
 @handles("_acpmux/set_policy")
 async def set_policy(call: Call, params: ask.SetPolicy) -> object:
     return await _set_policy(call, params.policy)
+
+
+@handles("_acpmux/set_trust")
+async def set_trust(call: Call, params: ask.SetTrust) -> object:
+    call.hub.directory.set_trust(call.ref.id, params.trusted)
+    return await call.summary_once_stored()
 
 
 @handles("session/set_mode")
@@ -65,7 +67,7 @@ async def _set_mode(call: Call, mode: str) -> None:
     if mode in policy.POLICIES:
         await _set_policy(call, mode)
     else:
-        await _configure(call, Configure(mode=mode))
+        await _configure(call, mode=mode)
 
 
 @handles("session/set_config_option")
@@ -73,7 +75,7 @@ async def set_config_option(call: Call, params: ask.SetConfigOption) -> Json:
     if not params.value and params.config_id != "policy":
         await _back_to_default(call, params.config_id)
     elif params.config_id == "model":
-        await _configure(call, Configure(model=params.value))
+        await _configure(call, model=params.value)
     elif params.config_id == "mode" or params.value in policy.POLICIES:
         await _set_mode(call, params.value)
     else:
@@ -90,15 +92,13 @@ async def set_config_option(call: Call, params: ask.SetConfigOption) -> Json:
 
 
 async def _back_to_default(call: Call, setting: str) -> None:
-    if getattr(call.stored_chat().chat, setting) is None:
+    chat = call.stored_chat().chat
+    if not (chat.model if setting == "model" else chat.mode or chat.reported_mode):
         return
     with call.hub.chats.step(call.ref.id) as step:
         if isinstance(step.chat.agent, Live) and not reactions.is_idle(step):
             raise invalid(f"a default {setting} needs a new agent", "Try again when it is idle.")
-        setattr(step.chat, setting, None)
-        step.record_in(None, "chat_changed", {setting: None})
-        lifecycle.put_to_sleep(step, f"The next agent starts with its default {setting}.")
-        step.disarm("restart")
+        settings.reset(step, setting, call.caller.is_person)
     await call.hub.writer.stored()
 
 
@@ -106,33 +106,41 @@ def _refused(why: str) -> Refusal:
     return Refusal("agent.setting_refused", why, "Choose a model or mode that the agent offers.")
 
 
-async def _configure(call: Call, order: Configure) -> None:
-    """A live agent has the last word. One that sleeps gets the setting when it wakes."""
-    hub, chat_id = call.hub, call.ref.id
-    with hub.audience.changes([chat_id]) as changed:
-        while isinstance(hub.chats.get(chat_id).chat.agent, Starting):
+async def _wake(call: Call, changed: asyncio.Event) -> None:
+    """Returns once the agent is live, or is known not to start."""
+    chats, tried = call.hub.chats, False
+    while not isinstance((chat := chats.get(call.ref.id).chat).agent, Live):
+        if isinstance(chat.agent, Asleep):
+            if tried or chat.closed or (chat.trouble and chat.trouble.at_start):
+                return
+            tried = True
+            with chats.step(chat.id) as step:
+                lifecycle.start_agent(step)
+            await call.hub.writer.stored()
+        else:
             changed.clear()
             await changed.wait()
+
+
+async def _configure(call: Call, model: str | None = None, mode: str | None = None) -> None:
+    """The agent has the last word, so it is woken. One that cannot run checks it as it starts."""
+    hub, chat_id = call.hub, call.ref.id
+    answers: dict[str, Configured] = {}
+
+    def hear(stored: Stored) -> None:
+        answers.update((answer.key, answer) for answer in stored.step.configured)
+
+    with hub.audience.changes([chat_id]) as changed, hub.audience.listening(chat_id, hear):
+        await _wake(call, changed)
         with hub.chats.step(chat_id) as step:
-            chat = step.chat
-            too_wide = order.mode is not None and policy.mode_exceeds(order.mode, chat.policy)
-            if too_wide and not call.caller.is_person:
-                raise person_required("set a mode that is wider than the policy")
-            if link := hub.agents.link(chat):
-                link.configured.clear()
-                step.orders.append(order)
-            else:
-                reactions.configured(step, Configured(order.model, order.mode))
-                step.disarm("restart")  # The old setting may be why it would not start.
+            key = settings.change(step, model, mode, call.caller.is_person)
         await hub.writer.stored()
         try:
             async with asyncio.timeout(AGENT_ANSWER_SECS):
-                while link and not link.configured:
-                    if not isinstance(hub.chats.get(chat_id).chat.agent, Live):
-                        raise _refused("the agent ended before it answered")
+                while key in call.stored_chat().chat.setting_changes:
                     changed.clear()
                     await changed.wait()
         except TimeoutError:
             raise _refused(f"the agent did not answer within {AGENT_ANSWER_SECS} s") from None
-    if link and (error := link.configured[0].error):
+    if key and (error := answers.get(key, _NO_ANSWER).error):
         raise _refused(error)

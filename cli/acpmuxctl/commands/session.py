@@ -107,13 +107,16 @@ def configure(args: Namespace) -> None:
     changes: list[tuple[str, Json]] = []
     if args.policy is not None:
         changes.append(("_acpmux/set_policy", {"policy": args.policy}))
+    if args.trust or args.no_trust:
+        changes.append(("_acpmux/set_trust", {"trusted": args.trust}))
     for option, value in (("model", args.model), ("mode", args.mode)):
         if value is not None:
             changes.append(("session/set_config_option", {"configId": option, "value": value}))
     if args.turn_cap is not None:
         changes.append(("_acpmux/set_turn_cap", {"turnCapMs": round(args.turn_cap * 1000)}))
     if not changes:
-        raise usage_error("there is nothing to set", "Add --policy, --model, --mode or --turn-cap.")
+        hint = "Add --policy, --trust, --model, --mode or --turn-cap."
+        raise usage_error("there is nothing to set", hint)
     with Client(args.host) as client:
         for method, params in changes:
             client.call(method, {"sessionId": args.name, **params})

@@ -107,9 +107,13 @@ SESSION = Command(
         Command(
             "set",
             "session:configure",
-            "set a chat's policy, model, mode or turn cap",
+            "set a chat's policy, trust, model, mode or turn cap",
             CHAT,
             Argument("--policy", choices=POLICIES, metavar="P", help=", ".join(POLICIES)),
+            OneOf(
+                flag("--trust", help="let the agent load its folder's hooks, servers and settings"),
+                flag("--no-trust", help="take that back; this restarts the agent"),
+            ),
             Argument("--model", help="one of the agent's models; '' for its default"),
             Argument("--mode", help="one of the agent's modes; '' for its default"),
             Argument(

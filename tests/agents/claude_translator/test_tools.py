@@ -13,6 +13,7 @@ from acpmuxd.core.events import (
 )
 from acpmuxd.core.policy import decide
 from tests.agents.driver import SECRET, mcp_server, tool
+from tests.support.surroundings import FILES
 
 DONE = TurnEnded("end_turn")
 
@@ -56,7 +57,7 @@ def test_approve_edits_sees_where_each_edit_tool_would_write(agent, project, tmp
     agent.prompt("\n".join(calls))
     for expected in ("ask", "allow", "ask", "allow", "ask"):
         asked = agent.asked()
-        assert decide("approve-edits", str(project), asked.tool_call, False) == expected
+        assert decide("approve-edits", str(project), asked.tool_call, False, FILES) == expected
         agent.choose(asked, "allow_once")
 
 

@@ -108,7 +108,7 @@ def test_a_drain_in_a_folder_that_is_gone_is_refused_and_takes_nothing(hub, chat
 
 def test_a_digest_whose_agent_cannot_start_returns_its_messages_unheld(hub, chat):
     hub.fault("fail")
-    waiter = chat.ask("m1")
+    chat.tell("m1")
     chat.idle()
     chat.fire("idle")
     hub.fault("exit-at-start")
@@ -119,6 +119,7 @@ def test_a_digest_whose_agent_cannot_start_returns_its_messages_unheld(hub, chat
     assert chat.holds() == [("m1", None), ("m2", None)]
     assert chat.message(first["promptId"])["error"]
     hub.fault("exit-at-start", on=False)
+    waiter = chat.ask("m1")
     second = chat.drain()
     assert waiter.answer()["joinedPromptId"] == second["promptId"]
     assert chat.heard_ids() == [["m1"], ["m1", "m2"]]
@@ -140,7 +141,8 @@ def test_a_drain_that_finds_the_agents_program_gone_says_so(hub):
 def test_a_drain_stays_behind_the_persons_held_prompt(hub, chat):
     chat.respawn("exit-at-start")
     chat.until("agent_state", state="start_failed")
-    chat.ask("p", sender=None).refusal()
+    chat.tell("p", sender=None)
+    chat.until("queue_held", held="failed")
     chat.tell("m")
     hub.fault("exit-at-start", on=False)
     hub.fault("hang-at-start")

@@ -84,16 +84,17 @@ def test_hours_of_a_usage_limit_on_30_chats_drop_nothing_and_work_resumes_unaide
         assert chat.queue() == []
 
 
-def test_an_agent_that_will_not_start_is_retried_and_only_the_person_is_told(hub, chat):
+def test_an_agent_that_will_not_start_is_retried_with_the_prompts_that_nobody_waits_for(hub, chat):
     chat.respawn("exit-at-start")
     chat.until("agent_state", state="start_failed")
-    message = chat.ask("m")
-    refusal = chat.ask("p", sender=None).refusal()
-    assert (refusal.reason, refusal.data["kept"]) == ("agent.start_failed", True)
+    chat.tell("m")
+    chat.tell("p", sender=None)
+    chat.until("agent_state", 2, state="start_failed")
     assert chat.holds() == [("p", "failed"), ("m", None)]
     for failures, delay in enumerate((60_000, 300_000, 1_200_000), start=3):
         assert chat.fire("restart") == delay
         chat.until("agent_state", failures, state="start_failed")
+    message = chat.ask("m")
     assert message.still_waits()
     hub.fault("exit-at-start", on=False)
     assert chat.fire("restart") == 1_200_000

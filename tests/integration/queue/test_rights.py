@@ -67,6 +67,7 @@ def table(folder, task_id):
         "session/set_mode": (OWN | PARENT, chat | {"modeId": "approve-reads"}),
         "session/set_config_option": (OWN | PARENT, chat | {"configId": "policy", "value": "ask"}),
         "_acpmux/permission_respond": (PERSON, chat | {"decision": "allow"}),
+        "_acpmux/set_trust": (PERSON, chat | {"trusted": False}),
         "_acpmux/set_turn_cap": (PERSON, chat | {"turnCapMs": 1000}),
         "_acpmux/rename": (PERSON, chat | {"name": "a"}),
         "_acpmux/reload": (PERSON, {}),

@@ -4,6 +4,7 @@ import pytest
 
 from acpmuxd.agents.acp.paths import MAX_CALLS
 from acpmuxd.core.policy import decide
+from tests.support.surroundings import FILES
 from tests.unit.agents.acp_frames import AcpBench, permission, update
 
 OUTSIDE = "/outside/.bashrc"
@@ -32,7 +33,7 @@ def others():
 def decision(*frames):
     bench = AcpBench.ready()
     bench.read(*frames)
-    return decide("approve-edits", "/project", bench.events[-1].tool_call, is_question=False)
+    return decide("approve-edits", "/project", bench.events[-1].tool_call, False, FILES)
 
 
 WAYS_TO_NAME = {
@@ -89,11 +90,11 @@ def test_a_call_that_newer_ones_pushed_out_goes_to_the_person():
 
 def test_the_paths_of_an_ended_call_are_not_held_against_the_next():
     ended = [edit(locations=places(OUTSIDE)), later(status="completed")]
-    assert decision(*ended, *others(), permission(kind="edit")) == "allow"
+    assert decision(*ended, *others(), permission(kind="edit", locations=places("a"))) == "allow"
 
 
-def test_an_edit_that_names_no_path_is_allowed():
-    assert decision(edit(), permission()) == "allow"
+def test_an_edit_that_names_no_path_is_left_to_the_person():
+    assert decision(edit(), permission()) == "ask"
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,9 @@ from acpmuxd.core.chat import Chat
 from acpmuxd.core.orders import Cancel, SendPrompt, SendSteer
 from acpmuxd.core.prompts import Done, text_of
 from acpmuxd.core.queue import Queue
-from acpmuxd.core.step import Step, StopAgent, Surroundings
+from acpmuxd.core.step import Step, StopAgent
 from acpmuxd.store.chats import Secrets
+from tests.support.surroundings import surroundings
 
 AUTO_DIGEST_AT = 4
 
@@ -74,9 +75,9 @@ class Agent:
 class StoredChat:
     def __init__(self, database):
         self.database, self.agent, self.now = database, Agent(), 0
-        name, ids = f"chat{next(_chat_numbers)}", (f"id{n}" for n in itertools.count())
+        name = f"chat{next(_chat_numbers)}"
         self.chat, self.queue = Chat(name, name, "demo", "/", "ask", 0, 0), Queue()
-        self.around = Surroundings(lambda: next(ids), AUTO_DIGEST_AT, 600, lambda *_: False)
+        self.around = surroundings(AUTO_DIGEST_AT)
         self.answers = {}
         self.on_step = lambda step, turns: None
         database.chats.add(self.chat, Secrets("", {}, []), None)

@@ -1,0 +1,21 @@
+"""What the rules are given in tests that run no hub."""
+
+import itertools
+import os
+
+from acpmuxd.core.call_paths import FileSystem
+from acpmuxd.core.scrub import OwnSecrets
+from acpmuxd.core.step import Surroundings
+
+FILES = FileSystem(os.path.realpath, ("/state/acpmux", "/config/acpmux/config.toml"))
+SECRETS = OwnSecrets("the-chats-token", frozenset({("Authorization", "Bearer hush")}))
+
+
+def surroundings(auto_digest_at=20):
+    """Nobody looks or waits."""
+    ids = (f"id{number}" for number in itertools.count())
+
+    def no(*_):
+        return False
+
+    return Surroundings(lambda: next(ids), auto_digest_at, 600, no, no, no, lambda: SECRETS, FILES)
