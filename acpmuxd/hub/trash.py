@@ -9,6 +9,8 @@ from acpmuxd.core.errors import Refusal
 from acpmuxd.hub.writer import Writer
 from acpmuxd.store.database import Database
 
+PATHS_PER_STEP = 200
+
 
 def _delete(state_dir: str, paths: list[str]) -> list[str]:
     """Returns those that are gone."""
@@ -25,6 +27,7 @@ class Trash:
         self._writer = writer
         self._state_dir = state_dir
         self._emptying: asyncio.Task[None] | None = None
+        self._has_news = False
 
     def add(self, path: str) -> None:
         with self._writer.change() as batch:
@@ -32,18 +35,18 @@ class Trash:
             batch.after.append(self.empty)
 
     def empty(self) -> None:
+        self._has_news = True
         if self._emptying is None or self._emptying.done():
             self._emptying = asyncio.create_task(self._empty())
 
     async def _empty(self) -> None:
-        with suppress(Refusal):
-            while True:
+        while self._has_news:
+            self._has_news, after = False, ""
+            self._writer.flush()
+            while paths := self._database.jobs.trash(after, PATHS_PER_STEP):
+                after = paths[-1]
+                # What cannot be deleted or struck off now stays listed, for the next time.
+                if gone := await asyncio.to_thread(_delete, self._state_dir, paths):
+                    with suppress(Refusal), self._writer.change(sync=False):
+                        self._database.jobs.remove_trash(gone)
                 self._writer.flush()
-                if not (paths := self._database.jobs.trash()):
-                    return
-                # What cannot be deleted now stays listed, for the next time.
-                if not (gone := await asyncio.to_thread(_delete, self._state_dir, paths)):
-                    return
-                with self._writer.change(sync=False):
-                    self._database.jobs.remove_trash(gone)
-                await self._writer.stored()

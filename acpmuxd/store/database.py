@@ -1,6 +1,7 @@
-"""Opening the database, and its transactions."""
+"""Opening the database, its transactions, and the causes of their failures."""
 
 import os
+import shlex
 import sqlite3
 
 import orjson
@@ -11,14 +12,27 @@ from acpmuxd.store.jobs import JobTable
 from acpmuxd.store.migrations import APPLICATION_ID, MIGRATIONS
 from acpmuxd.store.pings import PingTable
 from acpmuxd.store.prompts import PromptTable
+from acpmuxd.store.purges import PurgeTable
 from acpmuxd.store.records import RecordTable
+from acpmuxd.store.space import MIB, Pages, Reserve, file_size, free_on_disk
 from acpmuxd.store.tasks import TaskTable
+from acpmuxd.store.wal import WriteAheadLog, was_never_logged
 
 FILE_NAME = "acpmux.db"
-WAL_KEPT_BYTES = 8 * 2**20
+LOCK_WAIT_AT_START_SECS = 2
+LOCK_WAIT_MS = 200
+ROOM_TO_START = MIB // 4
+LARGE_CHANGE_BYTES = MIB
+REBUILT_AT_START_BYTES = 512 * MIB
+"""More would keep the first clients waiting for too long."""
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
+_NOT_WRITTEN = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)
+_PLENTY_OF_ROOM = 256 * MIB
+
+
+class _NoRoom(sqlite3.OperationalError):
+    sqlite_errorcode = sqlite3.SQLITE_FULL
 
 
 def _damaged(path: str, why: object) -> Refusal:
@@ -30,42 +44,93 @@ def _damaged(path: str, why: object) -> Refusal:
     )
 
 
-def _size(path: str) -> int:
-    return os.path.getsize(path) if os.path.exists(path) else 0
+def _unwritable_files(path: str) -> list[str]:
+    files = filter(os.path.exists, (path, f"{path}-wal", f"{path}-shm"))
+    return [file for file in files if not os.access(file, os.R_OK | os.W_OK)]
+
+
+def _read_only(path: str) -> Refusal:
+    if os.path.exists(path) and os.statvfs(path).f_flag & os.ST_RDONLY:
+        remedy = "Its file system is mounted read-only. See why with: sudo dmesg"
+    else:
+        files = shlex.join(_unwritable_files(path) or [path])
+        remedy = f"Make sure that it is yours, then: chmod u+rw {files}"
+    return Refusal("storage.read_only", f"nothing was stored, since {path} is read-only", remedy)
+
+
+def _code(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 def explain(path: str, error: Exception) -> Refusal | None:
-    """None if the fault is the hub's own."""
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    """The cause of one of SQLite's errors, or None if the fault is the hub's own."""
+    code = _code(error)
     if code in _DAMAGE:
         return _damaged(path, error)
-    if code in (*_NO_ROOM, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_BUSY):
+    if code == sqlite3.SQLITE_BUSY:
         return Refusal(
-            "storage.full",
-            f"nothing was stored, since {path} cannot be written: {error}",
-            "Free some space on that disk and try again. What was accepted before is safe.",
+            "storage.locked",
+            f"another program has locked the database {path}",
+            f"End its transaction and try again. To find it: lslocks -u | grep {FILE_NAME}",
         )
-    return None
+    if code == sqlite3.SQLITE_READONLY or (code in _NOT_WRITTEN and _unwritable_files(path)):
+        return _read_only(path)
+    if code not in _NOT_WRITTEN:
+        return None
+    remedy = "Free some space on that disk and try again."
+    if code != sqlite3.SQLITE_FULL and free_on_disk(os.path.dirname(path)) > _PLENTY_OF_ROOM:
+        remedy = "The disk has room, so check your quota and limits, and `sudo dmesg` for faults."
+    return Refusal(
+        "storage.full",
+        f"nothing was stored, since {path} cannot be written: {error}",
+        f"{remedy} What was accepted before is safe.",
+    )
+
+
+def _check_files(path: str) -> None:
+    """Refuses files that SQLite would harm, or open for good in a way that is of no use."""
+    if _unwritable_files(path):
+        raise _read_only(path)
+    if not file_size(f"{path}-wal"):
+        return
+    if not file_size(path):
+        # SQLite would delete the log, and with it all that could still be rescued.
+        raise _damaged(path, "it is empty or missing, but its write-ahead log is not")
+    if was_never_logged(path):
+        raise Refusal(
+            "storage.damaged",
+            f"{path} is a backup, but the write-ahead log beside it is another database's",
+            f"Move the log away: mv {shlex.quote(f'{path}-wal')} {shlex.quote(f'{path}-wal.old')}",
+        )
 
 
 class Database:
     def __init__(self, state_dir: str) -> None:
         self.path = os.path.join(state_dir, FILE_NAME)
-        if _size(f"{self.path}-wal") and not _size(self.path):
-            # SQLite would delete the log, and with it all that could still be rescued.
-            raise _damaged(self.path, "it is empty or missing, but its write-ahead log is not")
+        self._folder = state_dir
+        self._is_locked_out = False
+        _check_files(self.path)
+        self.reserve = Reserve(self.path)
+        if free_on_disk(state_dir) < ROOM_TO_START:
+            self.reserve.release(ROOM_TO_START)
         try:
-            self._sql = sqlite3.connect(self.path, isolation_level=None, timeout=1)
+            self._sql = sqlite3.connect(
+                self.path, timeout=LOCK_WAIT_AT_START_SECS, isolation_level=None
+            )
             self.chats = ChatTable(self._sql)
             self.prompts = PromptTable(self._sql)
             self.records = RecordTable(self._sql)
             self.jobs = JobTable(self._sql)
             self.tasks = TaskTable(self._sql)
             self.pings = PingTable(self._sql)
+            self.purges = PurgeTable(self._sql)
             self._prepare()
+            self.pages = Pages(self._sql)
+            self.wal = WriteAheadLog(self._sql, self.path)
+            self._tidy_up()
         except (sqlite3.Error, orjson.JSONDecodeError) as error:
             raise explain(self.path, error) or _damaged(self.path, error) from None
-        self._wal = os.open(f"{self.path}-wal", os.O_RDONLY)
+        self._log_bytes_before = self.wal.size()
 
     def _prepare(self) -> None:
         sql = self._sql
@@ -81,28 +146,63 @@ class Database:
                 f"and this version of acpmux reads up to {len(MIGRATIONS)}",
                 "Install the newer acpmux that wrote it. Nothing was changed.",
             )
+        if not tables:
+            sql.execute("PRAGMA auto_vacuum = INCREMENTAL")
         sql.execute("PRAGMA journal_mode = WAL")
+        sql.execute("PRAGMA secure_delete = ON")
         sql.execute("PRAGMA synchronous = NORMAL")
         # A temporary file would need a descriptor, and room on a disk that may be another.
         sql.execute("PRAGMA temp_store = MEMORY")
-        sql.execute(f"PRAGMA journal_size_limit = {WAL_KEPT_BYTES}")
         for number, script in enumerate(MIGRATIONS[version:], version + 1):
             sql.executescript(
-                f"BEGIN; {script}; PRAGMA application_id = {APPLICATION_ID};"
+                f"BEGIN IMMEDIATE; {script}; PRAGMA application_id = {APPLICATION_ID};"
                 f"PRAGMA user_version = {number}; COMMIT"
             )
         # Damage to what start-up needs is refused here, before anything is written.
         for read in (self.jobs.all, self.tasks.running, self.chats.live):
             read()
+
+    def _tidy_up(self) -> None:
+        self._wait_for_locks(True)
         # A killed hub may have committed without syncing, and this one will acknowledge repeats.
-        sql.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        self.wal.sync()
+        self.wal.drop_uncommitted(keep_bytes=0)
+        self.wal.checkpoint()
+        self.rebuild(REBUILT_AT_START_BYTES)
+        self.reserve.adjust()
+
+    def rebuild(self, most_bytes: int) -> None:
+        self.pages.rebuild(self.wal, self._folder, most_bytes)
+
+    def room(self) -> int:
+        """How much the log could take after a checkpoint."""
+        return free_on_disk(self._folder) + self.wal.size()
+
+    def _wait_for_locks(self, wait: bool) -> None:
+        self._is_locked_out = not wait
+        self._sql.execute(f"PRAGMA busy_timeout = {LOCK_WAIT_MS if wait else 0}")
 
     def begin(self) -> None:
-        self._sql.execute("BEGIN IMMEDIATE")
+        """Waits briefly for another program's lock, but only once: a wait stops the whole hub."""
+        try:
+            self._sql.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if _code(error) == sqlite3.SQLITE_BUSY:
+                self._wait_for_locks(False)
+            raise
+        if self._is_locked_out:
+            self._wait_for_locks(True)
+        self._log_bytes_before = self.wal.size()
 
     def commit(self) -> None:
         """Outlasts the hub at once, and the host's power after `sync`."""
+        if self.wal.size() - self._log_bytes_before > LARGE_CHANGE_BYTES:
+            # What fits in the log but not in the database as well would stay in the log for good.
+            growth = self.pages.total_bytes() - file_size(self.path)
+            if growth > 0 and growth + 2 * MIB > free_on_disk(self._folder):
+                raise _NoRoom("database or disk is full")
         self._sql.execute("COMMIT")
+        self.reserve.adjust()
 
     def set_savepoint(self) -> None:
         self._sql.execute("SAVEPOINT change")
@@ -115,12 +215,12 @@ class Database:
         self.release_savepoint()
 
     def sync(self) -> None:
-        # What synchronous=FULL does, but that cannot be chosen once a transaction has begun.
-        os.fdatasync(self._wal)
+        self.wal.sync()
 
     def rollback(self) -> None:
         self._sql.rollback()
+        self.wal.drop_uncommitted(self._log_bytes_before)
 
     def close(self) -> None:
         self._sql.close()
-        os.close(self._wal)
+        self.wal.close()

@@ -64,8 +64,9 @@ class JobTable:
     def add_trash(self, path: str) -> None:
         self._sql.execute("INSERT OR IGNORE INTO trash VALUES (?)", (path,))
 
-    def trash(self) -> list[str]:
-        return [path for (path,) in self._sql.execute("SELECT path FROM trash")]
+    def trash(self, after: str, limit: int) -> list[str]:
+        query = "SELECT path FROM trash WHERE path > ? ORDER BY path LIMIT ?"
+        return [path for (path,) in self._sql.execute(query, (after, limit))]
 
     def remove_trash(self, paths: list[str]) -> None:
         self._sql.executemany("DELETE FROM trash WHERE path = ?", zip(paths))

@@ -91,5 +91,18 @@ MIGRATIONS = [
     -- A hash of the request that idempotency_key first came with. Format 1 kept none.
     ALTER TABLE chats ADD COLUMN fingerprint TEXT;
     ALTER TABLE tasks ADD COLUMN fingerprint TEXT;
+
+    -- Chats that no longer exist, and whose rows are still being deleted.
+    CREATE TABLE purged (key INTEGER PRIMARY KEY, id TEXT NOT NULL);
+
+    -- The abridged msg of each large row of records, under that row's id.
+    CREATE TABLE abridged (id INTEGER PRIMARY KEY, msg BLOB NOT NULL);
+
+    -- One row. The id tells this database's backups from those of any other.
+    CREATE TABLE identity (
+        id BLOB NOT NULL,
+        copied_at INTEGER  -- set in a backup, until a hub has started on it
+    );
+    INSERT INTO identity (id) VALUES (randomblob(16));
     """,
 ]

@@ -8,7 +8,7 @@ from operator import attrgetter
 import orjson
 
 from acpmuxd.core.prompts import Done, Prompt
-from acpmuxd.store.records import SEQ_BITS
+from acpmuxd.store.records import SEQ_BITS, is_purged
 from acpmuxd.store.states import revive
 
 _IN_THE_RECORD = ("content", "provenance")
@@ -34,6 +34,8 @@ class PromptTable:
         self._sql = sql
 
     def save(self, chat_key: int, prompts: Iterable[Prompt]) -> None:
+        if is_purged(self._sql, chat_key):
+            return  # A purge answers the whole queue, and may have no room to store that.
         self._sql.executemany(
             "INSERT INTO prompts VALUES (?, ?, ?, ?, ?) ON CONFLICT (chat, id) DO UPDATE"
             " SET live = excluded.live, text_seq = excluded.text_seq, state = excluded.state",
@@ -57,6 +59,3 @@ class PromptTable:
         query = _SELECT.format("") + "prompts.id = ?"
         row = self._sql.execute(query, (chat_key, prompt_id)).fetchone()
         return _revive(*row) if row else None
-
-    def remove_all(self, chat_key: int) -> None:
-        self._sql.execute("DELETE FROM prompts WHERE chat = ?", (chat_key,))

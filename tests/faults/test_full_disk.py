@@ -54,7 +54,7 @@ def test_what_is_refused_never_happens_and_can_be_sent_again(hub, restart):
         refusal_of(hub.start_task, "touch ran", "a"),
         refusal_of(hub.call, "session/new", cwd=str(hub.work), _meta=new_chat),
         refusal_of(hub.call, "_acpmux/rename", sessionId="a", name="c"),
-        refusal_of(hub.call, "session/delete", sessionId="a"),
+        refusal_of(hub.call, "session/close", sessionId="a"),
     ):
         assert (refused.reason, "Free some space" in refused.hint) == ("storage.full", True)
     assert len(hub.wire.received("_acpmux/prompt_accepted")) == 2
