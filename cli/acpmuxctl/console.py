@@ -8,6 +8,10 @@ import time
 from acpmuxctl.failure import Failure
 from acpmuxd.core.text import one_line, printable
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import TextIO
+
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 
 
@@ -18,6 +22,22 @@ def _is_screen(fd: int) -> bool:
 def terminal_width(fd: int = 1) -> int | None:
     """None when the output is no terminal, and so has no edge."""
     return (os.get_terminal_size(fd).columns or 80) if os.isatty(fd) else None
+
+
+def discard(stream: "TextIO") -> None:
+    """Drops all output to a stream that failed. Python would try it again on its way out."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, stream.fileno())
+    os.close(nowhere)
+
+
+def _write_stderr(text: str) -> None:
+    """A message that cannot be shown changes neither the work nor the exit status."""
+    try:
+        sys.stderr.write(text)
+        sys.stderr.flush()
+    except OSError:
+        discard(sys.stderr)
 
 
 class Console:
@@ -75,6 +95,10 @@ class Console:
             self._to_stderr(text)
 
     def report(self, failure: Failure) -> None:
+        try:
+            self.flush()
+        except OSError:
+            discard(sys.stdout)
         if self.json:
             self._to_stderr(json.dumps(failure.as_error()))
         elif not failure.was_shown:
@@ -86,7 +110,7 @@ class Console:
             self.end_line()
         self._erase()
         self.flush()
-        sys.stderr.write(printable(text) + "\n")
+        _write_stderr(printable(text) + "\n")
 
     def progress(self, label: str) -> None:
         """Say what the command waits for. It is drawn only on a terminal, and only in a lull."""
@@ -109,15 +133,13 @@ class Console:
         spinner = "|/-\\"[int(waited * 4) % 4]
         text = one_line(f"{spinner} {waited:.0f}s {self._progress}", terminal_width(2) or 80)
         # With wrapping off, wide characters cannot spill onto a line that `_erase` would miss.
-        sys.stderr.write(f"\r\x1b[K\x1b[?7l{text}\x1b[?7h")
-        sys.stderr.flush()
+        _write_stderr(f"\r\x1b[K\x1b[?7l{text}\x1b[?7h")
         self._drawn = True
 
     def _erase(self) -> None:
         if self._drawn:
             self._drawn = False
-            sys.stderr.write("\r\x1b[K")
-            sys.stderr.flush()
+            _write_stderr("\r\x1b[K")
 
 
 console = Console()

@@ -5,7 +5,7 @@ import io
 import os
 import sys
 
-from acpmuxctl.console import console
+from acpmuxctl.console import console, discard
 from acpmuxctl.failure import Failure
 from acpmuxctl.parser import parse
 
@@ -13,8 +13,21 @@ INTERRUPTED = 130
 READER_LEFT = 141
 
 
+def _fill_closed_streams() -> None:
+    """Puts /dev/null where stdin, stdout or stderr is closed, or a socket would take its number."""
+    while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(fd, True)
+        name, mode = (("stdin", "r"), ("stdout", "w"), ("stderr", "w"))[fd]
+        setattr(sys, name, open(fd, mode, errors="replace", closefd=False))  # noqa: SIM115
+    os.close(fd)
+
+
 def _run(argv: list[str]) -> int:
-    args = parse(argv)
+    try:
+        args = parse(argv)
+    except SystemExit:  # After the help or the version.
+        sys.stdout.flush()
+        raise
     console.json = args.json
     module, _, function = args.handler.partition(":")
     commands = __import__(f"acpmuxctl.commands.{module}", fromlist=[function])
@@ -25,6 +38,7 @@ def _run(argv: list[str]) -> int:
 
 def main() -> int:
     gc.set_threshold(100_000)  # A large answer is many objects, and none of them is in a cycle.
+    _fill_closed_streams()
     argv = sys.argv[1:]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
@@ -38,17 +52,12 @@ def main() -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
-        _drop_output()
+        discard(sys.stdout)
         return READER_LEFT
     except OSError as error:
-        _drop_output()
+        discard(sys.stdout)
         console.report(Failure("client.os_error", str(error), "Mend that, then try again."))
         return 1
     finally:
         console.end_progress()
         gc.freeze()  # Or Python spends a tenth of a short run collecting on its way out.
-
-
-def _drop_output() -> None:
-    """Python would try the failed write again on its way out, and print a traceback."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

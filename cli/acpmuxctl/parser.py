@@ -1,20 +1,19 @@
 """Turns the grammar into an argparse parser: all of it, or just the branch that one run needs."""
 
 import argparse
+import re
+from functools import partial
 
 from acpmuxctl.connection import inside_chat
 from acpmuxctl.console import terminal_width
 from acpmuxctl.failure import Failure, usage_error
 from acpmuxctl.grammar import ACPMUXCTL
-from acpmuxctl.grammar.parts import Command, OneOf
+from acpmuxctl.grammar.parts import Argument, Command, OneOf
+from acpmuxctl.wire import Json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
-
-
-# Our help is English only, and argparse's search for translations is a twentieth of a short run.
-argparse._ = str  # type: ignore[attr-defined]
 
 
 class _Formatter(argparse.HelpFormatter):
@@ -27,17 +26,27 @@ class _Parser(argparse.ArgumentParser):
     command: Command
 
     def error(self, message: str) -> "NoReturn":
+        if unknown := re.match(r"argument COMMAND: invalid choice: (.*) \(choose from ", message):
+            from acpmuxctl.advice import for_command
+
+            quoted = unknown[1]
+            message = f"there is no command {quoted}; {for_command(quoted[1:-1], self.command)}"
         raise usage_error(message, f"See `{self.prog} --help`.")
 
-    def _check_value(self, action: argparse.Action, value: str) -> None:
-        if action.choices is not None and value not in action.choices:
-            from acpmuxctl import advice
 
-            if action.nargs == argparse.PARSER:
-                remedy = advice.for_command(value, self.command)
-                self.error(f"there is no command {value!r}; {remedy}")
-            remedy = advice.for_value(value, action.choices)
-            raise argparse.ArgumentError(action, f"there is no {value!r}; {remedy}")
+def _check_choice(choices: tuple[str, ...], value: str) -> str:
+    """Runs as the argument's type, before argparse would refuse the value with no advice."""
+    if value not in choices:
+        from acpmuxctl.advice import for_value
+
+        raise argparse.ArgumentTypeError(f"there is no {value!r}; {for_value(value, choices)}")
+    return value
+
+
+def _options(argument: Argument) -> Json:
+    if choices := argument.options.get("choices"):
+        return {"type": partial(_check_choice, choices), **argument.options}
+    return argument.options
 
 
 def _fill(parser: _Parser, command: Command, words: list[str]) -> None:
@@ -46,9 +55,9 @@ def _fill(parser: _Parser, command: Command, words: list[str]) -> None:
         if isinstance(entry, OneOf):
             group = parser.add_mutually_exclusive_group()
             for argument in entry.arguments:
-                group.add_argument(*argument.names, **argument.options)
+                group.add_argument(*argument.names, **_options(argument))
         else:
-            parser.add_argument(*entry.names, **entry.options)
+            parser.add_argument(*entry.names, **_options(entry))
     # With a default of its own, a subcommand would undo a --json given before it.
     parser.add_argument(
         "--json", action="store_true", default=argparse.SUPPRESS, help="print the result as JSON"

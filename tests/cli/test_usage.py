@@ -1,8 +1,10 @@
 """The parser, and what the client does before it talks to a hub."""
 
 import argparse
+import gettext
 import importlib
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -35,10 +37,24 @@ def test_every_command_has_a_handler_help_and_a_place_in_the_manual():
             assert getattr(importlib.import_module(f"acpmuxctl.commands.{module}"), function)
 
 
+def test_every_help_screen_is_clean():
+    for parser in every_parser(build_parser()):
+        assert not re.search(r"\bNone\b|==SUPPRESS==|%\(", parser.format_help()), parser.prog
+
+
+def test_no_private_part_of_argparse_is_patched_or_overridden():
+    assert argparse._ is gettext.gettext
+    parser = build_parser()
+    for ours in (type(parser), parser.formatter_class):
+        assert [name for name in vars(ours) if re.fullmatch(r"_[a-z_]*[a-z]", name)] == []
+
+
 @pytest.mark.parametrize(
     ("args", "complaint"),
     [
         (["sned"], "did you mean send?"),
+        (["-H", "sned", "session", "tial", "a"], "no command 'tial'; did you mean tail?"),
+        (["session", "queue", "a", "it's"], 'no command "it\'s"; use list'),
         (["list"], "did you mean ls?"),
         (["daemon", "start"], "any command that needs the hub starts it"),
         (["daemon", "restart"], "run `acpmuxctl daemon stop`"),
@@ -111,6 +127,6 @@ def test_everyday_commands_import_nothing_heavy(hub, chat, args):
         line.split("|")[-1].strip() for line in done.stderr.split("| site\n")[1].split("\n")
     }
     heavy = {"asyncio", "dataclasses", "pathlib", "pydantic", "shutil", "subprocess", "typing"}
-    heavy |= {"locale", "socket"}
+    heavy |= {"socket"}
     assert "acpmuxctl.main" in imported
     assert not imported & heavy
