@@ -8,12 +8,23 @@ import tempfile
 from acpmuxctl.failure import Failure
 from acpmuxd.core.text import one_line
 
+# These win over the person's ssh_config, which is written for logins.
 _OPTIONS = (
     "-xT",
     "-oClearAllForwardings=yes",
+    # A master that runs is still used. Were this the master, its end would cut other sessions.
+    "-oControlMaster=no",
+    # Our command runs, with stdin and stdout to itself, in the process that `close` ends.
     "-oRemoteCommand=none",
+    "-oSessionType=default",
+    "-oStdinNull=no",
+    "-oPermitLocalCommand=no",
+    "-oForkAfterAuthentication=no",
+    # The last line of stderr is to be the cause of a failure.
+    "-oLogLevel=INFO",
     "-oConnectTimeout=10",
     "-oServerAliveInterval=15",
+    "-oServerAliveCountMax=3",
 )
 _COMMAND_NOT_FOUND = 127
 

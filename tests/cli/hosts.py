@@ -68,6 +68,17 @@ class Hosts:
         """A host that is only this socket of the test's."""
         self._append("config", f"Host {name}\nPort {listener.getsockname()[1]}\n")
 
+    def configure(self, text):
+        """Adds to the settings of the newest host."""
+        self._append("config", f"{text}\n")
+
+    def ssh(self, *args, **options):
+        """The person's own ssh."""
+        return subprocess.Popen([self._folder / "ssh", *args], **options)
+
+    def logins(self):
+        return (self._folder / "sshd.log").read_text().count("Accepted publickey")
+
     def cut_newest_link(self):
         os.kill(int((self._folder / "pid").read_text()), signal.SIGKILL)
 

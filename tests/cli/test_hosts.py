@@ -2,6 +2,7 @@
 
 import json
 import socket
+import subprocess
 
 import pytest
 
@@ -104,3 +105,55 @@ def test_a_peers_key_sends_messages_and_is_refused_the_rest(here, hosts, hub, ch
 def test_a_remote_hub_is_stopped(here, hosts, hub):
     here.cli("-H", "far", "daemon", "stop")
     assert hub.reap() == 0
+
+
+def share_connections(here, hosts):
+    hosts.configure(f"ControlMaster auto\nControlPath {here.root}/master")
+
+
+def own_session(hosts):
+    """An ssh session of the person's, which echoes what it is sent."""
+    session = hosts.ssh("far", "echo; cat", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert session.stdout.readline() == b"\n"
+    return session
+
+
+def test_its_end_cuts_none_of_the_persons_sessions(here, hosts, hub, chat, spawn):
+    share_connections(here, hosts)
+    gate = hub.root / "gate"
+    send = spawn(here, "-H", "far", "send", chat, f"demo:say one\ndemo:wait {gate}").until("one")
+    with own_session(hosts) as session:
+        gate.touch()
+        assert send.finish() == 0
+        assert session.communicate(b"still here")[0] == b"still here"
+
+
+def test_the_persons_master_is_used_and_left_running(here, hosts, chat):
+    share_connections(here, hosts)
+    with own_session(hosts) as session:
+        assert chat in here.cli("-H", "far", "ls").stdout
+        assert session.communicate(b"still here")[0] == b"still here"
+    assert hosts.logins() == 1
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "SessionType none",
+        "StdinNull yes",
+        "ForkAfterAuthentication yes",
+        "PermitLocalCommand yes\nLocalCommand printf Welcome",
+        "RequestTTY force\nRemoteCommand tmux attach",
+    ],
+)
+def test_settings_for_logins_do_no_harm(here, hosts, chat, setting):
+    hosts.configure(setting)
+    assert here.cli("-H", "far", "send", chat, "hi").stdout == "echo: hi\n"
+
+
+def test_a_failures_cause_is_shown_however_quiet_ssh_is_told_to_be(here, hosts):
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        hosts.add_at("dead", refusing)
+        hosts.configure("LogLevel QUIET")
+        assert "refused" in here.cli("-H", "dead", "ls", check=False).stderr
