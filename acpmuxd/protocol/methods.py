@@ -59,6 +59,9 @@ METHODS = {
     "_acpmux/shutdown": Method(
         ask.Nothing, "Empty", Right.ADMINISTER, "Stop the hub. Agents and tasks run on."
     ),
+    "_acpmux/backup": Method(
+        ask.Backup, "BackedUp", Right.ADMINISTER, "Copy the database to a file on the hub's host."
+    ),
     "_acpmux/sessions": Method(ask.Sessions, "Sessions", Right.LIST, "List chats."),
     "_acpmux/info": Method(ask.Info, "Info", Right.READ, "One chat, with its queue."),
     "_acpmux/last": Method(ask.InChat, "Last", Right.READ, "The last prompted turn's reply."),
@@ -67,6 +70,13 @@ METHODS = {
     ),
     "_acpmux/pending": Method(ask.Nothing, "Pending", Right.READ, "What needs the person."),
     "_acpmux/events": Method(ask.Events, "Events", Right.READ, "A page of records."),
+    "_acpmux/transcript": Method(
+        ask.Events,
+        "Events",
+        Right.READ,
+        "As `events`, with only the start of long values in tool calls, thoughts, plans and "
+        "`queued` records.",
+    ),
     "_acpmux/attach": Method(
         ask.Attach,
         "Attached",

@@ -346,6 +346,11 @@ class Output(Task):
     skipped_bytes: int
 
 
+class BackedUp(Model):
+    path: str
+    bytes: int
+
+
 class PromptAccepted(Model):
     session_id: str
     prompt_id: str

@@ -12,6 +12,7 @@ from acpmuxd.server import identity
 from acpmuxd.server.calls import invoke
 from acpmuxd.server.connection import Connection, frame, salvage_id
 from acpmuxd.server.handlers import (  # noqa: F401  Importing them fills the table of handlers.
+    backup,
     chats,
     hub,
     inbox,

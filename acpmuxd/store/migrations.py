@@ -99,10 +99,7 @@ MIGRATIONS = [
     CREATE TABLE abridged (id INTEGER PRIMARY KEY, msg BLOB NOT NULL);
 
     -- One row. The id tells this database's backups from those of any other.
-    CREATE TABLE identity (
-        id BLOB NOT NULL,
-        copied_at INTEGER  -- set in a backup, until a hub has started on it
-    );
+    CREATE TABLE identity (id BLOB NOT NULL);
     INSERT INTO identity (id) VALUES (randomblob(16));
     """,
 ]

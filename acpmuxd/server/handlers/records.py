@@ -15,12 +15,17 @@ MAX_REPLY_CHARACTERS = 4 * 2**20
 
 
 def _page(
-    call: Call, after: int | None, before: int | None, limit: int, kinds: list[str] | None
+    call: Call,
+    after: int | None,
+    before: int | None,
+    limit: int,
+    kinds: list[str] | None,
+    abridged: bool = False,
 ) -> Json:
     last_seq = call.stored_chat().chat.last_seq
     through = last_seq if before is None else before - 1
     records, more = call.hub.database.records.page(
-        call.ref.key, after or 0, through, limit, kinds, from_end=after is None
+        call.ref.key, after or 0, through, limit, kinds, from_end=after is None, abridged=abridged
     )
     events = [feeds.describe(call.ref.id, record) for record in records]
     return {"events": events, "hasMore": more, "lastSeq": last_seq}
@@ -29,6 +34,12 @@ def _page(
 @handles("_acpmux/events")
 async def events(call: Call, params: ask.Events) -> Json:
     return _page(call, params.after_seq, params.before_seq, params.limit, params.kinds)
+
+
+@handles("_acpmux/transcript")
+async def transcript(call: Call, params: ask.Events) -> Json:
+    after, before = params.after_seq, params.before_seq
+    return _page(call, after, before, params.limit, params.kinds, abridged=True)
 
 
 def _mark_seen(call: Call) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from acpmuxctl.client import Client, LinkLost
 from acpmuxctl.console import console
+from acpmuxctl.failure import Failure
 from acpmuxctl.transcript import Transcript, clock
 from acpmuxctl.wire import Json, given
 
@@ -21,17 +22,27 @@ def _print_record(record: Json) -> None:
         console.line(f"{clock(record)} {record['seq']} {record['kind']} {msg}")
 
 
-def _history(client: Client, args: Namespace, session_id: str) -> Json:
+def _history(client: Client, args: Namespace, session_id: str, method: str) -> Json:
     """The newest records, as one page."""
     params = given(sessionId=session_id, kinds=args.kinds)
-    page = client.call("_acpmux/events", {**params, "limit": min(args.records, _PAGE)})
+    page = client.call(method, {**params, "limit": min(args.records, _PAGE)})
     while page["hasMore"] and 0 < len(page["events"]) < args.records:
         limit = min(args.records - len(page["events"]), _PAGE)
         before = page["events"][0]["seq"]
-        older = client.call("_acpmux/events", {**params, "limit": limit, "beforeSeq": before})
+        older = client.call(method, {**params, "limit": limit, "beforeSeq": before})
         page["events"][:0] = older["events"]
         page["hasMore"] = older["hasMore"]
     return page
+
+
+def _abridged_history(client: Client, args: Namespace, session_id: str) -> Json:
+    """Without the bulk of tool output, which a transcript does not print."""
+    try:
+        return _history(client, args, session_id, "_acpmux/transcript")
+    except Failure as failure:
+        if failure.reason != "request.method_not_found":
+            raise
+    return _history(client, args, session_id, "_acpmux/events")  # A hub of version 0.1.0.
 
 
 def _said_before(client: Client, session_id: str, page: Json) -> list[Json]:
@@ -69,7 +80,10 @@ def tail(args: Namespace) -> None:
     one_a_line = args.json or args.kinds
     with Client(args.host) as client:
         session_id = client.chat(args.name)["sessionId"]
-        page = _history(client, args, session_id)
+        if one_a_line:
+            page = _history(client, args, session_id, "_acpmux/events")
+        else:
+            page = _abridged_history(client, args, session_id)
         if args.json and not args.follow:
             console.json_line(page)
         elif one_a_line:

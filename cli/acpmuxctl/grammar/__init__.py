@@ -66,6 +66,14 @@ ACPMUXCTL = Command(
         BG,
         _DAEMON,
         Command(
+            "backup",
+            "backup:run",
+            "copy all chats, queues and tasks to a file",
+            Argument("file", metavar="FILE", help="the copy; with -H, a file on that host"),
+            more="The hub goes on meanwhile. The copy holds secrets, so only you can read it. "
+            "It replaces an earlier backup of the same hub, and no other file.",
+        ),
+        Command(
             "install", "install:run", "install and enable the systemd user units", reach="local"
         ),
         Command("uninstall", "uninstall:run", "remove the units; keep the state", reach="local"),
