@@ -9,7 +9,14 @@ import subprocess
 import pytest
 
 from tests.cli.hosts import Hosts
-from tests.faults.storage.disks import is_sound, own_disk, query, with_chats
+from tests.faults.storage.disks import (
+    add_records,
+    begin_with_first_format,
+    is_sound,
+    own_disk,
+    query,
+    with_chats,
+)
 from tests.faults.watching import MIB, refusal_of
 from tests.support.hub import CLIENT, eventually
 from tests.support.wire import PATIENCE
@@ -24,6 +31,10 @@ def held(path, real=backup._sync):
         time.sleep(0.01)
     real(path)
 backup._sync = held
+"""
+NO_PURGE_STEPS = """
+from acpmuxd.hub.purger import Purger
+Purger._start = lambda purger: purger._done_for_now.set()
 """
 
 
@@ -133,13 +144,19 @@ def test_a_kill_leaves_no_half_file_and_the_client_gets_it_from_the_next_hub(dow
 
 
 def test_a_backup_holds_nothing_of_a_purge_that_is_under_way(down):
-    no_steps = (
-        "from acpmuxd.hub.purger import Purger as P; P._start = lambda p: p._done_for_now.set()"
-    )
-    hub = with_chats(down, big=5).start(no_steps)
+    hub = with_chats(down, big=5).start(NO_PURGE_STEPS)
     hub.call("session/delete", sessionId="big")
     hub.cli("backup", "copy")
     assert b"purge me" not in (hub.work / "copy").read_bytes()
+
+
+def test_the_backup_of_a_database_that_cannot_shrink_is_one_that_can(down, disk):
+    begin_with_first_format(down)
+    add_records(down, "closed", 5 * MIB)
+    disk.leave_free(2 * MIB)
+    down.start().cli("backup", "copy")
+    files = (down.home / "acpmux.db", down.work / "copy")
+    assert [query(file, "PRAGMA auto_vacuum") for file in files] == [[(0,)], [(2,)]]
 
 
 def test_with_another_host_the_file_is_there(hub, make_hub):

@@ -18,9 +18,10 @@ with hub.chats.step(hub.directory.resolve("a").id) as step:
     content = [{{"type": "content", "content": output}}]
     step.record_in(None, "tool_call_update", end | {{"content": content}}, "in")
 """
-WITHOUT_THE_METHOD = (
-    "from acpmuxd.protocol.methods import METHODS as M; M.pop('_acpmux/transcript')"
-)
+WITHOUT_THE_METHOD = """
+from acpmuxd.protocol.methods import METHODS
+del METHODS["_acpmux/transcript"]
+"""
 
 
 @pytest.fixture
@@ -29,6 +30,7 @@ def hub(hub):
     hub.wire.prompt("a", "hello")
     for number in range(CALLS):
         hub.run(ADD_CALL.format(n=number, status="failed" if number == 7 else "completed"))
+    hub.call("_acpmux/status")  # It answers once all that is stored.
     return hub
 
 
