@@ -6,6 +6,8 @@ The client imports this on every run, so it uses `os.path` and nothing slower to
 import os
 import stat
 
+_URL = "file://"
+
 
 def _xdg(variable: str, default: str) -> str:
     value = os.environ.get(variable, "")
@@ -52,9 +54,29 @@ def is_socket(path: str) -> bool:
         return False
 
 
+def is_utf8(path: str) -> bool:
+    return path.encode(errors="replace").decode() == path
+
+
+def to_address(path: str) -> str:
+    """A socket's path as text that JSON can carry: itself, or a file URL if it is not UTF-8."""
+    if is_utf8(path):
+        return path
+    plain = (chr(byte) if 37 < byte < 127 else f"%{byte:02X}" for byte in os.fsencode(path))
+    return _URL + "".join(plain)
+
+
+def from_address(address: str) -> str:
+    if not address.startswith(_URL):
+        return os.path.abspath(address)
+    from urllib.parse import unquote_to_bytes
+
+    return os.fsdecode(unquote_to_bytes(address.removeprefix(_URL)))
+
+
 def socket_path() -> str:
     if override := os.environ.get("ACPMUX_SOCKET"):
-        return os.path.abspath(override)
+        return from_address(override)
     # A hub that was started with no runtime folder is still found once a login has made one.
     if _home() or is_socket(state_socket()) or not os.access(runtime_dir(), os.W_OK):
         return state_socket()

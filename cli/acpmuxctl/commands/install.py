@@ -18,6 +18,8 @@ def _enable_linger() -> bool:
 def run(_: Namespace) -> None:
     require_person_and_default_home()
     manager.require_manager()
+    units.require_utf8_places()
+    manager.start_bus()
     manager.require_bus()
     manager.require_transient_units()
 

@@ -5,11 +5,13 @@ import pwd
 import shlex
 import subprocess
 import sys
+import time
 
 from acpmuxctl.failure import Failure
 from acpmuxd import paths
 
 _TIMEOUT_SECS = 120
+_JOIN_BUS_SECS = 10
 
 
 def run(*argv: str) -> subprocess.CompletedProcess[str]:
@@ -85,14 +87,26 @@ def require_manager() -> str:
     )
 
 
+def start_bus() -> None:
+    """A manager that ran before dbus-user-session was installed knows no bus until it reloads."""
+    if show("ActiveState", "dbus.service") != "active":
+        systemctl("daemon-reload")
+        # If this fails, `require_bus` says what is missing.
+        run("systemctl", "--user", "start", "dbus.socket", "dbus.service")
+
+
 def require_bus() -> None:
-    done = run("busctl", "--user", "status", "org.freedesktop.systemd1")
-    if done.returncode:
+    """The first call of a login starts the bus, which the manager joins a moment later."""
+    deadline = time.monotonic() + _JOIN_BUS_SECS
+    while (done := run("busctl", "--user", "status", "org.freedesktop.systemd1")).returncode:
+        is_coming = show("ActiveState", "dbus.service") in ("activating", "active")
+        if is_coming and time.monotonic() < deadline:
+            time.sleep(0.1)
+            continue
         raise Failure(
             "host.no_bus",
             f"the user manager is not on the user bus: {complaint(done)}",
-            "Run `sudo apt install dbus-user-session`, then "
-            "`systemctl --user daemon-reload && systemctl --user start dbus.service`.",
+            "Run `sudo apt install dbus-user-session`, then `acpmuxctl install`.",
         )
 
 

@@ -6,7 +6,9 @@ import shlex
 import sys
 from pathlib import Path
 
+from acpmuxctl.failure import Failure
 from acpmuxctl.host import manager
+from acpmuxd import paths
 
 SHIPPED = Path(__file__).parents[1] / "units"
 SOCKET, SERVICE = "acpmux.socket", "acpmux.service"
@@ -45,6 +47,18 @@ def _write(path: Path, text: str) -> None:
     draft = path.with_name(f".{path.name}.new")
     draft.write_text(_HEADER + text, errors="surrogateescape")
     draft.replace(path)
+
+
+def require_utf8_places() -> None:
+    """systemd would drop such a variable, and the hub would start on another folder."""
+    for name in _PLACE_VARIABLES:
+        if not paths.is_utf8(os.environ.get(name, "")):
+            raise Failure(
+                "host.bad_path",
+                f"systemd passes on no variable that is not UTF-8, as {name} is",
+                f'Give the folder a second name: ln -s "${name}" ~/.{name.lower()} && '
+                f"export {name}=~/.{name.lower()}",
+            )
 
 
 def write(folder: Path) -> None:
