@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from acpmuxd import paths
 from acpmuxd.core.errors import Refusal
+from acpmuxd.pidfd import pidfd_open
 
 LOCK_WAIT_SECS = 10
 _FIRST_PASSED_FD = 3
@@ -23,6 +24,21 @@ def cannot_start(error: OSError, path: str) -> Refusal:
         "Make room there and let your user write it, or point ACPMUX_HOME at another folder "
         "(a socket's path has at most 107 bytes).",
     )
+
+
+def require_process_tracking() -> None:
+    """Refuses a kernel on which the hub would never learn that a job has ended."""
+    pid = os.getpid()
+    try:
+        os.close(pidfd_open(pid))
+        os.stat(f"/proc/{pid}/task/{pid}/children")
+    except OSError as error:
+        missing = error.filename or "pidfd_open"
+        raise Refusal(
+            "hub.cannot_start",
+            f"this host cannot follow processes: {missing}: {error.strerror}",
+            "Use Linux 5.3 or newer with CONFIG_PROC_CHILDREN. In a container, allow pidfd_open.",
+        ) from None
 
 
 def passed_socket() -> socket.socket | None:

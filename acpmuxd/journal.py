@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from logging_journald import JournaldTransport
 
-from acpmuxd.core.text import one_line
+from acpmuxd.core.text import one_line, printable
 
 _log = logging.getLogger("acpmuxd")
 _transport: JournaldTransport | None = None
@@ -42,7 +42,7 @@ def event(name: str, message: str, warning: bool = False, **facts: object) -> No
     for fact, value in facts.items():
         if value is not None:
             fields[f"ACPMUX_{fact.upper()}"] = (
-                str(value).lower() if isinstance(value, bool) else value
+                str(value).lower() if isinstance(value, bool) else printable(str(value))
             )
     _write(one_line(message, 1000), syslog.LOG_WARNING if warning else syslog.LOG_INFO, fields)
 
@@ -51,4 +51,4 @@ def fault(doing: str, error: BaseException) -> None:
     """The error's own words are left out: they may quote a prompt or an environment."""
     where = "".join(traceback.format_tb(error.__traceback__))
     message = f"internal error {doing}: {type(error).__name__}\n{where}"
-    _write(message, syslog.LOG_ERR, {"ACPMUX_EVENT": "fault"})
+    _write(printable(message), syslog.LOG_ERR, {"ACPMUX_EVENT": "fault"})

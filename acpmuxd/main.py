@@ -29,6 +29,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main() -> int:
+    _open_standard_streams()
     daemon = build_parser().parse_args().daemon
     gc.disable()
     os.umask(0o077)
@@ -49,8 +50,21 @@ def main() -> int:
         return 1
 
 
+def _open_standard_streams() -> None:
+    """Otherwise the lock or a socket gets a closed stream's number, and is written to or closed."""
+    while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(fd, True)
+        setattr(
+            sys,
+            ("stdin", "stdout", "stderr")[fd],
+            os.fdopen(fd, "w" if fd else "r", errors="replace"),
+        )
+    os.close(fd)
+
+
 def _run(passed: socket.socket | None, socket_path: str, daemon: bool) -> NoReturn:
     state_dir, config_file = paths.state_dir(), paths.config_file()
+    home.require_process_tracking()
     lock = (home.take_over_state_dir if passed else home.lock_state_dir)(state_dir, socket_path)
 
     import logging
@@ -79,7 +93,14 @@ def _run(passed: socket.socket | None, socket_path: str, daemon: bool) -> NoRetu
         database = Database(state_dir)
         log = os.path.join(state_dir, "hub.log")
         journal.open_journal(
-            RotatingFileHandler(log, maxBytes=LOG_BYTES, backupCount=1, delay=True)
+            RotatingFileHandler(
+                log,
+                maxBytes=LOG_BYTES,
+                backupCount=1,
+                delay=True,
+                encoding="utf-8",
+                errors="replace",
+            )
         )
     else:
         journal.open_journal(logging.StreamHandler())
@@ -87,7 +108,7 @@ def _run(passed: socket.socket | None, socket_path: str, daemon: bool) -> NoRetu
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
-    place = Home(state_dir, config_file, socket_path, run_by_systemd)
+    place = Home(state_dir, config_file, paths.to_address(socket_path), run_by_systemd)
     try:
         uvloop.new_event_loop().run_until_complete(serve(place, listener, database))
     except Exception as error:

@@ -3,9 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from acpmuxd.core.text import as_last_seen, one_line
+from acpmuxd.core.text import as_last_seen, one_line, printable
 
-ExitReason = Literal["signal", "timeout", "oom", "stopped", "start_failed", "runner_died", "reboot"]
+ExitReason = Literal[
+    "signal", "timeout", "oom", "stopped", "start_failed", "runner_died", "reboot", "logout"
+]
+
+LOGOUT = "the user's systemd manager stopped, as it does at the last logout without linger"
 
 
 @dataclass(slots=True, frozen=True)
@@ -16,12 +20,14 @@ class Exit:
     """None for a command that exited by itself."""
     ended_at: int
     detail: str = ""
-    """With `start_failed`: why."""
+    """Why, with `start_failed` or `runner_died`; by whom, with a stop that was not the hub's."""
+    leftovers: int = 0
+    """How many processes the command left running, which were then killed."""
 
     @property
     def by_shutdown(self) -> bool:
-        """True if the process ended with its host, through no fault of its own."""
-        return self.reason == "reboot"
+        """True if the process ended with its host or the user's manager, by no fault of its own."""
+        return self.reason in ("reboot", "logout")
 
 
 def describe_agent_exit(exit: Exit, stderr: bytes) -> str:
@@ -29,9 +35,10 @@ def describe_agent_exit(exit: Exit, stderr: bytes) -> str:
         None: f"exited with code {exit.code}",
         "signal": f"was killed by signal {exit.signal}",
         "oom": "ran out of memory",
-        "start_failed": f"could not be run: {exit.detail}",
+        "start_failed": f"could not be run: {printable(exit.detail)}",
         "runner_died": "was lost when its runner was killed",
         "reboot": "was lost when the host rebooted",
-    }.get(exit.reason, "was stopped")
+        "logout": f"was lost when {LOGOUT}",
+    }.get(exit.reason, f"was stopped {exit.detail}".strip())
     last_words = one_line(as_last_seen(stderr).rstrip()[-400:], 400)
     return f"{how}: {last_words}" if last_words and exit.reason is None else how

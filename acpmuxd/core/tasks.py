@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from acpmuxd.core.exits import Exit
+from acpmuxd.core.exits import LOGOUT, Exit
 from acpmuxd.core.frames import Json
 from acpmuxd.core.prompts import HUB, HUB_NAME, NOTICE_PREFIX, Prompt, text_content
 from acpmuxd.core.text import as_last_seen, count, one_line, printable
@@ -33,6 +33,7 @@ def running(task: Json) -> Json:
         command = command[: COMMAND_CHARACTERS - 1] + "…"
     return task | {
         "command": command.encode(errors="surrogateescape").decode(errors="replace"),
+        "cwd": task["cwd"].encode(errors="replace").decode(),
         "state": "running",
         "exitCode": None,
         "signal": None,
@@ -59,8 +60,33 @@ def _ending(exit: Exit) -> tuple[TaskState, str, str]:
             return "killed", "killed", " (out of memory)"
         case "stopped":
             return "stopped", "stopped", ""
-        case "runner_died" | "reboot":
+        case "runner_died" | "reboot" | "logout":
             return "lost", "lost", ""
+
+
+def _explanation(exit: Exit) -> str | None:
+    """A sentence on what the summary leaves out."""
+    detail = one_line(exit.detail, 500)
+    match exit.reason:
+        case "start_failed":
+            return detail
+        case "stopped" if detail:
+            return f"It was stopped {detail}."
+        case "runner_died" if detail:
+            return f"Its runner failed: {detail}"
+        case "logout":
+            return f"It was ended when {LOGOUT}. To prevent that: loginctl enable-linger"
+        case "oom" if exit.code is not None:
+            return (
+                "One of its processes was killed for lack of memory. "
+                f"The command itself went on, and exited with {exit.code}."
+            )
+        case None if exit.leftovers:
+            return (
+                f"What it left running was killed ({exit.leftovers} in all). "
+                "To keep a server, run it in the foreground of a task of its own."
+            )
+    return None
 
 
 def ended(task: Json, exit: Exit) -> Json:
@@ -70,7 +96,7 @@ def ended(task: Json, exit: Exit) -> Json:
         "exitCode": exit.code,
         "signal": exit.signal,
         "reason": None if state == "stopped" else exit.reason,
-        "detail": exit.detail or None,
+        "detail": _explanation(exit),
         "endedAt": exit.ended_at,
         "summary": f"Background command {verb}: {_label(task)}{detail}",
         "status": "ok" if state == "exited" and exit.code == 0 else "failed",
@@ -109,11 +135,13 @@ def notice(task: Json, turn_id: str, output: bytes) -> Prompt:
         f"Task id: {task['id']}",
         f"Command: {one_line(task['command'], 500)}",
     ]
-    if task["state"] == "lost":
+    if task["reason"] == "start_failed":
+        lines.append(f"It could not start: {one_line(task['detail'] or '', 500)}")
+    elif task["detail"]:
+        lines.append(task["detail"])
+    elif task["state"] == "lost":
         cause = "the host rebooted" if task["reason"] == "reboot" else "its runner was killed"
         lines.append(f"How it ended is unknown: {cause}.")
-    if task["detail"]:
-        lines.append(f"It could not start: {one_line(task['detail'], 500)}")
     tail = last_lines(output)
     lines.append(f"Last lines of output (bg_output has more):\n{tail}" if tail else "No output.")
     return Prompt(

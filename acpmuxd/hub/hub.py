@@ -32,13 +32,14 @@ class Hub:
         self.database = database
         self.started_at = clock.now()
         self.stopping = asyncio.Event()
+        self._pauses = {"recovery"}
         self.config = config = Config(home.config_file)
         self.writer = writer = Writer(database)
         self.audience = Audience()
         self.places = places = TaskPlaces(home.state_dir)
         self.chats = chats = Chats(database, writer, config, self.audience, home.private_paths)
         self.jobs = jobs = Jobs(
-            database, writer, home.state_dir, config.values.launcher, home.run_by_systemd
+            database, writer, home, config.values.launcher, partial(self._pause, "shutdown")
         )
         self._trash = trash = Trash(database, writer, home.state_dir)
         self.agents = Agents(database, writer, config, chats, jobs, trash, home)
@@ -68,20 +69,32 @@ class Hub:
         for ref in self.database.chats.live():
             self.writer.persist(partial(self._resume, ref.id, restarted=True))
         self.writer.persist(self.notices.offer_all_owed)
-        # What ended or was printed meanwhile is reported in the next two turns of the loop. Only
-        # after that can a chat tell whether its agent is there to take a prompt.
-        for _ in range(3):
-            await asyncio.sleep(0)
-        self.chats.paused = False
-        for ref in self.database.chats.live():
-            self.writer.persist(partial(self._resume, ref.id, restarted=False))
+        # Only then can a chat tell whether its agent is there to take a prompt.
+        await self.jobs.supervisor.caught_up()
+        self._pause("recovery", False)
         self.writer.flush()
         asyncio.get_running_loop().call_later(FIRST_SWEEP_SECS, self._sweep)
+
+    def stop(self) -> None:
+        """Asks the service to end. No turn starts from here on."""
+        self._pause("stop", True)
+        self.stopping.set()
 
     def close(self) -> None:
         """Agents and tasks run on, and whatever they do from here is the next hub's news."""
         self.writer.flush()
-        self.jobs.supervisor.close()
+        self.jobs.close()
+
+    def _pause(self, cause: str, holds: bool) -> None:
+        """No turn or agent starts while any cause holds."""
+        self._pauses = self._pauses | {cause} if holds else self._pauses - {cause}
+        self.chats.paused = bool(self._pauses)
+        if not self._pauses:
+            self.writer.persist(self._resume_all)
+
+    def _resume_all(self) -> None:
+        for ref in self.database.chats.live():
+            self.writer.persist(partial(self._resume, ref.id, restarted=False))
 
     def _resume(self, chat_id: str, restarted: bool) -> None:
         if self.chats.find(chat_id):

@@ -3,17 +3,21 @@
 import asyncio
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
 
+from acpmuxd import paths
 from acpmuxd.config import Launcher
 from acpmuxd.core.chat import Asleep, Chat
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.exits import Exit
+from acpmuxd.hub.environment import Home
 from acpmuxd.hub.writer import Writer
 from acpmuxd.process.job import Job, Spec, boot_id
+from acpmuxd.process.ssh_agent import SshAgentLinks, link_folder
 from acpmuxd.process.supervisor import Supervisor
+from acpmuxd.process.unattended import unattended
 from acpmuxd.store.database import Database
 from acpmuxd.store.jobs import JobRow
 
@@ -38,23 +42,35 @@ class Jobs:
         self,
         database: Database,
         writer: Writer,
-        state_dir: str,
+        home: Home,
         launcher: Launcher,
-        run_by_systemd: bool,
+        shutdown_suspected: Callable[[bool], None],
     ) -> None:
         self.known: dict[str, KnownJob] = {}
         self.settlers: dict[str, Callable[[KnownJob, Exit], None]] = {}
         """By kind of job. Each calls `remove`, or has `settle` called again."""
-        self.supervisor = Supervisor(launcher, run_by_systemd, self)
+        self.supervisor = Supervisor(launcher, home.run_by_systemd, self, shutdown_suspected)
+        self.ssh_agents = SshAgentLinks(
+            link_folder(home.state_dir, paths.from_address(home.socket))
+        )
         self._database = database
         self._writer = writer
-        self._state_dir = state_dir
+        self._state_dir = home.state_dir
 
     def pick_up(self) -> None:
         for row in self._database.jobs.all():
             known = self.known[row.id] = self._know(row)
             load_spec = partial(self._stored_spec, row.id)
             known.handed_over = self.supervisor.supervise(known.job, load_spec, row.stopping)
+        self.ssh_agents.pick_up(in_use=bool(self.known))
+
+    def close(self) -> None:
+        self.supervisor.close()
+        self.ssh_agents.close()
+
+    def environment(self, given: dict[str, str]) -> dict[str, str]:
+        """What a job that is launched with `given` really gets."""
+        return self.ssh_agents.linked(unattended(given))
 
     def launch(
         self,
@@ -68,6 +84,8 @@ class Jobs:
         """`folder` is within the state folder."""
         row = JobRow(job_id, kind, chat_id, folder, boot_id(), description)
         known = self._know(row)
+        wake_socket = paths.from_address(spec.wake_socket)
+        spec = replace(spec, env=self.environment(spec.env), wake_socket=wake_socket)
 
         def supervise() -> None:
             known.handed_over = self.supervisor.supervise(known.job, lambda: spec)

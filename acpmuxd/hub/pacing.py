@@ -15,7 +15,10 @@ READS_TO_TRICKLE = 4
 
 class Pacer:
     def __init__(self, read: Callable[[str], None], listen: Callable[[str, bool], None]) -> None:
-        """`read` calls `was_read` if it found anything. `listen` turns wakes on or off."""
+        """`read` calls `was_read` if it found anything. `listen` turns wakes on or off.
+
+        The first read of each agent is followed by `listen`, which a starting hub waits for.
+        """
         self._read = read
         self._listen = listen
         self._loop = asyncio.get_running_loop()

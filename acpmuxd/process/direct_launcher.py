@@ -2,13 +2,14 @@
 
 import asyncio
 import os
+import subprocess
 from collections.abc import Callable
-from contextlib import suppress
 
 from acpmuxd.core.errors import Refusal
+from acpmuxd.pidfd import pidfd_open
 from acpmuxd.process.job import Job, LaunchFailed, runner_argv
+from acpmuxd.process.job_folder import open_crash_report
 
-_NO_STREAMS = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in range(3)]
 _RETRY_SECS = 0.2
 
 
@@ -39,10 +40,18 @@ class DirectLauncher:
         # Some builds of Python cannot start without it. The command's own is in its spec.
         env = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
         try:
-            pid = os.posix_spawn(argv[0], argv, env, file_actions=_NO_STREAMS, setsid=True)
+            with open_crash_report(job.folder) as report:
+                runner = subprocess.Popen(
+                    argv,
+                    env=env,
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=report,
+                    start_new_session=True,
+                )
         except OSError as error:
             raise LaunchFailed(str(error)) from error
-        self._await_exit(job.id, pid)
+        self._await_exit(job.id, runner)
 
     def stop(self, job: Job) -> None:
         """The signal that the supervisor sends to the runner is all there is."""
@@ -51,21 +60,20 @@ class DirectLauncher:
         while self._pidfds:
             self._forget(next(iter(self._pidfds)))
 
-    def _await_exit(self, job_id: str, pid: int) -> None:
+    def _await_exit(self, job_id: str, runner: subprocess.Popen[bytes]) -> None:
         try:
-            pidfd = os.pidfd_open(pid)
+            pidfd = pidfd_open(runner.pid)
         except ProcessLookupError:
             self._runner_gone(job_id)
         except OSError:
-            self._loop.call_later(_RETRY_SECS, self._await_exit, job_id, pid)
+            self._loop.call_later(_RETRY_SECS, self._await_exit, job_id, runner)
         else:
             self._pidfds.add(pidfd)
-            self._loop.add_reader(pidfd, self._reap, job_id, pid, pidfd)
+            self._loop.add_reader(pidfd, self._reap, job_id, runner, pidfd)
 
-    def _reap(self, job_id: str, pid: int, pidfd: int) -> None:
+    def _reap(self, job_id: str, runner: subprocess.Popen[bytes], pidfd: int) -> None:
         self._forget(pidfd)
-        with suppress(ChildProcessError):
-            os.waitpid(pid, os.WNOHANG)
+        runner.poll()
         self._runner_gone(job_id)
 
     def _forget(self, pidfd: int) -> None:

@@ -1,4 +1,4 @@
-"""One inotify instance for all jobs."""
+"""Many watches on one inotify instance."""
 
 import asyncio
 from collections.abc import Callable
@@ -6,22 +6,23 @@ from contextlib import suppress
 
 from asyncinotify import Inotify, Mask, Watch
 
-_CHANGES = Mask.MODIFY | Mask.CREATE | Mask.MOVED_TO
+_WRITES = Mask.MODIFY | Mask.CREATE | Mask.MOVED_TO
 
 
 class FileWatcher:
-    def __init__(self) -> None:
+    def __init__(self, changes: Mask = _WRITES) -> None:
+        self._changes = changes
         self._loop = asyncio.get_running_loop()
         self._inotify: Inotify | None = None
         self._callbacks: dict[Watch, Callable[[], None]] = {}
 
     def add(self, path: str, changed: Callable[[], None]) -> Watch:
-        """Calls `changed` after a file, or any file in a folder, is written. One watch per path."""
+        """Calls `changed` after a file, or any file in a folder, changes. One watch per path."""
         if self._inotify is None:
             # Its NONBLOCK flag has no effect, so without the time-out a read would block the loop.
             self._inotify = Inotify(cache_size=64, sync_timeout=0)
             self._loop.add_reader(self._inotify.fd, self._dispatch, self._inotify)
-        watch = self._inotify.add_watch(path, _CHANGES)
+        watch = self._inotify.add_watch(path, self._changes)
         self._callbacks[watch] = changed
         return watch
 

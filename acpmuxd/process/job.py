@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal, Self
 
-from acpmuxd.process.runner.layout import decode_fields, encode_fields
+from acpmuxd.paths import is_utf8
+from acpmuxd.process.runner.layout import HEX_FOLDER, decode_fields, encode_fields
 
 _RUN_JOB = os.path.join(os.path.dirname(os.path.abspath(__file__)), "run_job.py")
 
@@ -87,4 +88,16 @@ def shell_argv(line: str, env: dict[str, str]) -> list[str]:
 
 
 def runner_argv(job: Job) -> list[str]:
-    return [sys.executable, "-I", "-S", _RUN_JOB, job.kind, os.path.abspath(job.folder)]
+    folder = os.path.abspath(job.folder)
+    if not is_utf8(folder):
+        folder = HEX_FOLDER + os.fsencode(folder).hex()
+    return [sys.executable, "-I", "-S", _RUN_JOB, job.kind, folder]
+
+
+def runner_stamp() -> tuple[int, int] | None:
+    """Identifies the installed runner, which an upgrade replaces. None while there is none."""
+    try:
+        script = os.stat(_RUN_JOB)
+    except OSError:
+        return None
+    return script.st_ino, script.st_ctime_ns

@@ -5,11 +5,11 @@ import fcntl
 import os
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import cast
+from typing import BinaryIO, cast
 
 from acpmuxd.core.exits import Exit, ExitReason
 from acpmuxd.process.job import Spec
-from acpmuxd.process.runner.layout import LOCK, SPEC, exit_line
+from acpmuxd.process.runner.layout import CRASH, LOCK, SPEC, exit_line
 
 _PASSING = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
@@ -21,6 +21,9 @@ class Lock:
     """None if the hub made the lock, to keep any runner from starting."""
     command_pid: int | None = None
     command_start_ticks: int = 0
+    manager: tuple[int, int] | None = None
+    """The pid and start ticks of the user manager, if the runner is a unit."""
+    leftovers: int = 0
     exit: Exit | None = None
 
 
@@ -60,6 +63,10 @@ def _parse_line(line: str, lock: Lock) -> None:
             lock.runner_pid = int(pid)
         case ["started", pid, ticks, *_]:
             lock.command_pid, lock.command_start_ticks = int(pid), int(ticks)
+        case ["manager", pid, ticks, *_]:
+            lock.manager = int(pid), int(ticks)
+        case ["leftovers", number, *_]:
+            lock.leftovers = int(number)
         case ["exit", code, signal, reason, ended_at, detail]:
             lock.exit = Exit(
                 None if code == "-" else int(code),
@@ -67,7 +74,26 @@ def _parse_line(line: str, lock: Lock) -> None:
                 None if reason == "-" else cast(ExitReason, reason),
                 int(ended_at),
                 detail,
+                lock.leftovers,
             )
+
+
+def _open_private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def open_crash_report(folder: str) -> BinaryIO:
+    """The stderr of a runner that has no journal."""
+    return open(f"{folder}/{CRASH}", "wb", opener=_open_private)
+
+
+def read_crash_report(folder: str) -> str:
+    """The last line that a runner printed, if any."""
+    try:
+        with open(f"{folder}/{CRASH}", errors="replace") as file:
+            return file.read().strip().rpartition("\n")[2]
+    except OSError:
+        return ""
 
 
 def write_spec(folder: str, spec: Spec) -> None:
@@ -76,7 +102,7 @@ def write_spec(folder: str, spec: Spec) -> None:
     if os.path.exists(path) or has_lock(folder):
         return
     _make_private_folder(folder)
-    with open(f"{path}.new", "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+    with open(f"{path}.new", "wb", opener=_open_private) as file:
         file.write(spec.to_bytes())
     os.rename(f"{path}.new", path)
 

@@ -5,6 +5,8 @@ import signal
 from collections.abc import Container
 from contextlib import suppress
 
+import psutil
+
 from acpmuxd.process.runner.family import GONE, Lineage, descendants, signal_groups
 
 
@@ -30,10 +32,15 @@ def nearest_ancestor(pid: int, candidates: Container[int]) -> int | None:
     return line[-1]
 
 
+def has_ended(pid: int, start_ticks: int) -> bool:
+    try:
+        return Lineage(pid).start_ticks != start_ticks
+    except GONE:
+        return True
+
+
 def tree_usage(runner_pid: int) -> tuple[int, float]:
     """Resident bytes and CPU seconds of everything under a runner, and of children they reaped."""
-    import psutil
-
     memory, cpu = 0, 0.0
     for pid in descendants(runner_pid):
         with suppress(psutil.Error):

@@ -4,30 +4,41 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
+from acpmuxd import journal
 from acpmuxd.process.direct_launcher import DirectLauncher
 from acpmuxd.process.file_watcher import FileWatcher
-from acpmuxd.process.job import Job, LaunchFailed, Spec, boot_id
-from acpmuxd.process.job_folder import has_lock, write_spec
+from acpmuxd.process.job import Job, LaunchFailed, Spec, boot_id, runner_stamp
+from acpmuxd.process.job_folder import has_lock, read_crash_report, write_spec
 from acpmuxd.process.process_trees import nearest_ancestor, tree_usage
+from acpmuxd.process.shutdown import ShutdownCheck
 from acpmuxd.process.systemd_launcher import SystemdLauncher
 from acpmuxd.process.watched_job import Listener, WatchedJob
 
 __all__ = ["Listener", "Supervisor"]
+
+UPGRADE_DELAYS = (0.25, 0.5, 1, 2, 4, 8, 15)
+"""Between launches of a runner that cannot start because acpmux's files are being replaced."""
 
 
 @dataclass(slots=True)
 class _Launch:
     task: asyncio.Task[None]
     memory_max: int | None
+    retries: int
 
 
 class Supervisor:
     """Made, and used, inside the running event loop."""
 
     def __init__(
-        self, choice: Literal["auto", "systemd", "direct"], run_by_systemd: bool, listener: Listener
+        self,
+        choice: Literal["auto", "systemd", "direct"],
+        run_by_systemd: bool,
+        listener: Listener,
+        shutdown_suspected: Callable[[bool], None] = lambda _: None,
     ) -> None:
         self._choice = choice
         self._run_by_systemd = run_by_systemd
@@ -35,6 +46,8 @@ class Supervisor:
         self._jobs: dict[str, WatchedJob] = {}
         self._launches: dict[str, _Launch] = {}
         self._files = FileWatcher()
+        self._shutdown = ShutdownCheck(shutdown_suspected)
+        self._runner_stamp = runner_stamp()
         if run_by_systemd:
             why = "The hub is run by systemd, so each job is a unit of its own that outlives it."
         elif choice == "systemd":
@@ -65,6 +78,7 @@ class Supervisor:
         """Leaves every process running."""
         for job_id in list(self._jobs):
             self._forget(job_id)
+        self._shutdown.close()
         self._launcher.close()
         self._files.close()
 
@@ -89,7 +103,7 @@ class Supervisor:
     ) -> asyncio.Future[None]:
         """Watches a committed job, new or not. Resolves once no launch is left to hand over."""
         if job.id not in self._jobs:
-            watched = WatchedJob(job, self._files, self._listener, self._forget)
+            watched = WatchedJob(job, self._files, self._shutdown, self._listener, self._forget)
             self._jobs[job.id] = watched
             if not stopping and job.boot_id == boot_id() and not has_lock(job.folder):
                 self._prepare(watched, spec)
@@ -98,6 +112,12 @@ class Supervisor:
         if stopping:
             self.stop(job.id)
         return self._handed_over(job.id)
+
+    async def caught_up(self) -> None:
+        """Returns once each job's state has been read, and each agent's output taken."""
+        for watched in list(self._jobs.values()):
+            await watched.looked_at.wait()
+            await watched.output_taken.wait()
 
     def stop(self, job_id: str) -> None:
         watched = self._jobs.get(job_id)
@@ -148,14 +168,30 @@ class Supervisor:
         else:
             self._launch(watched, spec.memory_max)
 
-    def _launch(self, watched: WatchedJob, memory_max: int | None) -> None:
+    def _launch(self, watched: WatchedJob, memory_max: int | None, retries: int = 0) -> None:
         async def launch() -> None:
+            if retries:
+                await asyncio.sleep(UPGRADE_DELAYS[retries - 1])
             try:
                 await self._launcher.start(watched.job, memory_max)
             except LaunchFailed as error:
-                watched.launch_ended(str(error))
+                self._launch_failed(watched, str(error))
+            except Exception as error:
+                journal.fault("while launching a runner", error)
+                watched.launch_ended(f"the hub failed to launch its runner: {error!r}")
 
-        self._launches[watched.job.id] = _Launch(asyncio.create_task(launch()), memory_max)
+        self._launches[watched.job.id] = _Launch(asyncio.create_task(launch()), memory_max, retries)
+
+    def _launch_failed(self, watched: WatchedJob, why: str) -> None:
+        """A runner that took no lock ran nothing, so launching another is safe."""
+        launch = self._launches.get(watched.job.id)
+        if launch is not None and runner_stamp() != self._runner_stamp:
+            if launch.retries < len(UPGRADE_DELAYS):
+                self._launch(watched, launch.memory_max, launch.retries + 1)
+                return
+            why += ". acpmux has changed under the hub; restart that with `acpmuxctl daemon stop`"
+        # A shutdown cancels the start of a unit.
+        self._shutdown.unless_shutting_down(partial(watched.launch_ended, why))
 
     def _handed_over(self, job_id: str) -> asyncio.Future[None]:
         """A future of the caller's own, so that cancelling it cancels no launch."""
@@ -172,11 +208,18 @@ class Supervisor:
         return future
 
     def _runner_gone(self, job_id: str) -> None:
-        if watched := self._jobs.get(job_id):
-            advice = f"unless it was stopped, check the free space for {watched.job.folder}"
-            if unit := self.unit_name(watched.job):
-                advice += f", and `journalctl --user-unit {unit}`"
-            watched.launch_ended(f"its runner failed to start; {advice}")
+        if (watched := self._jobs.get(job_id)) is None:
+            return
+        if unit := self.unit_name(watched.job):
+            why = f"its runner failed to start; see `journalctl --user-unit {unit}`"
+        else:
+            why = "its runner failed to start"
+        if watched.runner_pid is not None or has_lock(watched.job.folder):
+            watched.launch_ended(why)
+        else:
+            report = read_crash_report(watched.job.folder)
+            advice = report or f"check the free space for {watched.job.folder}"
+            self._launch_failed(watched, f"{why}; {advice}")
 
     def _reconnected(self) -> None:
         """A runner may have failed unseen before its lock. A second launch settles that."""

@@ -16,6 +16,7 @@ _RETRY_DELAYS = (0.02, 0.1, 0.25, 0.5, 1.0, 2.0)
 _STOP_TIMEOUT_USEC = 15_000_000
 """Longer than the runner takes to kill the command, or the runner would die without a record."""
 _INFINITY = 2**64 - 1
+_SHUTTING_DOWN = ("TransactionIsDestructive", "ShuttingDown")
 
 _NEEDS_BUS = (
     "Start the user's bus with `systemctl --user start dbus.socket` (Debian: dbus-user-session); "
@@ -111,7 +112,8 @@ class SystemdLauncher:
             except Rejected as error:
                 if error.name == "UnitExists":
                     return
-                raise LaunchFailed(f"systemd refused the unit: {error}") from error
+                if error.name not in _SHUTTING_DOWN:
+                    raise LaunchFailed(f"systemd refused the unit: {error}") from error
             await asyncio.sleep(next(delays, _RETRY_DELAYS[-1]))
 
     def stop(self, job: Job) -> None:

@@ -10,19 +10,23 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Protocol
+from dataclasses import replace
+from typing import Literal, Protocol
 
 from asyncinotify import Watch
 
 from acpmuxd.core.exits import Exit, ExitReason
+from acpmuxd.pidfd import pidfd_open, pidfd_send_signal
 from acpmuxd.process.file_watcher import FileWatcher
 from acpmuxd.process.job import Job, boot_id
-from acpmuxd.process.job_folder import Lock, forestall, read_lock, remove_spec
-from acpmuxd.process.process_trees import kill_orphans
+from acpmuxd.process.job_folder import Lock, forestall, read_crash_report, read_lock, remove_spec
+from acpmuxd.process.process_trees import has_ended, kill_orphans
 from acpmuxd.process.runner.layout import STDOUT
+from acpmuxd.process.shutdown import ShutdownCheck
 from acpmuxd.process.task_output import output_extent
 
 RETRY_SECS = 0.2
+FROM_OUTSIDE = "from outside acpmux, as by `systemctl --user stop`, `kill` or the end of a login"
 
 
 class Listener(Protocol):
@@ -43,12 +47,19 @@ def _exit_now(reason: ExitReason, detail: str = "") -> Exit:
 
 class WatchedJob:
     def __init__(
-        self, job: Job, files: FileWatcher, listener: Listener, forget: Callable[[str], None]
+        self,
+        job: Job,
+        files: FileWatcher,
+        shutdown: ShutdownCheck,
+        listener: Listener,
+        forget: Callable[[str], None],
     ) -> None:
         self.job = job
         self.stopping = False
         self.runner_pid: int | None = None
         self._files = files
+        self._shutdown = shutdown
+        self._shutdown_check: Literal["none", "pending", "passed"] = "none"
         self._listener = listener
         self._forget = forget
         self._loop = asyncio.get_running_loop()
@@ -61,6 +72,11 @@ class WatchedJob:
         self._stdout_watch: Watch | None = None
         self._listens = job.kind == "agent"
         self._output_waiters: dict[asyncio.Future[None], int] = {}
+        self.looked_at = asyncio.Event()
+        self.output_taken = asyncio.Event()
+        """Set once the listener has read what an agent printed so far, and said how to go on."""
+        if job.kind == "task":
+            self.output_taken.set()
         self._loop.call_soon(self._announce_output)
         self._loop.call_soon(self.look)
 
@@ -69,6 +85,7 @@ class WatchedJob:
         self._loop.call_soon(self.look)
 
     def listen_to_output(self, wanted: bool) -> None:
+        self.output_taken.set()
         if wanted == self._listens:
             return
         self._listens = wanted
@@ -102,6 +119,7 @@ class WatchedJob:
     def look(self) -> None:
         if self._closed:
             return
+        self.looked_at.set()
         known_pid = self._command_pid
         exit = None
         try:
@@ -117,6 +135,8 @@ class WatchedJob:
 
     def close(self) -> None:
         self._closed = True
+        self.output_taken.set()
+        self.looked_at.set()
         self._close_pidfd()
         if self._retry is not None:
             self._retry.cancel()
@@ -138,9 +158,27 @@ class WatchedJob:
         if lock.exit is None and lock.held:
             self._follow_runner(lock)
             return None
-        if lock.exit is not None:
-            return lock.exit
-        return self._exit_without_record(lock)
+        exit = lock.exit or self._exit_without_record(lock)
+        if self.stopping or exit.reason not in ("stopped", "runner_died"):
+            return exit
+        return self._explain_outside_end(lock, exit)
+
+    def _explain_outside_end(self, lock: Lock, exit: Exit) -> Exit | None:
+        """For an end that neither the command nor the hub brought about. None until it is clear."""
+        if self._shutdown_check == "none":
+            self._shutdown_check = "pending"
+            self._shutdown.unless_shutting_down(self._shutdown_ruled_out)
+        if self._shutdown_check == "pending":
+            return None
+        if lock.manager is not None and has_ended(*lock.manager):
+            return Exit(None, None, "logout", exit.ended_at)
+        if exit.reason == "stopped" and lock.runner_pid is not None:
+            return replace(exit, detail=FROM_OUTSIDE)
+        return exit
+
+    def _shutdown_ruled_out(self) -> None:
+        self._shutdown_check = "passed"
+        self.look()
 
     def _exit_across_boots(self, lock: Lock | None) -> Exit:
         remove_spec(self.job.folder)
@@ -166,14 +204,14 @@ class WatchedJob:
 
     def _exit_without_record(self, lock: Lock) -> Exit:
         remove_spec(self.job.folder)
-        if lock.command_pid is not None:
+        if lock.command_pid is not None and self._shutdown_check == "none":
             just_orphaned = self.runner_pid is not None
             kill_orphans(lock.command_pid, lock.command_start_ticks, just_orphaned)
         if self.stopping:
             return _exit_now("stopped")
         if lock.runner_pid is None:
             return _exit_now("start_failed", "an earlier hub could not start it")
-        return _exit_now("runner_died")
+        return _exit_now("runner_died", read_crash_report(self.job.folder))
 
     def _follow_runner(self, lock: Lock) -> None:
         if self.runner_pid is None and lock.runner_pid is not None:
@@ -183,8 +221,8 @@ class WatchedJob:
             self._look_later()
         elif self.stopping:
             with suppress(ProcessLookupError):
-                signal.pidfd_send_signal(self._pidfd, signal.SIGTERM)
-                signal.pidfd_send_signal(self._pidfd, signal.SIGCONT)
+                pidfd_send_signal(self._pidfd, signal.SIGTERM)
+                pidfd_send_signal(self._pidfd, signal.SIGCONT)
         self._command_pid = self._command_pid or lock.command_pid
         if self._listens and self._command_pid and self._stdout_watch is None:
             # Announced even if no watch can be had, so that the retries keep the output coming.
@@ -196,7 +234,7 @@ class WatchedJob:
 
     def _open_pidfd(self, pid: int) -> None:
         try:
-            pidfd = os.pidfd_open(pid)
+            pidfd = pidfd_open(pid)
         except ProcessLookupError:
             if self._retry is None:
                 self._loop.call_soon(self.look)

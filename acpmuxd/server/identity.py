@@ -33,6 +33,12 @@ def by_kernel(hub: Hub, pid: int) -> Caller:
     return Caller("agent", known.chat_id) if known and known.chat_id else Caller("person")
 
 
+def note_login(hub: Hub, sock: Any) -> None:
+    """For a connection of the person's own: jobs follow the ssh-agent of the newest login."""
+    if pid := owners_pid(sock):
+        hub.jobs.ssh_agents.person_connected(pid)
+
+
 def by_token(hub: Hub, caller: Caller, claim: CallerSession) -> Caller:
     """A token never makes one chat's agent another's, and a bad one is never the person."""
     if caller.kind == "agent":

@@ -10,11 +10,12 @@ from sdnotify import SystemdNotifier
 
 from acpmuxd import __version__, journal
 from acpmuxd.core.errors import Refusal
-from acpmuxd.core.text import count
+from acpmuxd.core.text import count, one_line
 from acpmuxd.hub.environment import Home
 from acpmuxd.hub.hub import Hub
 from acpmuxd.server.client import Client
 from acpmuxd.server.connection import Connection, salvage_id
+from acpmuxd.server.preload import import_lazy_modules
 from acpmuxd.store.database import Database
 
 REFUSING_SECS = 1
@@ -38,8 +39,9 @@ async def serve(home: Home, listener: socket.socket, database: Database) -> None
     loop.set_exception_handler(_on_unhandled)
     hub = Hub(home, database)
     for stop in (signal.SIGTERM, signal.SIGINT):
-        loop.add_signal_handler(stop, hub.stopping.set)
+        loop.add_signal_handler(stop, hub.stop)
     loop.add_signal_handler(signal.SIGHUP, hub.config.refresh)
+    import_lazy_modules()
     await hub.open()
     await loop.create_unix_server(lambda: Client(hub), sock=listener, backlog=socket.SOMAXCONN)
     # What start-up made lasts as long as the hub, so the collector need not go through it again.
@@ -71,5 +73,7 @@ class _Refusing(Connection):
 async def refuse_all(listener: socket.socket, refusal: Refusal) -> None:
     """Clients that activated a hub that cannot start get the reason, and no crash loop follows."""
     await asyncio.get_running_loop().create_unix_server(lambda: _Refusing(refusal), sock=listener)
-    SystemdNotifier().notify(f"READY=1\nSTATUS={refusal.message}")
+    # sdnotify encodes as Latin-1, and drops what that cannot hold. systemd reads UTF-8.
+    status = one_line(refusal.message, 1000).encode().decode("latin-1")
+    SystemdNotifier().notify(f"READY=1\nSTATUS={status}")
     await asyncio.sleep(REFUSING_SECS)

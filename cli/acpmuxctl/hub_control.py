@@ -48,9 +48,9 @@ def stop_units() -> None:
 
 def _spawn() -> None:
     env = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
-    for name in ("ACPMUX_HOME", "ACPMUX_SOCKET"):
+    for name, find in (("ACPMUX_HOME", paths.state_dir), ("ACPMUX_SOCKET", paths.socket_path)):
         if os.environ.get(name):
-            env[name] = os.path.abspath(os.environ[name])
+            env[name] = find()
     with tempfile.TemporaryFile() as stderr:
         status = subprocess.call(
             [sys.executable, "-E", "-P", "-m", "acpmuxd", "--daemon"],

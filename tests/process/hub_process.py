@@ -17,8 +17,8 @@ import uvloop
 from acpmuxd.process.job import Job, Spec, boot_id
 from acpmuxd.process.supervisor import Supervisor
 
-EFFECTS = {"mkdir", "open", "write", "__exit__", "rename", "posix_spawn", "pidfd_open", "flock"}
-BUS_STEPS = {"start_unit", "_post"}
+EFFECTS = {"mkdir", "open", "write", "__exit__", "rename", "fork_exec", "flock"}
+CALLS = {"start_unit", "_post", "pidfd_open"}
 
 launcher, job_id, kind, folder, spec_file, *options = sys.argv[1:]
 steps = None
@@ -38,8 +38,8 @@ class Printer:
 
 def die_at_chosen_step(frame, event, called):
     is_effect = event == "c_return" and called.__name__ in EFFECTS
-    is_bus_step = event == "call" and frame.f_code.co_name in BUS_STEPS
-    if steps and (is_effect or is_bus_step) and next(steps) == int(options[1]):
+    is_call = event == "call" and frame.f_code.co_name in CALLS
+    if steps and (is_effect or is_call) and next(steps) == int(options[1]):
         os.kill(os.getpid(), signal.SIGKILL)
 
 

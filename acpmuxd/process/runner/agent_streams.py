@@ -105,6 +105,9 @@ class AgentStreams(Streams):
         if self._errors.fd in readable:
             self._error_tail.append(self._errors.read())
 
+    def remark(self, line: bytes) -> None:
+        self._error_tail.append(line)
+
     def outlast_command(self) -> bool:
         return False
 

@@ -7,11 +7,13 @@ import time
 
 from .family import descendants, read_file, signal_groups
 from .streams import Streams
+from .terminal_waits import NEVER, TerminalWaits
 
 GRACE_SECS = 5.0
+LAST_MOMENT_SECS = 0.5
+"""For a process that has closed the output because it is about to exit."""
 UNKILLABLE_SECS = 2.0
 """How long to wait for what SIGKILL does not end: another user's process, or one stuck in I/O."""
-NEVER = float("inf")
 LONGEST_SLEEP_SECS = 1e8
 
 
@@ -39,12 +41,16 @@ class Signals:
 
 
 class Command:
-    def __init__(self, pid: int, streams: Streams, signals: Signals) -> None:
+    def __init__(self, kind: str, pid: int, streams: Streams, signals: Signals) -> None:
+        self.leftovers = 0
+        """How many processes were still running at the end, and were killed."""
+        self._kind = kind
         self._pid = pid
         self._streams = streams
         self._signals = signals
         self._status: int | None = None
         self._anyone_left = True
+        self._terminal_waits = TerminalWaits(time.monotonic())
 
     def see_through(self, timeout_secs: float) -> tuple[int | None, int | None, str | None]:
         """Returns the exit code, the signal and the reason."""
@@ -56,9 +62,15 @@ class Command:
             elif time.monotonic() >= deadline:
                 reason = "timeout"
             else:
-                self._pump(deadline)
+                self._pump(min(deadline, self._terminal_waits.next_look))
+                self._end_terminal_waits()
         if reason is not None:
             self._terminate()
+        elif self._signals.stop_asked and self._status:
+            # A shutdown signals every process at once, so the command may have died first.
+            reason = "stopped"
+        elif self._kind == "task":
+            self._await_descendants(LAST_MOMENT_SECS)
         self._kill_leftovers()
         while not self._streams.flush() and not self._signals.stop_asked:
             self._signals.wait([], [], 0.25)
@@ -74,18 +86,33 @@ class Command:
         self._streams.pump(readable)
         if self._signals.fd in readable:
             self._reap()
+        if readable:
+            self._terminal_waits.note_activity(time.monotonic())
 
-    def _reap(self) -> None:
+    def _end_terminal_waits(self) -> None:
+        if (now := time.monotonic()) >= self._terminal_waits.next_look:
+            for name in self._terminal_waits.hang_up(now):
+                self._streams.remark(b"\nacpmux: %s wants a terminal, and there is none\n" % name)
+
+    def _reap(self) -> int:
+        """Returns how many of the reaped had died of SIGKILL."""
+        killed = 0
         try:
             while (child := posix.waitpid(-1, posix.WNOHANG))[0]:
                 if child[0] == self._pid and self._status is None:
                     self._status = child[1]
+                else:
+                    killed += child[1] == _signal.SIGKILL
         except ChildProcessError:
             self._anyone_left = False
+        return killed
 
     def _terminate(self) -> None:
         signal_groups(descendants(posix.getpid()), _signal.SIGTERM, _signal.SIGCONT)
-        deadline = time.monotonic() + GRACE_SECS
+        self._await_descendants(GRACE_SECS)
+
+    def _await_descendants(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
         while self._anyone_left and time.monotonic() < deadline:
             self._pump(deadline)
 
@@ -95,7 +122,7 @@ class Command:
             signal_groups(descendants(posix.getpid()), _signal.SIGKILL)
             # Briefly: a walk misses a process that changes parents under it, and no signal says so.
             self._signals.wait([], [], 0.05)
-            self._reap()
+            self.leftovers += self._reap()
 
     def _outcome(self, reason: str | None) -> tuple[int | None, int | None, str | None]:
         if self._status is None:
@@ -103,8 +130,9 @@ class Command:
         code = posix.waitstatus_to_exitcode(self._status)
         # A shell reports its killed child as 128 + N.
         killed = code in (-_signal.SIGKILL, 128 + _signal.SIGKILL)
-        if reason is None and killed and _unit_ran_out_of_memory():
-            return None, _signal.SIGKILL, "oom"
+        # A task's shell may hide the death of a child. An agent goes on for days after one.
+        if reason is None and (killed or self._kind == "task") and _unit_ran_out_of_memory():
+            return None if killed or code < 0 else code, _signal.SIGKILL, "oom"
         if code < 0:
             return None, -code, reason or "signal"
         return code, None, reason

@@ -10,6 +10,10 @@ STDIN = "stdin"
 STDOUT = "stdout"
 CONSUMED = "consumed"
 BELL = "bell"
+CRASH = "crash"
+
+HEX_FOLDER = "hex:"
+"""Starts a runner's argument for a folder whose name is not UTF-8, which D-Bus cannot carry."""
 
 Fields = dict[bytes, list[bytes]]
 

@@ -5,11 +5,12 @@ import fcntl
 import posix
 import time
 
-from .command import NEVER, Command, Signals
+from .command import Command, Signals
 from .family import Lineage, read_file
-from .layout import LOCK, SPEC, VERSION, Fields, decode_fields, exit_line
-from .spawn import spawn
+from .layout import HEX_FOLDER, LOCK, SPEC, VERSION, Fields, decode_fields, exit_line
+from .spawn import explain, spawn
 from .streams import Streams, TaskStreams
+from .terminal_waits import NEVER
 
 
 def main(kind: str, folder: str) -> None:
@@ -17,13 +18,14 @@ def main(kind: str, folder: str) -> None:
     # Before the lock, which tells the hub that it may signal us.
     signals = Signals()
     try:
-        posix.chdir(folder)
+        is_hex = folder.startswith(HEX_FOLDER)
+        posix.chdir(bytes.fromhex(folder.removeprefix(HEX_FOLDER)) if is_hex else folder)
         encoded_spec = read_file(SPEC)
         lock = _take_lock()
         # This fails if the hub gave the job up and is already deleting its folder.
         posix.unlink(SPEC)
-    except OSError:
-        # Another runner has the job, or nobody can. The hub sees which from the lock.
+    except (FileNotFoundError, FileExistsError):
+        # Another runner has the job, or the hub gave it up. The hub sees which from the lock.
         posix._exit(0)
 
     spec: Fields = {}
@@ -31,13 +33,15 @@ def main(kind: str, folder: str) -> None:
         spec = decode_fields(encoded_spec)
         timeout_secs = float(spec[b"timeout_secs"][0]) if b"timeout_secs" in spec else NEVER
         streams = _open_streams(kind)
-        pid = spawn(spec, streams.command_fds)
-    except (OSError, ValueError) as error:
-        record = exit_line(127, None, "start_failed", _now(), _explain(error))
+        pid = spawn(kind, spec, streams.command_fds)
+    except Exception as error:
+        record = exit_line(127, None, "start_failed", _now(), explain(error))
     else:
         posix.write(lock, b"started %d %d\n" % (pid, _start_ticks(pid)))
-        outcome = Command(pid, streams, signals).see_through(timeout_secs)
-        record = exit_line(*outcome, _now())
+        command = Command(kind, pid, streams, signals)
+        record = exit_line(*command.see_through(timeout_secs), _now())
+        if command.leftovers:
+            record = b"leftovers %d\n" % command.leftovers + record
     posix.write(lock, record)
     for path in spec.get(b"wake_socket", []):
         _wake_hub(path)
@@ -50,11 +54,17 @@ def _take_lock() -> int:
     fd = posix.open(draft, posix.O_WRONLY | posix.O_CREAT | posix.O_EXCL, 0o600)
     try:
         fcntl.flock(fd, fcntl.LOCK_EX)
-        posix.write(fd, b"runner %d %d\n" % (VERSION, posix.getpid()))
+        posix.write(fd, b"runner %d %d\n" % (VERSION, posix.getpid()) + _manager_line())
         posix.link(draft, LOCK)
     finally:
         posix.unlink(draft)
     return fd
+
+
+def _manager_line() -> bytes:
+    """Names the user manager that runs this unit, so that a hub can tell when it has ended."""
+    pid = int(posix.environ.get(b"MANAGERPID", 0))
+    return b"manager %d %d\n" % (pid, _start_ticks(pid)) if pid else b""
 
 
 def _open_streams(kind: str) -> Streams:
@@ -71,12 +81,6 @@ def _start_ticks(pid: int) -> int:
     except OSError:
         # /proc may hide a setuid command.
         return 0
-
-
-def _explain(error: OSError | ValueError) -> str:
-    if isinstance(error, OSError) and isinstance(error.filename, bytes):
-        return f"{error.filename.decode(errors='replace')[:300]}: {error.strerror}"
-    return str(error)
 
 
 def _wake_hub(path: bytes) -> None:

@@ -4,44 +4,64 @@ import _ctypes
 import _signal  # type: ignore[import-not-found]
 import posix
 
-from .family import read_file
 from .layout import Fields
 
 DEFAULT_PATH = b"/usr/local/bin:/usr/bin:/bin"
 ORDINARY_UMASK = 0o022
 ORDINARY_OPEN_FILES = 1024
 PR_SET_CHILD_SUBREAPER = 36
-OOM_SCORE = "/proc/self/oom_score_adj"
+TASK_OOM_SCORE = b"800"
+"""Above the 200 of a user's units: when memory runs out, a build dies before a hub or an agent."""
+LIMITED_OOM_SCORE = b"1000"
+"""At a memory limit the kernel must pick the command, or nobody is left to say what happened."""
 
 
-def spawn(spec: Fields, fds: tuple[int, int, int]) -> int:
+def spawn(kind: str, spec: Fields, fds: tuple[int, int, int]) -> int:
     """Returns the pid of the command, which leads a new session. Closes `fds`."""
+    _adopt_orphans()
+    complaints, complaints_end = posix.pipe()
+    # Not posix_spawn(): some builds of Python cannot start a session with it.
+    pid = posix.fork()
+    if pid == 0:
+        try:
+            _become_command(kind, spec, fds)
+        except Exception as error:
+            posix.write(complaints_end, explain(error).encode(errors="replace")[:2048])
+        finally:
+            posix._exit(127)
+    for fd in {complaints_end, *fds}:
+        posix.close(fd)
+    complaint = posix.read(complaints, 2048)
+    posix.close(complaints)
+    if complaint:
+        posix.waitpid(pid, 0)
+        raise ValueError(complaint.decode(errors="replace"))
+    return pid
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, OSError) and isinstance(error.filename, bytes):
+        return f"{error.filename.decode(errors='replace')[:300]}: {error.strerror}"
+    return str(error) or repr(error)
+
+
+def _become_command(kind: str, spec: Fields, fds: tuple[int, int, int]) -> None:
+    posix.setsid()
+    for number in _signal.valid_signals() - {_signal.SIGKILL, _signal.SIGSTOP}:
+        if _signal.getsignal(number) != _signal.SIG_DFL:
+            _signal.signal(number, _signal.SIG_DFL)
     argv = spec.get(b"arg")
     if not argv:
         raise ValueError("the command is empty")
     env = dict(zip(spec.get(b"env_name", []), spec.get(b"env_value", []), strict=True))
-    _adopt_orphans()
     _lower_open_file_limit()
     posix.umask(int(spec[b"umask"][0]) if b"umask" in spec else ORDINARY_UMASK)
-    # At a memory limit the kernel must pick the command, or nobody is left to say what happened.
-    own_score = _swap_oom_score(b"1000") if b"memory_max" in spec else None
-    folder = posix.open(".", posix.O_PATH)
-    try:
-        posix.chdir(spec[b"cwd"][0])
-        return posix.posix_spawn(
-            _find_program(argv[0], env.get(b"PATH", DEFAULT_PATH)),
-            argv,
-            env,
-            file_actions=[(posix.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate(fds)],
-            setsid=True,
-            setsigdef=_signal.valid_signals() - {_signal.SIGKILL, _signal.SIGSTOP},
-        )
-    finally:
-        posix.fchdir(folder)
-        for fd in {folder, *fds}:
-            posix.close(fd)
-        if own_score is not None:
-            _swap_oom_score(own_score)
+    if kind == "task":
+        _set_oom_score(LIMITED_OOM_SCORE if b"memory_max" in spec else TASK_OOM_SCORE)
+    for number, fd in enumerate(fds):
+        posix.dup2(fd, number)
+    posix.chdir(spec[b"cwd"][0])
+    posix.execve(_find_program(argv[0], env.get(b"PATH", DEFAULT_PATH)), argv, env)
 
 
 def _find_program(name: bytes, search_path: bytes) -> bytes:
@@ -71,8 +91,9 @@ def _lower_open_file_limit() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (ORDINARY_OPEN_FILES, hard))
 
 
-def _swap_oom_score(score: bytes) -> bytes:
-    previous = read_file(OOM_SCORE)
-    with open(OOM_SCORE, "wb", buffering=0) as file:
-        file.write(score)
-    return previous
+def _set_oom_score(score: bytes) -> None:
+    try:
+        posix.write(posix.open("/proc/self/oom_score_adj", posix.O_WRONLY), score)
+    except OSError:
+        # A container may forbid it, which is no reason to fail the command.
+        return

@@ -40,6 +40,10 @@ class Streams:
     def pump(self, readable: list[int]) -> None:
         raise NotImplementedError
 
+    def remark(self, line: bytes) -> None:
+        """Adds a line of the runner's own to the command's error output."""
+        raise NotImplementedError
+
     def outlast_command(self) -> bool:
         """Whether the job goes on although the command itself has exited."""
         raise NotImplementedError
@@ -62,6 +66,9 @@ class TaskStreams(Streams):
     def pump(self, readable: list[int]) -> None:
         if self._pipe.fd in readable:
             self._output.append(self._pipe.read())
+
+    def remark(self, line: bytes) -> None:
+        self._output.append(line)
 
     def outlast_command(self) -> bool:
         return self._pipe.is_open

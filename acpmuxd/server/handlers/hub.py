@@ -9,9 +9,13 @@ from acpmuxd import __version__
 from acpmuxd.agents.harnesses import BUILT_IN, Harness
 from acpmuxd.core.frames import Json
 from acpmuxd.core.prompts import HUB_NAME
+from acpmuxd.core.text import printable
 from acpmuxd.protocol import requests as ask
 from acpmuxd.server import identity
 from acpmuxd.server.calls import Call, handles, invalid
+from acpmuxd.server.connection import Connection
+from acpmuxd.server.mcp.server import serve
+from acpmuxd.server.schema import build_schema
 
 _CAPABILITIES = {
     "loadSession": True,
@@ -24,7 +28,7 @@ _CAPABILITIES = {
 def _config_error(call: Call) -> str | None:
     call.hub.config.refresh()
     error = call.hub.config.error
-    return f"{error.message}. {error.hint}" if error else None
+    return printable(f"{error.message}. {error.hint}") if error else None
 
 
 def _program(harness: Harness) -> str:
@@ -39,6 +43,8 @@ async def initialize(call: Call, params: ask.Initialize) -> Json:
     if options and options.caller_session:
         peer.caller = identity.by_token(call.hub, peer.caller, options.caller_session)
     caller, error = peer.caller, _config_error(call)
+    if caller.is_person and isinstance(peer, Connection):
+        identity.note_login(call.hub, peer.transport.get_extra_info("socket"))
     about = {
         "version": __version__,
         "caller": {"kind": caller.kind, "origin": caller.origin, "sessionId": caller.chat_id},
@@ -80,16 +86,16 @@ async def status(call: Call, params: ask.Nothing) -> Json:
         "startedAt": hub.started_at,
         "runBySystemd": hub.home.run_by_systemd,
         "launcher": hub.jobs.supervisor.launcher,
-        "launcherReason": hub.jobs.supervisor.why,
+        "launcherReason": printable(hub.jobs.supervisor.why),
         "socket": hub.home.socket,
-        "stateDir": hub.home.state_dir,
-        "configFile": hub.home.config_file,
+        "stateDir": printable(hub.home.state_dir),
+        "configFile": printable(hub.home.config_file),
         "configError": error,
         "defaultHarness": hub.config.values.default_harness,
         "harnesses": {
             name: {
                 "kind": harness.kind,
-                "program": _program(harness),
+                "program": printable(_program(harness)),
                 "installHint": harness.install_hint,
                 "builtIn": name in BUILT_IN,
             }
@@ -109,19 +115,15 @@ async def reload(call: Call, params: ask.Nothing) -> object:
 
 @handles("_acpmux/shutdown")
 async def shutdown(call: Call, params: ask.Nothing) -> Json:
-    asyncio.get_running_loop().call_soon(call.hub.stopping.set)
+    asyncio.get_running_loop().call_soon(call.hub.stop)
     return {}
 
 
 @handles("_acpmux/schema")
 async def schema(call: Call, params: ask.Nothing) -> Json:
-    from acpmuxd.server.schema import build_schema  # It builds every model, which takes long.
-
     return build_schema()
 
 
 @handles("_acpmux/mcp")
 async def mcp(call: Call, params: ask.Mcp) -> Json:
-    from acpmuxd.server.mcp.server import serve  # The first answer after start-up does without.
-
     return await serve(call, params)

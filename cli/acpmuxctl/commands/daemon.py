@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import select
 from argparse import Namespace
 
@@ -74,8 +73,10 @@ def _shut_down(client: Client) -> None:
 
 
 def _wait_for_exit(pid: int) -> None:
+    from acpmuxd.pidfd import pidfd_open  # It imports ctypes, which `status` can do without.
+
     try:
-        process = os.pidfd_open(pid)
+        process = pidfd_open(pid)
     except ProcessLookupError:
         return
     if not select.select([process], [], [], _STOP_TIMEOUT_SECS)[0]:
