@@ -1,13 +1,18 @@
 """What the agent reads when a prompt is delivered."""
 
 import re
+import unicodedata
+from itertools import islice
 
 from acpmuxd.core.frames import Json
 from acpmuxd.core.prompts import Prompt, text_content
 
 _BREAKS = r"\n\r\v\f\x1c-\x1e\x85\u2028\u2029"
-_UNSEEN = r" \t\xa0\u2000-\u200f\u202a-\u202f\u205f-\u2069\u3000\ufeff"
-_HEADER_LOOKALIKE = re.compile(rf"(?<![^{_BREAKS}])(?=[{_UNSEEN}]*\[message from )", re.I)
+_BRACKETS = r"\[\uff3b\u3010\u3014\u27e6\ufe47\u2045"
+_BRACKETED_LINE = re.compile(
+    rf"(?<![^{_BREAKS}])[^!-~{_BREAKS}{_BRACKETS}]*+[{_BRACKETS}]([^{_BREAKS}]*)"
+)
+_HEADER_LETTERS = "messagefrom"
 
 
 def is_literal(prompt: Prompt) -> bool:
@@ -35,6 +40,17 @@ def wrap(prompt: Prompt) -> list[Json]:
 
 
 def _unable_to_pass_for_a_header(block: Json) -> Json:
-    if block["type"] != "text" or "[message from " not in block["text"].lower():
+    if block["type"] != "text":
         return block
-    return {**block, "text": _HEADER_LOOKALIKE.sub("> ", block["text"])}
+    return {**block, "text": _BRACKETED_LINE.sub(_quoted_if_header, block["text"])}
+
+
+def _quoted_if_header(line: re.Match[str]) -> str:
+    """Goes by the letters alone, and takes a few from another alphabet for lookalikes."""
+    visible = (c for c in line[1] if c.isalnum())
+    letters = unicodedata.normalize("NFKC", "".join(islice(visible, len(_HEADER_LETTERS))))
+    others = [a for a, b in zip(letters.lower(), _HEADER_LETTERS, strict=False) if a != b]
+    is_header = len(letters) >= len(_HEADER_LETTERS) > len(others) and not any(
+        letter.isascii() for letter in others
+    )
+    return f"> {line[0]}" if is_header else line[0]

@@ -20,6 +20,7 @@ from acpmuxd.core.chat import Asleep, Chat, Live, Starting, Stopping, TimerName
 from acpmuxd.core.errors import Reason
 from acpmuxd.core.events import Failure, Ready, TurnEnded
 from acpmuxd.core.prompts import Done, Waiting
+from acpmuxd.core.queue import Queue
 from acpmuxd.core.step import StartAgent, Step, StopAgent
 
 STARTUP_MS = 60_000
@@ -151,8 +152,10 @@ def close(step: Step) -> None:
     drain.drop_waiting_digests(step, "session.closed", "the chat was closed")
     chat.timers.clear()
     chat.trouble, chat.alerts, chat.held_since = None, {}, None
-    for prompt in list(step.queue.persons) if chat.is_run else ():
-        editing.withdraw(step, prompt)  # Or it would run whenever somebody opened the chat.
+    for prompt in list(step.queue) if chat.is_run else ():
+        # Its own prompt would run whenever somebody opened the chat.
+        if prompt.sender.address in (None, chat.parent) or prompt.kind == "notice":
+            editing.withdraw(step, prompt)
     # Whoever closed it needs no call about the turn that this ended.
     step.pings.clear()
     step.record_in(None, "chat_changed", {"closed": True})
@@ -160,10 +163,20 @@ def close(step: Step) -> None:
 
 
 def reopen(step: Step) -> None:
-    if step.chat.closed:
-        step.chat.closed = step.chat.is_run = False
+    """Also the remedy for a missing login or a failed start, so what those held is tried again."""
+    chat = step.chat
+    if chat.closed:
+        chat.closed = chat.is_run = False
         step.record_in(None, "chat_changed", {"closed": False})
-        step.free("failed")
+    if chat.trouble and chat.trouble.kind == "login" and not chat.trouble.at_start:
+        chat.trouble = None
+    step.disarm("restart")
+    step.free("failed")
+
+
+def has_served_its_run(chat: Chat, queue: Queue) -> bool:
+    """True also if `run` was killed before it could close the chat. Its name may then be taken."""
+    return chat.is_run and (chat.closed or not (chat.last_turn is None or queue.live))
 
 
 def purge(step: Step) -> None:

@@ -6,11 +6,25 @@ import shlex
 import orjson
 
 from acpmuxd.core.frames import Json
+from acpmuxd.core.scrub import REMOVED
 
 HEAD_CHARACTERS = 1500
 TAIL_CHARACTERS = 400
 
 _FOLDER_ARGUMENTS = ("cwd", "workdir", "dir_path", "directory")
+_SET_BY_EVERY_SHELL = ("_", "PWD", "OLDPWD", "SHLVL")
+_NAMES_A_SECRET = re.compile(r"(^|_)(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS)$", re.I)
+
+
+def shown_variables(changed: dict[str, str]) -> dict[str, str]:
+    """The variables that an agent adds to a task. No record may hold a secret's value."""
+    return {
+        name: REMOVED
+        if _NAMES_A_SECRET.search(name)
+        else value.encode(errors="backslashreplace").decode()
+        for name, value in changed.items()
+        if name not in _SET_BY_EVERY_SHELL
+    }
 
 
 def title_of(call: Json, questions: list[Json], folder: str) -> str:

@@ -38,6 +38,15 @@ def set_policy(step: Step, new: Policy, by_person: bool) -> bool:
     return False
 
 
+def inherit(parent: Chat, wanted: Policy | None, trust: bool) -> tuple[Policy, str | None]:
+    """The policy and the trusted folder of a chat that an agent makes."""
+    if wanted and policy.is_wider(wanted, parent.effective_policy):
+        raise person_required("give a child chat a wider policy than its parent's")
+    if trust:
+        raise person_required("trust a folder")
+    return wanted or parent.effective_policy, parent.trusted_folder
+
+
 def narrow_to(step: Step, limit: Policy) -> None:
     """Takes back all that lets the chat's agent do more than `limit` allows."""
     chat, agent = step.chat, step.chat.agent
@@ -140,13 +149,19 @@ def on_configured(step: Step, answer: Configured) -> None:
     if answer.error is not None:
         step.record("remark", {"text": answer.error})
     if asked.by == "hub":
-        step.disarm("mode")
-        if answer.mode is None or not allows_mode(chat, answer.mode):
+        if not any(other.by == "hub" for other in chat.setting_changes.values()):
+            step.disarm("mode")
+        if answer.mode is None or answer.mode != asked.mode:
             on_put_back_failed(step)
-    elif answer.mode is not None and answer.mode == asked.mode:
-        _choose_mode(step, answer.mode, asked.by == "person")
+        else:
+            on_mode_reported(step, answer.mode)  # The choice may have changed meanwhile.
     elif answer.mode is not None:
-        on_mode_reported(step, answer.mode)
+        # What an agent was allowed to choose may have been ruled out while it was on its way.
+        may_choose = asked.by == "person" or allows_mode(chat, answer.mode)
+        if may_choose and answer.mode == asked.mode:
+            _choose_mode(step, answer.mode, asked.by == "person")
+        else:
+            on_mode_reported(step, answer.mode)
 
 
 def on_mode_reported(step: Step, mode: str) -> None:
@@ -161,7 +176,6 @@ def on_mode_reported(step: Step, mode: str) -> None:
         target = next((m for m in usable if m != policy.PLAN or m == chat.mode), "default")
         text = f"The agent entered the mode {mode:.200}, which you did not choose. It is put back."
         step.record("remark", {"text": text})
-        _show_mode(step, target)
         _ask_agent(step, None, SettingChange(target, "hub"))
         if "mode" not in chat.timers:
             step.arm("mode", PUT_BACK_MS)
@@ -204,3 +218,5 @@ def _choose_mode(step: Step, mode: str | None, by_person: bool = False) -> None:
     chat.wide_mode_by_person = by_person and mode is not None and not _is_within_policy(chat, mode)
     if mode == policy.PLAN:
         chat.verdicts.clear()
+        if isinstance(chat.agent, Live) and chat.agent.has_lasting_grants:
+            lifecycle.put_to_sleep(step, "The agent is restarted, to forget what it may always do.")

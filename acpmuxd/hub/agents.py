@@ -137,7 +137,7 @@ class Agents:
 
     def _keep_context(self, chat_id: str) -> None:
         opened = self._chats.find(chat_id)
-        if opened is None or opened.chat.context_id is None:
+        if opened is None or opened.chat.context_id is None or opened.chat.is_finished_run:
             return
         chat, secrets = opened.chat, self._database.chats.secrets(opened.key)
         if harness := self._config.harnesses.get(chat.harness):
@@ -210,14 +210,19 @@ class Agents:
 
     def _sync(self, chat_id: str, link: AgentLink, input_end: int, output_offset: int) -> None:
         if self._links.get(chat_id) is not link:
+            # A later step failed or stopped the agent. This one's input is in the database.
+            self._resend_after(0, chat_id)
             return
         link.spools.release(output_offset)
         try:
             link.send_through(input_end)
         except OSError:
-            if chat_id not in self._resending:
-                self._resending.add(chat_id)
-                self._loop.call_later(RETRY_SECS, self._resend, chat_id)
+            self._resend_after(RETRY_SECS, chat_id)
+
+    def _resend_after(self, seconds: float, chat_id: str) -> None:
+        if chat_id not in self._resending:
+            self._resending.add(chat_id)
+            self._loop.call_later(seconds, self._resend, chat_id)
 
     def _resend(self, chat_id: str) -> None:
         self._resending.remove(chat_id)

@@ -12,7 +12,7 @@ import orjson
 from acpmuxd.config import Config
 from acpmuxd.core import admission, reactions, tasks
 from acpmuxd.core.call_paths import FileSystem
-from acpmuxd.core.chat import Asleep, Chat
+from acpmuxd.core.chat import Asleep, Chat, Timer, TimerName
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.prompts import Prompt, State
 from acpmuxd.core.queue import Queue
@@ -44,11 +44,12 @@ class OpenChat:
 
 @dataclass(slots=True)
 class Stored:
-    """A step that is on disk. `step.chat` may be further on, but no further than the disk."""
+    """A step that is on disk. Later steps may have changed `step.chat` since."""
 
     step: Step
     records: list[Record]
     states: dict[str, State]
+    timers: dict[TimerName, Timer]
     summary: bytes
     only_streamed: bool
     pings: list[PingRow]
@@ -191,8 +192,9 @@ class Chats:
         only_streamed = step.streamed == len(records) > 0 and not (step.touched or step.configured)
         batch.needs_sync |= step.streamed < len(records)
         states = {prompt_id: prompt.state for prompt_id, prompt in step.touched.items()}
-        stored = Stored(step, records, states, summary, only_streamed, self._store_pings(step))
-        batch.needs_sync |= bool(stored.pings)
+        pings = self._store_pings(step)
+        stored = Stored(step, records, states, dict(chat.timers), summary, only_streamed, pings)
+        batch.needs_sync |= bool(pings)
         batch.after.extend(partial(listener, stored) for listener in self.listeners)
 
     def _store_pings(self, step: Step) -> list[PingRow]:

@@ -6,6 +6,7 @@ from functools import partial
 from acpmuxd.core import lifecycle, settings
 from acpmuxd.core.chat import Chat
 from acpmuxd.core.errors import Refusal
+from acpmuxd.core.idempotency import RequestKey
 from acpmuxd.core.spelling import nearest
 from acpmuxd.core.words import SHORTEST_ID_PREFIX, Policy
 from acpmuxd.hub.audience import Audience
@@ -60,8 +61,20 @@ class Directory:
                     f"Use a name: {', '.join(ref.name for ref in several)}",
                 )
 
-    def check_name_is_free(self, name: str) -> None:
-        if self._database.chats.named(name):
+    def require_whole_name(self, name: str, ref: ChatRef) -> None:
+        """For what deletes: a number that was meant for something else must not match an id."""
+        if name not in (ref.id, ref.name):
+            raise not_found(
+                f"with the whole name or id {name}",
+                f"To delete {ref.name}, whose id begins so, name it: "
+                f"acpmuxctl session stop {ref.name} --purge",
+            )
+
+    def check_name_is_free(self, name: str, or_of_a_run: bool = False) -> None:
+        if (ref := self._database.chats.named(name)) is None:
+            return
+        holder = self._chats.get(ref.id)
+        if not (or_of_a_run and lifecycle.has_served_its_run(holder.chat, holder.queue)):
             raise Refusal(
                 "session.name_taken",
                 f"there is already a chat named {name}",
@@ -69,35 +82,58 @@ class Directory:
                 f"or free this one with `acpmuxctl session stop {name} --purge`.",
             )
 
-    def free_name(self, harness: str, chat_id: str) -> str:
-        names = (f"{harness[:24]}-{chat_id[:length]}" for length in (4, 8, 36))
+    def free_name(self, stem: str, chat_id: str) -> str:
+        names = (f"{stem[:24]}-{chat_id[:length]}" for length in (4, 8, 36))
         return next(name for name in names if not self._database.chats.named(name))
 
-    def create(self, chat: Chat, secrets: Secrets, idempotency_key: str | None) -> None:
+    def rename(self, chat_id: str, name: str) -> None:
+        with self._chats.step(chat_id) as step:
+            step.chat.name = name
+            step.record_in(None, "chat_changed", {"name": name})
+
+    def create(self, chat: Chat, secrets: Secrets, key: RequestKey) -> None:
         with self._writer.change():
-            self._database.chats.add(chat, secrets, idempotency_key)
-            if chat.parent and idempotency_key:
+            if earlier_run := self._database.chats.named(chat.name):
+                self.close(earlier_run)
+                self.rename(earlier_run.id, self.free_name(chat.name, earlier_run.id))
+            self._database.chats.add(chat, secrets, key)
+            if chat.parent:
                 with self._chats.step(chat.parent) as step:
-                    step.chat.verdicts.pop(idempotency_key, None)
+                    step.chat.verdicts.pop(key.key, None)
             with self._chats.step(chat.id) as step:
                 lifecycle.start_agent(step)
 
+    def close(self, ref: ChatRef) -> None:
+        with self._writer.change():
+            with self._chats.step(ref.id) as step:
+                lifecycle.close(step)
+            if step.chat.is_run:
+                token = self._database.chats.secrets(ref.key).token
+                self._database.chats.save_secrets(ref.key, Secrets(token, {}, []))
+                self._trash.add(self._home.context_folder(ref.id))
+
     def reopen(self, chat_id: str) -> None:
+        opened = self._chats.get(chat_id)
+        if opened.chat.is_finished_run and not self._database.chats.secrets(opened.key).env:
+            raise Refusal(
+                "session.no_environment",
+                f"{opened.chat.name} is a finished run, which keeps no environment",
+                f"Give it yours with: acpmuxctl session start {opened.chat.name} --new-env",
+            )
         with self._writer.change():
             with self._chats.step(chat_id) as step:
                 lifecycle.reopen(step)
                 lifecycle.start_agent(step)
             self._notices.offer_all_owed(chat_id)
 
-    def replace_environment(self, ref: ChatRef, env: dict[str, str]) -> None:
+    def replace_environment(self, ref: ChatRef, env: dict[str, str], umask: int | None) -> None:
         """Repeating it restarts no agent a second time."""
-        secrets = self._database.chats.secrets(ref.key)
-        if env == secrets.env:
+        old = self._database.chats.secrets(ref.key)
+        if (new := replace(old, env=env, umask=umask)) == old:
             return
         with self._writer.change(), self._chats.step(ref.id) as step:
-            self._database.chats.save_secrets(ref.key, replace(secrets, env=env))
+            self._database.chats.save_secrets(ref.key, new)
             lifecycle.put_to_sleep(step, "The agent is restarted with a new environment.")
-            step.free("failed")
 
     def set_policy(self, chat_id: str, new: Policy, by_person: bool) -> None:
         """Narrowing reaches every descendant, or one of them would be a way round it."""

@@ -10,6 +10,7 @@ from acpmuxd.core import tasks as rules
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.exits import Exit
 from acpmuxd.core.frames import Json
+from acpmuxd.core.idempotency import RequestKey
 from acpmuxd.core.words import SHORTEST_ID_PREFIX
 from acpmuxd.hub import clock, environment, trail
 from acpmuxd.hub.chats import Chats
@@ -89,7 +90,7 @@ class Tasks:
                 "limit.too_many_tasks",
                 f"at most {rules.MAX_RUNNING_PER_CHAT} tasks run at once in a chat, "
                 f"and {rules.MAX_RUNNING:,} in a hub",
-                "Wait for some to end, or stop them with: acpmuxctl bg stop ID",
+                "Wait for some to end, or find some to stop with: acpmuxctl bg list",
             )
         cwd = request.cwd or (chat.cwd if chat else os.path.expanduser("~"))
         if not os.path.isdir(cwd):
@@ -97,12 +98,14 @@ class Tasks:
             raise Refusal("task.folder_missing", f"the folder {cwd} does not exist", hint)
         return cwd
 
-    def start(self, chat_id: str | None, request: StartTask, key: str) -> Running:
+    def start(
+        self, chat_id: str | None, request: StartTask, key: RequestKey, umask: int
+    ) -> Running:
         cwd, command = self.check(chat_id, request), request.command
         task_id = secrets.token_hex(6)
         env = self._environment(chat_id, request.env) | {"PWD": cwd, "ACPMUX_TASK_ID": task_id}
         argv = shell_argv(command, env) if isinstance(command, str) else command
-        spec = Spec(argv, cwd, env, self._socket, request.timeout_secs, request.memory_max)
+        spec = Spec(argv, cwd, env, self._socket, request.timeout_secs, request.memory_max, umask)
         folder = self._places.relative_folder(chat_id, task_id)
         with self._writer.change() as batch:
             known = self._jobs.launch(
@@ -126,7 +129,7 @@ class Tasks:
             name = None
             if chat_id:
                 with self._chats.step(chat_id) as step:
-                    step.chat.verdicts.pop(request.grant or key, None)
+                    step.chat.verdicts.pop(request.grant or key.key, None)
                     step.chat.running_tasks += 1
                     step.record_in(None, "task_update", task)
                     name = step.chat.name
@@ -138,19 +141,25 @@ class Tasks:
             return environment.inheritable(given) | {"ACPMUX_SOCKET": self._socket}
         opened = self._chats.get(chat_id)
         kept = self._database.chats.secrets(opened.key)
-        env = kept.env if given is None else environment.inheritable(given)
+        env = kept.env if given is None and kept.env else environment.inheritable(given)
         return env | environment.identity(self._socket, opened.chat, kept)
 
-    def variables_added(self, chat_id: str, given: dict[str, str] | None) -> list[str]:
-        """The names of those in which `given` differs from the chat's own environment."""
+    def variables_changed(
+        self, chat_id: str, given: dict[str, str] | None, of_harness: dict[str, str]
+    ) -> dict[str, str]:
+        """Those of `given` that the chat's agent was not started with."""
         own, wanted = self._environment(chat_id, None), self._environment(chat_id, given)
-        return [name for name, value in wanted.items() if own.get(name) != value]
+        return {
+            name: value
+            for name, value in wanted.items()
+            if value not in (own.get(name), of_harness.get(name))
+        }
 
     def settle(self, known: KnownJob, exit: Exit) -> None:
         running, chat_id = self.running[known.job.id], known.chat_id
         task = rules.ended(self.current(running.task), exit)
         opened = self._chats.find(chat_id) if chat_id else None
-        owed = opened is not None and rules.owes_notice(task)
+        owed = opened is not None and not opened.chat.is_finished_run and rules.owes_notice(task)
         notice = self._notices.compose(task) if owed else None
 
         def announce() -> None:

@@ -21,10 +21,10 @@ class Timers:
         chat = stored.step.chat
         armed = self._armed.pop(chat.id, {})
         for name, (timer, handle) in list(armed.items()):
-            if chat.timers.get(name) != timer:
+            if stored.timers.get(name) != timer:
                 handle.cancel()
                 del armed[name]
-        for name, timer in chat.timers.items():
+        for name, timer in stored.timers.items():
             if name not in armed:
                 # From here on the wait is on the monotonic clock.
                 wait_ms = max(0, min(timer.due - clock.now(), timer.delay))

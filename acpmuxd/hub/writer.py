@@ -50,21 +50,46 @@ class Writer:
         self._database = database
         self._loop = asyncio.get_running_loop()
         self._batch: Batch | None = None
+        self._depth = 0
         self._failing = False
         self._retrying: set[Hashable] = set()
 
     @contextmanager
     def change(self, sync: bool = True) -> Iterator[Batch]:
-        """Any exception inside fails the whole batch, so callers refuse before they enter."""
+        """An exception undoes the outermost change. Only the database's own fails the batch."""
+        is_outermost, mark = self._depth == 0, None
+        self._depth += 1
         try:
             if self._batch is None:
                 self._database.begin()
                 self._batch = Batch()
                 self._loop.call_soon(self.flush)
+            elif is_outermost:
+                self._database.set_savepoint()
+                mark = len(self._batch.after), len(self._batch.undo)
             self._batch.needs_sync |= sync
             yield self._batch
+            if mark is not None:
+                self._database.release_savepoint()
         except Exception as error:
-            raise self._abort(error) from None
+            if not is_outermost:
+                raise
+            if mark is None or isinstance(error, sqlite3.Error):
+                raise self._abort(error) from None
+            raise self._undo_change(error, *mark) from None
+        finally:
+            self._depth -= 1
+
+    def _undo_change(self, error: Exception, effects_before: int, undos_before: int) -> Refusal:
+        assert self._batch is not None
+        try:
+            self._database.roll_back_to_savepoint()
+        except sqlite3.Error as worse:
+            return self._abort(worse)
+        del self._batch.after[effects_before:]
+        while len(self._batch.undo) > undos_before:
+            self._batch.undo.pop()()
+        return as_refusal(self._database, error, "to store a change")
 
     async def stored(self) -> None:
         """Returns once every change so far is on disk, or raises why it is not."""

@@ -27,7 +27,10 @@ METHODS = {
         ask.AcpInChat, "Opened", Right.READ, "Replay a chat and follow it; reopen it if closed."
     ),
     "session/resume": Method(
-        ask.ResumeSession, "Opened", Right.READ, "Follow a chat, from now or from a seq."
+        ask.ResumeSession,
+        "Opened",
+        Right.READ,
+        "Follow a chat from a seq; or from now, and reopen it if closed.",
     ),
     "session/list": Method(ask.ListSessions, "AcpSessions", Right.LIST, "List chats, as ACP does."),
     "session/prompt": Method(
@@ -39,7 +42,12 @@ METHODS = {
     "session/cancel": Method(
         ask.Cancel, "Cancelled", Right.CANCEL, "End the running turn. Also a notification."
     ),
-    "session/close": Method(ask.AcpInChat, "Empty", Right.CHILD, "End the agent; keep the queue."),
+    "session/close": Method(
+        ask.AcpInChat,
+        "Empty",
+        Right.CHILD,
+        "Close a chat. A client that has loaded or resumed it only stops following it.",
+    ),
     "session/delete": Method(ask.AcpInChat, "Empty", Right.CHILD, "Purge a chat and its tasks."),
     "session/set_mode": Method(
         ask.SetMode, "Empty", Right.POLICY, "Set the policy or the agent's mode."
@@ -134,4 +142,5 @@ NOTIFICATIONS = {
     "_acpmux/event": "Record",
     "_acpmux/session_changed": "SessionChanged",
     "_acpmux/prompt_accepted": "PromptAccepted",
+    "_acpmux/warning": "PromptWarning",
 }

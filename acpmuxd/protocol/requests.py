@@ -79,10 +79,20 @@ class NewOptions(Model):
     idempotency_key: Label | None = None
 
 
+class NewMeta(Meta[NewOptions]):
+    # Not among the options, where another host's older hub would refuse it.
+    run: bool = Field(
+        False,
+        alias="acpmux/run",
+        description="For one turn. Closing it withdraws its prompt and drops its environment, "
+        "and a later chat may take its name.",
+    )
+
+
 class NewSession(AcpModel):
     cwd: Folder
     mcp_servers: list[dict[str, Any]] = []
-    meta: Meta[NewOptions] | None = Field(None, alias="_meta")
+    meta: NewMeta | None = Field(None, alias="_meta")
 
 
 class ResumeOptions(Model):

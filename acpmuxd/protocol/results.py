@@ -34,6 +34,7 @@ class ErrorData(AcpModel):
     reason: Reason | ClientReason
     hint: str
     kept: bool | None = Field(None, description="The prompt is still in the queue.")
+    withdrawn: bool | None = Field(None, description="The prompt left the queue, and never runs.")
 
 
 class Caller(Model):
@@ -358,6 +359,14 @@ class PromptAccepted(Model):
     state: Literal["queued", "started", "steered"]
     position: int | None = None
     duplicate: bool | None = None
+
+
+class PromptWarning(Model):
+    """For a prompt's sender, as when the agent cannot read an attachment."""
+
+    session_id: str
+    seq: int
+    text: str
 
 
 class SessionChanged(Model):

@@ -1,6 +1,7 @@
 """One client: its identity, and its requests, each in a task that fails alone."""
 
 import asyncio
+from functools import partial
 from typing import Any
 
 from acpmuxd.core.errors import Refusal
@@ -23,6 +24,7 @@ from acpmuxd.server.handlers import (  # noqa: F401  Importing them fills the ta
     settings,
     tasks,
 )
+from acpmuxd.server.peer_umask import umask_of
 from acpmuxd.server.subscriptions import PERMISSION_PREFIX, Subscriptions
 
 MAX_OPEN_REQUESTS = 110_000
@@ -38,6 +40,7 @@ class Client(Connection):
         self.caller = Caller("unproven")
         self.subscriptions = Subscriptions(served, self, lambda: self.caller)
         self._hub = served
+        self._pid = 0
         self._requests: set[asyncio.Task[None]] = set()
         self._open_bytes = 0
         self._lost = False
@@ -49,7 +52,10 @@ class Client(Connection):
         if (pid := identity.owners_pid(transport.get_extra_info("socket"))) is None:
             self.transport.abort()
         else:
-            self.caller = identity.by_kernel(self._hub, pid)
+            self.caller, self._pid = identity.by_kernel(self._hub, pid), pid
+
+    def umask(self) -> int:
+        return umask_of(self._pid)
 
     def eof_received(self) -> bool:
         self.data_received(b"\n")
@@ -106,32 +112,33 @@ class Client(Connection):
             )
             return
         self._open_bytes += size
-        request = asyncio.create_task(self._serve(request_id, method, params, size))
+        request = asyncio.create_task(self._serve(request_id, method, params))
+        # Unlike a `finally`, this also runs for a task that is cancelled before its first step.
+        request.add_done_callback(partial(self._end, request_id, size))
         self._requests.add(request)
         if request_id is not None:
             self._by_id[request_id] = request
 
-    async def _serve(
-        self, request_id: RequestId | None, method: str, params: object, size: int
-    ) -> None:
+    async def _serve(self, request_id: RequestId | None, method: str, params: object) -> None:
         try:
             if self.congested:
                 await self.drained()
             result = await invoke(self._hub, self, method, params)
             if request_id is not None:
                 self.write(frame(id=request_id, result=result))
-        except asyncio.CancelledError:
-            refusal = Refusal("request.cancelled", "the wait was cancelled", "Ask again to wait.")
-            self._refuse_request(request_id, refusal)
         except Exception as error:
             self._refuse_request(request_id, as_refusal(self._hub.database, error, f"in {method}"))
-        finally:
-            self._open_bytes -= size
-            self._requests.discard(asyncio.current_task())
-            if request_id is not None:
-                self._by_id.pop(request_id, None)
-            if self._sends_no_more and not self._requests:
-                self.transport.close()
+
+    def _end(self, request_id: RequestId | None, size: int, request: asyncio.Task[None]) -> None:
+        if request.cancelled():
+            refusal = Refusal("request.cancelled", "the wait was cancelled", "Ask again to wait.")
+            self._refuse_request(request_id, refusal)
+        self._open_bytes -= size
+        self._requests.discard(request)
+        if request_id is not None and self._by_id.get(request_id) is request:
+            del self._by_id[request_id]
+        if self._sends_no_more and not self._requests:
+            self.transport.close()
 
     def _refuse_request(self, request_id: RequestId | None, refusal: Refusal) -> None:
         if request_id is not None:

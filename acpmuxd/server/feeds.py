@@ -52,13 +52,20 @@ def _update_template(chat_id: str) -> bytes:
     )
 
 
+def _warning(chat_id: str, seq: int, remark: bytes) -> bytes:
+    said = orjson.loads(remark)
+    params = {"sessionId": chat_id, "seq": seq, "text": said["text"]}
+    return frame(method="_acpmux/warning", params=params) if said.get("warns") else b""
+
+
 def as_updates_of_turn(chat_id: str, turn_id: str) -> Render:
     template = _update_template(chat_id)
     return lambda records: b"".join(
         [
-            template % (msg, seq)
+            template % (msg, seq) if direction == "in" else _warning(chat_id, seq, msg)
             for seq, _, direction, kind, turn, msg in records
-            if turn == turn_id and direction == "in" and kind not in _NOT_RELAYED
+            if turn == turn_id
+            and (kind not in _NOT_RELAYED if direction == "in" else kind == "remark")
         ]
     )
 
@@ -72,6 +79,9 @@ def as_all_updates(chat_id: str, own_prompts: Container[tuple[str, str]]) -> Ren
         for seq, _, direction, kind, _, msg in records:
             if direction == "in" and kind not in _NOT_RELAYED:
                 frames.append(template % (msg, seq))
+            elif kind == "chat_changed" and (policy := orjson.loads(msg).get("policy")):
+                update: Json = {"sessionUpdate": "current_mode_update", "currentModeId": policy}
+                frames.append(template % (orjson.dumps(update), seq))
             elif kind == "user_message":
                 sent = orjson.loads(msg)
                 for block in () if (chat_id, sent["promptId"]) in own_prompts else sent["prompt"]:

@@ -4,10 +4,12 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Literal
 
 import orjson
 
 from acpmuxd.core.chat import Ask
+from acpmuxd.core.frames import Json
 from acpmuxd.core.rights import Caller
 from acpmuxd.hub.hub import Hub
 from acpmuxd.server import feeds
@@ -26,6 +28,7 @@ class Subscriptions:
         self._caller = caller
         self._attached: dict[str, Feed] = {}
         self._followed: dict[str, Feed] = {}
+        self._made: set[str] = set()
         self._turns: dict[str, Feed] = {}
         self._turn_users: Counter[str] = Counter()
         self._viewed: set[str] = set()
@@ -61,13 +64,23 @@ class Subscriptions:
             self._viewed.discard(chat_id)
             self._hub.audience.viewers.discard(chat_id, self)
 
-    def follow(self, ref: ChatRef, after: int | None) -> Feed:
+    def follow(self, ref: ChatRef, after: int | None, is_maker: bool = False) -> Feed:
+        if is_maker:
+            self._made.add(ref.id)
         if earlier := self._followed.get(ref.id):
             earlier.close()
         render = feeds.as_all_updates(ref.id, self.own_prompts)
         feed = Feed(self._hub, self._connection, ref, after, render, self._ask_the_person)
         self._followed[ref.id] = feed
         return feed
+
+    def unfollow(self, chat_id: str) -> Literal["maker", "reader"] | None:
+        """Returns how this client had come to follow the chat, if it did."""
+        if (feed := self._followed.pop(chat_id, None)) is None:
+            return None
+        feed.close()
+        self._asked.pop(chat_id, None)
+        return "maker" if chat_id in self._made else "reader"
 
     @contextmanager
     def follow_turn(self, ref: ChatRef, turn_id: str, after: int | None) -> Iterator[Feed]:
@@ -122,15 +135,22 @@ class Subscriptions:
             )
         for ask in pending.values():
             if ask.id not in asked:
-                self._connection.write(_request_for(chat_id, ask))
+                self._connection.write(_request_for(chat_id, ask, self._whole_call(chat_id, ask)))
         if pending:
             self._asked[chat_id] = set(pending)
 
+    def _whole_call(self, chat_id: str, ask: Ask) -> Json:
+        if (seq := ask.whole_in_seq) is None:
+            return ask.tool_call
+        key = self._hub.chats.get(chat_id).key
+        (record,), _ = self._hub.database.records.page(key, seq - 1, seq, 1)
+        return dict(orjson.loads(record[-1])["toolCall"])
 
-def _request_for(chat_id: str, ask: Ask) -> bytes:
+
+def _request_for(chat_id: str, ask: Ask, call: Json) -> bytes:
     params = {
         "sessionId": chat_id,
-        "toolCall": {"toolCallId": ask.id, **ask.tool_call, "title": ask.title},
+        "toolCall": {"toolCallId": ask.id, **call, "title": ask.title},
         "options": ask.options,
         "_meta": {"acpmux": {"requestId": ask.id, "questions": ask.questions}},
     }

@@ -9,6 +9,7 @@ import orjson
 
 from acpmuxd.core.chat import Chat
 from acpmuxd.core.frames import Json
+from acpmuxd.core.idempotency import RequestKey
 from acpmuxd.store.states import revive
 
 _LAST_KEY = 2**62
@@ -33,11 +34,11 @@ class ChatTable:
     def __init__(self, sql: sqlite3.Connection) -> None:
         self._sql = sql
 
-    def add(self, chat: Chat, secrets: Secrets, idempotency_key: str | None) -> None:
+    def add(self, chat: Chat, secrets: Secrets, key: RequestKey) -> None:
         added = self._sql.execute(
-            "INSERT INTO chats (id, name, parent, idempotency_key, state, summary)"
-            " VALUES (?, ?, ?, ?, ?, '')",
-            (chat.id, chat.name, chat.parent, idempotency_key, orjson.dumps(chat)),
+            "INSERT INTO chats (id, name, parent, idempotency_key, fingerprint, state, summary)"
+            " VALUES (?, ?, ?, ?, ?, ?, '')",
+            (chat.id, chat.name, chat.parent, *key, orjson.dumps(chat)),
         )
         assert added.lastrowid is not None
         self.save_secrets(added.lastrowid, secrets)
@@ -83,8 +84,13 @@ class ChatTable:
     def named(self, name: str) -> ChatRef | None:
         return next(iter(self._refs("name = ?", name)), None)
 
-    def made_with(self, idempotency_key: str | None) -> ChatRef | None:
-        return next(iter(self._refs("idempotency_key = ?", idempotency_key)), None)
+    def made_with(self, key: RequestKey) -> ChatRef | None:
+        """Raises a Refusal if the key came with another request."""
+        query = "SELECT id, fingerprint FROM chats WHERE idempotency_key = ?"
+        for chat_id, fingerprint in self._sql.execute(query, (key.key,)).fetchall():
+            key.check_repeat(fingerprint)
+            return self.with_id(chat_id)
+        return None
 
     def with_id_prefix(self, prefix: str) -> list[ChatRef]:
         return self._refs("id >= ? AND id < ? LIMIT 5", prefix, prefix + "~")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import orjson
 
 from acpmuxd.core.frames import Json
+from acpmuxd.core.idempotency import RequestKey
 from acpmuxd.core.prompts import NOTICE_PREFIX
 
 
@@ -20,12 +21,12 @@ class TaskTable:
     def __init__(self, sql: sqlite3.Connection) -> None:
         self._sql = sql
 
-    def add(self, task: Json, idempotency_key: str | None) -> int:
+    def add(self, task: Json, key: RequestKey) -> int:
         """Returns its place in the order of starts."""
         added = self._sql.execute(
-            "INSERT INTO tasks (id, chat_id, idempotency_key, state, status, task)"
-            " VALUES (?, ?, ?, 'running', 'running', ?)",
-            (task["id"], task["sessionId"], idempotency_key, orjson.dumps(task)),
+            "INSERT INTO tasks (id, chat_id, idempotency_key, fingerprint, state, status, task)"
+            " VALUES (?, ?, ?, ?, 'running', 'running', ?)",
+            (task["id"], task["sessionId"], *key, orjson.dumps(task)),
         )
         assert added.lastrowid is not None
         return added.lastrowid
@@ -56,8 +57,13 @@ class TaskTable:
     def with_id_prefix(self, prefix: str) -> list[Json]:
         return self._tasks("WHERE id >= ? AND id < ? LIMIT 2", prefix, prefix + "~")
 
-    def started_with(self, idempotency_key: str | None) -> Json | None:
-        return next(iter(self._tasks("WHERE idempotency_key = ?", idempotency_key)), None)
+    def started_with(self, key: RequestKey) -> Json | None:
+        """Raises a Refusal if the key came with another request."""
+        query = "SELECT task, fingerprint FROM tasks WHERE idempotency_key = ?"
+        for task, fingerprint in self._sql.execute(query, (key.key,)).fetchall():
+            key.check_repeat(fingerprint)
+            return dict(orjson.loads(task))
+        return None
 
     def running(self) -> dict[int, Json]:
         """By the order of their starts."""

@@ -11,6 +11,7 @@ from acpmuxctl.connection import Socket, hub_warnings, initialize_params, why_cl
 from acpmuxctl.console import console
 from acpmuxctl.dialer import Dialer
 from acpmuxctl.failure import OUTCOME_UNKNOWN, Failure
+from acpmuxctl.remedies import for_host
 from acpmuxctl.wire import Json
 
 Listener = Callable[[Json], Json | None]
@@ -27,6 +28,8 @@ class LinkLost(Exception):
 class Client:
     def __init__(self, host: str | None = None, timeout: float | None = None) -> None:
         self.host = host
+        self.repeats = 0
+        """How many requests lost their connection, and so may have taken effect unanswered."""
         self.loads: Callable[[bytes], Json] = json.loads
         self.set_timeout(timeout)
         self._socket: Socket | None = None
@@ -77,6 +80,7 @@ class Client:
                 return self.call_once(method, params, listener)
             except LinkLost:
                 repeated = True
+                self.repeats += 1
             except Failure as failure:
                 if repeated and failure.reason == done_if:
                     return {}
@@ -96,7 +100,7 @@ class Client:
         self._socket = connection
         initialized = self._exchange("initialize", initialize_params(), None)
         if not self.has_met_hub:
-            self._warnings = hub_warnings(initialized)
+            self._warnings = [for_host(text, self.host) for text in hub_warnings(initialized)]
             for warning in self._warnings:
                 console.note(f"acpmuxctl: {self.host + ': ' if self.host else ''}{warning}")
         self._hub = wire.meta(initialized)
@@ -117,7 +121,7 @@ class Client:
                     return early
             elif message["id"] in (self._last_id, None):
                 if "error" in message:
-                    failure = Failure.from_error(message["error"])
+                    failure = Failure.from_error(message["error"], self.host)
                     failure.was_shown = f"{failure.message}. {failure.hint}" in self._warnings
                     raise LinkLost(failure) if failure.reason == OUTCOME_UNKNOWN else failure
                 result: Json = message["result"]

@@ -94,6 +94,10 @@ class Console:
         if not self.json or os.isatty(2):
             self._to_stderr(text)
 
+    def warn(self, text: str) -> None:
+        """For what a program must hear too, such as a part of its prompt that was left out."""
+        self._to_stderr(json.dumps({"warning": text}) if self.json else f"acpmuxctl: {text}")
+
     def report(self, failure: Failure) -> None:
         try:
             self.flush()

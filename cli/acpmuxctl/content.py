@@ -1,18 +1,37 @@
 """A prompt's content blocks, from the command line and back to text."""
 
 import os
+import stat
 import sys
 
+from acpmuxctl.console import console
 from acpmuxctl.failure import Failure, usage_error
 from acpmuxctl.wire import MAX_LINE_BYTES, Json
 
-_IMAGES = {
-    ".png": "image/png",
-    ".jpg": "image/jpeg",
-    ".jpeg": "image/jpeg",
-    ".gif": "image/gif",
-    ".webp": "image/webp",
-}
+_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+def prompt_content(text: str, attachments: list[str]) -> list[Json]:
+    if [text, *attachments].count("-") > 1:
+        raise usage_error("- is given twice, but stdin can be read once", "Put one in a file.")
+    return [text_block(text), *map(file_block, attachments)]
+
+
+def warn_of_unread_stdin() -> None:
+    """Reading it unasked would take the rest of the input of a `while read` loop."""
+    kind = os.fstat(0).st_mode
+    if stat.S_ISFIFO(kind) or stat.S_ISREG(kind) or stat.S_ISSOCK(kind):
+        from fcntl import ioctl
+        from termios import FIONREAD
+
+        if any(ioctl(0, FIONREAD, bytes(4))):
+            console.warn("stdin was left out of the prompt. To send it too, add: --attach -")
+
+
+def warn_of_unconfirmed_files(content: list[Json]) -> None:
+    """For a sender that is gone before the agent shows what it can read."""
+    if any(block["type"] == "image" or "blob" in block.get("resource", ()) for block in content):
+        console.warn("not every agent reads every kind of file; the transcript names any left out")
 
 
 def text_block(text: str) -> Json:
@@ -25,23 +44,26 @@ def text_block(text: str) -> Json:
 def file_block(path: str) -> Json:
     """The file travels in the prompt, so it also reaches another host."""
     from binascii import b2a_base64
+    from mimetypes import guess_type
     from urllib.parse import quote
 
     try:
-        with open(path, "rb") as file:
+        with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
             data = file.read(MAX_LINE_BYTES + 1)
     except OSError as error:
         raise Failure(
             "client.bad_file", f"cannot read {path}: {error.strerror}", "Check --attach."
         ) from None
     encoded = b2a_base64(data, newline=False).decode()
-    if mime_type := _IMAGES.get(os.path.splitext(path)[1].lower()):
+    path = "/dev/stdin" if path == "-" else os.path.abspath(path)
+    mime_type = guess_type(path)[0]
+    if mime_type in _IMAGES:
         return {"type": "image", "mimeType": mime_type, "data": encoded}
-    resource = {"uri": "file://" + quote(os.fsencode(os.path.abspath(path)))}
-    try:
-        resource["text"] = data.decode()
-    except UnicodeDecodeError:
-        resource |= {"mimeType": "application/octet-stream", "blob": encoded}
+    resource = {"uri": "file://" + quote(os.fsencode(path))}
+    if mime_type == "application/pdf" or b"\0" in data:
+        resource |= {"mimeType": mime_type or "application/octet-stream", "blob": encoded}
+    else:
+        resource["text"] = data.decode(errors="replace")
     return {"type": "resource", "resource": resource}
 
 

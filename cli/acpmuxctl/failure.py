@@ -1,5 +1,6 @@
 """What went wrong, whether the hub said so or the client found it."""
 
+from acpmuxctl.remedies import for_host
 from acpmuxctl.wire import Json
 
 TYPE_CHECKING = False
@@ -10,7 +11,9 @@ OUTCOME_UNKNOWN: "ClientReason" = "bridge.outcome_unknown"
 """A bridge lost its hub during a request that is not safe to repeat."""
 
 _REFUSED = -32010  # As the hub has it. To an ACP client, -32000 means "log in".
-_STATUS = {"client.usage": 2, "wait.timeout": 3, "session.not_found": 4, "task.not_found": 4}
+GAVE_UP = 3
+"""The exit status of a command that stopped waiting for something that may go on."""
+_STATUS = {"client.usage": 2, "wait.timeout": GAVE_UP, "session.not_found": 4, "task.not_found": 4}
 
 
 class Failure(Exception):
@@ -25,20 +28,18 @@ class Failure(Exception):
         self.hint = hint
         self.code = code
         self.details: Json = {}
+        self.status = _STATUS.get(reason, 1)
         self.was_shown = False
         """The person has just read the same words as a warning."""
 
     @classmethod
-    def from_error(cls, error: Json) -> "Failure":
+    def from_error(cls, error: Json, host: str | None = None) -> "Failure":
         data = error.get("data") or {}
         reason = data.get("reason", "hub.internal_error")
-        failure = cls(reason, error["message"], data.get("hint", ""), error.get("code", _REFUSED))
+        message, hint = for_host(error["message"], host), for_host(data.get("hint", ""), host)
+        failure = cls(reason, message, hint, error.get("code", _REFUSED))
         failure.details = data
         return failure
-
-    @property
-    def status(self) -> int:
-        return _STATUS.get(self.reason, 1)
 
     def as_error(self) -> Json:
         data = {**self.details, "reason": self.reason, "hint": self.hint}

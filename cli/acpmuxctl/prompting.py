@@ -1,15 +1,16 @@
 """Sending one prompt, and printing its reply as it streams."""
 
+import sys
+
 from acpmuxctl.client import Client
-from acpmuxctl.console import console
+from acpmuxctl.console import console, discard
 from acpmuxctl.content import block_text
-from acpmuxctl.failure import Failure
+from acpmuxctl.failure import GAVE_UP, Failure
+from acpmuxctl.remedies import command_prefix
 from acpmuxctl.wire import Json, meta, new_key
 from acpmuxd.core.text import one_line
 
-
-def command_prefix(host: str | None) -> str:
-    return f"acpmuxctl -H {host}" if host else "acpmuxctl"
+_SETTLES_ITS_FATE = ("session.not_found", "session.closed", "prompt.id_conflict")
 
 
 class Prompting:
@@ -21,12 +22,34 @@ class Prompting:
         self._accepted: Json | None = None
         self._reply: list[str] = []
         self._requests_seen: set[str] = set()
+        self._is_answered = False
+
+    def __enter__(self) -> "Prompting":
+        self._repeats_before = self._client.repeats
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        """Leaves exit status 1 to a failure after which the prompt cannot run."""
+        if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
+            discard(sys.stdout)
+            raise self._with_fate(Failure("client.os_error", str(error))) from None
+        if isinstance(error, Failure):
+            self._with_fate(error)
+
+    def _with_fate(self, failure: Failure) -> Failure:
+        if self._may_still_run(failure):
+            failure.status, failure.details["promptId"] = GAVE_UP, self._options["promptId"]
+            remedy = "" if failure.reason == "wait.timeout" else failure.hint
+            failure.hint = "\n  ".join(filter(None, (remedy, self.whereabouts())))
+        return failure
 
     def submit(self) -> Json:
         """Return the hub's word that the prompt is on disk."""
 
         def accepted(message: Json) -> Json | None:
-            return message["params"] if message["method"] == "_acpmux/prompt_accepted" else None
+            if message["method"] == "_acpmux/prompt_accepted":
+                self._accepted = message["params"]
+            return self._accepted
 
         self._options["wait"] = False
         return self._client.call("session/prompt", self._params, accepted)
@@ -35,6 +58,7 @@ class Prompting:
         console.progress(f"sending to {self._chat}")
         try:
             answer = self._client.call("session/prompt", self._params, self._hear)
+            self._is_answered = True
         finally:
             console.end_line()
             console.end_progress()
@@ -42,9 +66,21 @@ class Prompting:
             console.json_line({**answer, "text": "".join(self._reply)})
         _check_outcome(answer)
 
+    def _may_still_run(self, failure: Failure) -> bool:
+        if failure.details.get("kept") or failure.reason == "wait.timeout":
+            return True
+        if self._is_answered or "turnId" in failure.details or failure.reason in _SETTLES_ITS_FATE:
+            return False
+        # Another host's bridge repeats a request without saying so.
+        lost_hub = self._client.has_met_hub and failure.reason.startswith(("hub.", "host."))
+        was_repeated = self._client.repeats > self._repeats_before
+        return self._accepted is not None or was_repeated or lost_hub
+
     def whereabouts(self) -> str:
         """For a person who no longer waits."""
-        prompt_id = self._options["promptId"]
+        from shlex import quote
+
+        prompt_id = quote(self._options["promptId"])
         if self._accepted is None:
             return f"It may have arrived. To send it at most once, add --prompt-id {prompt_id}."
         prefix = command_prefix(self._client.host)
@@ -56,6 +92,9 @@ class Prompting:
             case "session/update":
                 self._options["afterSeq"] = meta(params)["seq"]
                 self._on_update(params["update"])
+            case "_acpmux/warning":
+                self._options["afterSeq"] = params["seq"]
+                console.warn(params["text"])
             case "_acpmux/prompt_accepted":
                 self._accepted = params
                 # A retry must find the same chat, even if its name has changed hands.
@@ -89,7 +128,7 @@ class Prompting:
     def _on_request(self, request_id: str, tool_call: Json) -> None:
         prefix, title = command_prefix(self._client.host), tool_call.get("title") or "a tool call"
         console.note(
-            f"{self._chat} asks: {one_line(title, 500)}\n"
+            f"{self._chat} asks: {one_line(title, 2000)}\n"
             f"  see it all:  {prefix} session info {self._chat}\n"
             f"  allow it:    {prefix} session allow {self._chat} {request_id}\n"
             f"  or deny it:  {prefix} session deny {self._chat} {request_id}"

@@ -42,6 +42,10 @@ def _change(setting: tuple[str, object]) -> str:
             return "closed" if closed else "reopened"
         case "name", name:
             return f"renamed to {name}"
+        case "trustedFolder", folder:
+            return f"trusted: {folder}" if folder else "no longer trusted"
+        case "parent", parent:
+            return f"its parent was purged; now under {parent or 'you'}"
         case "turnCapMs", cap:
             return f"turn cap: {cap / 1000:g}s" if cap and isinstance(cap, int) else "turn cap: off"
     return f"{setting[0]}: {setting[1] or 'default'}"
@@ -158,6 +162,6 @@ class Transcript:
         elif record["kind"] in ("tool_call", "tool_call_update"):
             self._print_call(record)
         elif said := event(record):
-            console.line(f"{clock(record)} {one_line(said[0], 500)}", said[1])
+            console.line(f"{clock(record)} {one_line(said[0], 2100)}", said[1])
         elif ends_turn(record):
             console.end_line()

@@ -17,12 +17,13 @@ from acpmuxd.server.handlers.records import attach
 PAGE_BYTES = 16 * 2**20
 ACP_PAGE = 200
 
-_HIDDEN_FROM_PEERS: Json = {
-    "preview": "",
-    "lastMessage": None,
-    "problem": None,
-    "pendingPermissions": [],
-}
+
+def _hidden_from_peers(stored: bytes) -> Json:
+    """Replaces every field of a summary that holds somebody's words."""
+    if last_turn := orjson.loads(stored)["lastTurn"]:
+        last_turn.pop("error", None)
+    hidden: Json = {"preview": "", "lastMessage": None, "problem": None, "pendingPermissions": []}
+    return hidden | {"lastTurn": last_turn}
 
 
 def position_in(cursor: str | None) -> int | None:
@@ -59,7 +60,7 @@ async def sessions(call: Call, params: ask.Sessions) -> Json:
     page, more = _page(call, params.cursor, params.limit)
     changes: dict[str, Json] = {}
     if call.caller.origin == "peer":
-        changes = dict.fromkeys(page, _HIDDEN_FROM_PEERS)
+        changes = {chat_id: _hidden_from_peers(stored) for chat_id, stored in page.items()}
     elif params.usage:
         agents = {
             known.job.id: known.chat_id

@@ -55,14 +55,18 @@ async def respond(call: Call, params: ask.PermissionRespond) -> Json:
 def answer_in(hub: Hub, rpc_id: str, prefix: str, response: Json) -> Json | None:
     """The params for `respond` in a client's answer to `session/request_permission`.
 
-    A client that cancels, or does not know the method, has decided nothing for the person.
+    A client that cancels, or does not know the method, has decided nothing for the person. One
+    that selects what was never offered believes that it has answered, so that is a denial.
     """
     request_id = rpc_id.removeprefix(prefix)
     match response:
-        case {"result": {"outcome": {"outcome": "selected", "optionId": str(option_id)}}}:
+        case {"result": {"outcome": {"outcome": "selected"} as outcome}}:
             for chat_id, opened in hub.chats.open.items():
-                if request_id in opened.chat.asks:
-                    return {"sessionId": chat_id, "requestId": request_id, "optionId": option_id}
+                if request := opened.chat.asks.get(request_id):
+                    chosen = outcome.get("optionId")
+                    is_offered = any(option["optionId"] == chosen for option in request.options)
+                    answer = {"optionId": chosen} if is_offered else {"decision": "deny"}
+                    return {"sessionId": chat_id, "requestId": request_id, **answer}
     return None
 
 

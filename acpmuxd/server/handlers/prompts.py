@@ -1,14 +1,11 @@
 """Sending a prompt and following it to its answer; cancelling it."""
 
-import re
 from contextlib import ExitStack
 
 from acpmuxd.core import admission, delivery, editing, retries, turns
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.frames import Json
 from acpmuxd.core.prompts import (
-    HUB_NAME,
-    MCP_NAME,
     NOTICE_PREFIX,
     Digested,
     Done,
@@ -21,13 +18,11 @@ from acpmuxd.core.prompts import (
 )
 from acpmuxd.core.queue import Queue
 from acpmuxd.core.rights import not_allowed, person_required
+from acpmuxd.core.senders import sender_of
 from acpmuxd.hub import clock
 from acpmuxd.hub.audience import PromptWaiter
 from acpmuxd.protocol import requests as ask
 from acpmuxd.server.calls import Call, handles
-
-# With the marks that end a sender's name in an envelope and in a digest.
-_READS_AS_THE_HUB = re.compile(rf"\s*{HUB_NAME}\s*($|[:(\]])", re.I)
 
 
 def content_of(blocks: list[ask.ContentBlock]) -> list[Json]:
@@ -35,21 +30,9 @@ def content_of(blocks: list[ask.ContentBlock]) -> list[Json]:
 
 
 def _sender(call: Call, from_agent: str | None) -> Sender:
-    caller = call.caller
-    if caller.origin == "peer":
-        return Sender(caller.chat_id or caller.peer_name, caller.peer_name, "peer")
-    if from_agent and _READS_AS_THE_HUB.match(from_agent):
-        raise Refusal("prompt.reserved", f"the sender {HUB_NAME} is the hub", "Use another name.")
-    if caller.chat_id is None:
-        may_command = caller.origin == "local" and from_agent != MCP_NAME
-        return Sender(from_agent, from_agent, caller.origin, may_command)
-    own = call.hub.chats.get(caller.chat_id).chat
-    name = from_agent or own.name
-    if _READS_AS_THE_HUB.match(name):
-        name = caller.chat_id
-    # A slash command can change the person's settings, and no policy is asked about it.
-    may_command = call.ref.parent == own.id and not own.must_ask
-    return Sender(own.id, name, caller.origin, may_command)
+    chats, own_id = call.hub.chats, call.caller.chat_id
+    own = chats.get(own_id).chat if own_id else None
+    return sender_of(call.caller, own, chats.get(call.ref.id).chat, from_agent)
 
 
 def _acceptance(chat_id: str, queue: Queue, prompt: Prompt) -> Json:
@@ -180,6 +163,8 @@ def _final_answer(call: Call, prompt_id: str, done: Done, duplicate: bool) -> Js
     }
     if done.error:
         reason, message = done.error
+        if done.withdrawn:
+            message += "; the prompt is withdrawn, so send it again once that is fixed"
         details = {name: value for name, value in outcome.items() if value}
         raise retries.refusal_for(reason, message, call.ref.name, **details)
     return _answer(done.stop_reason, outcome)

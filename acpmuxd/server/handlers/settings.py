@@ -26,9 +26,7 @@ def modes_of(chat: Chat) -> Json:
 async def rename(call: Call, params: ask.Rename) -> object:
     if params.name != call.ref.name:
         call.hub.directory.check_name_is_free(params.name)
-        with call.hub.chats.step(call.ref.id) as step:
-            step.chat.name = params.name
-            step.record_in(None, "chat_changed", {"name": params.name})
+        call.hub.directory.rename(call.ref.id, params.name)
     return await call.summary_once_stored()
 
 

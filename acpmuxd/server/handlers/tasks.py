@@ -8,6 +8,8 @@ import orjson
 
 from acpmuxd.core import tasks as rules
 from acpmuxd.core.frames import Json
+from acpmuxd.core.idempotency import request_key
+from acpmuxd.core.request_title import shown_variables
 from acpmuxd.core.text import as_last_seen
 from acpmuxd.hub import clock
 from acpmuxd.hub.tasks import command_line
@@ -27,18 +29,19 @@ _RUNNING_FIRST = 10**15
 @handles("_acpmux/bg/start")
 async def start(call: Call, params: ask.StartTask) -> Json:
     hub, chat_id = call.hub, call.target.id if call.target else None
-    key = params.idempotency_key or clock.new_id()
+    asked_for = params.model_dump(exclude={"session_id", "env", "wait_for_pid"})
+    key = request_key(params.idempotency_key or clock.new_id(), chat_id, asked_for)
     if hub.database.tasks.started_with(key) is None:
         cwd = hub.tasks.check(chat_id, params)
         await hub.jobs.supervisor.check(params.memory_max)
-        await _ask_if_agent(call, params, key, cwd)
+        await _ask_if_agent(call, params, key.key, cwd)
     if first := hub.database.tasks.started_with(key):
         await hub.writer.stored()
         running = hub.tasks.running.get(first["id"])
         if running is None:
             return hub.tasks.find(first["id"])
     else:
-        running = hub.tasks.start(chat_id, params, key)
+        running = hub.tasks.start(chat_id, params, key, call.peer.umask())
         await hub.writer.stored()
     if params.wait_for_pid:
         await running.known.has_pid.wait()
@@ -53,8 +56,11 @@ async def _ask_if_agent(call: Call, params: ask.StartTask, key: str, cwd: str) -
     command = command_line(params.command).encode(errors="backslashreplace").decode()
     wish: Json = {"command": command, "cwd": cwd, "description": params.description}
     # A variable such as BASH_ENV could make a harmless command do anything.
-    if added := call.hub.tasks.variables_added(call.caller.chat_id, params.env):
-        wish["changedVariables"] = added
+    harness = call.hub.config.harnesses.get(call.hub.chats.get(call.caller.chat_id).chat.harness)
+    of_harness = harness.default_env | harness.env if harness else {}
+    changed = call.hub.tasks.variables_changed(call.caller.chat_id, params.env, of_harness)
+    if shown := shown_variables(changed):
+        wish |= {"changedVariables": list(shown), "env": shown}
     tool_call = {"kind": "execute", "title": command, "rawInput": wish}
     await pass_gate(call, params.grant or key, tool_call, command if params.grant else None)
 

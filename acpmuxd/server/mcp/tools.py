@@ -207,8 +207,12 @@ class Last(Paged):
 @tool(Last, "Read a chat's last reply.", read_only=True)
 async def last(use: Use, args: Last) -> Outcome:
     reply = await use.ask("_acpmux/last", sessionId=args.name)
+    payload = {"lastTurn": reply["lastTurn"], **args.page_of(reply["text"])}
+    if (turn := reply["lastTurn"]) and turn["status"] == "failed":
+        why = f": {turn['error']['message']}" if "error" in turn else ""
+        return Outcome(f"{args.name}: its last turn failed{why}", "failed", payload)
     line = f"{args.name}: {one_line(reply['text'], 120) or 'no reply yet'}"
-    return Outcome(line, payload={"lastTurn": reply["lastTurn"], **args.page_of(reply["text"])})
+    return Outcome(line, payload=payload)
 
 
 class New(Arguments):

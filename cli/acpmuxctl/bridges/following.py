@@ -53,6 +53,8 @@ class Following:
                 if method == "session/load":  # Its replay came before this answer.
                     after = self._last_update.get(chat["sessionId"])
                 self._last_update[chat["sessionId"]] = chat["lastSeq"] if after is None else after
+            case "session/close":
+                self._followed.discard(self.id_of(params["sessionId"]))
             case "_acpmux/attach":
                 session_id = result["session"]["sessionId"]
                 self.learn_id(params["sessionId"], session_id)

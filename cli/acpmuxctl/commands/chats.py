@@ -2,23 +2,29 @@
 
 from argparse import Namespace
 
+from acpmuxctl.chat_state import error_of, shown_state
 from acpmuxctl.client import Client
 from acpmuxctl.console import console
+from acpmuxctl.failure import Failure
 from acpmuxctl.listing import all_pages, print_listing
+from acpmuxctl.remedies import command_prefix, for_host
 from acpmuxctl.table import Row, Table, age, memory
 from acpmuxctl.wire import Json
+from acpmuxd.core.text import one_line
 
 _STATE_STYLES = {"running": "green", "waiting": "yellow", "closed": "dim"}
+_MARK_STYLES = {"!": "yellow", "*": "cyan"}
 # The hub times a wait out. Our own limit is for a hub that is away, and lets `--timeout 0` ask.
 _TIMEOUT_SLACK_SECS = 1
 
 
 def _chat_row(chat: Json) -> Row:
     mark = "!" if chat["needsPerson"] else "*" if chat["unread"] else ""
-    style = {"!": "yellow", "*": "cyan"}.get(mark) or _STATE_STYLES.get(chat["status"])
+    state = shown_state(chat)
+    style = "red" if state == "failed" else _MARK_STYLES.get(mark) or _STATE_STYLES.get(state)
     return [
         chat["name"],
-        (chat["status"] + mark, style),
+        (state + mark, style),
         age(chat["updatedAt"]),
         str(chat["queued"]),
         str(chat["runningTasks"]),
@@ -52,6 +58,12 @@ def last(args: Namespace) -> None:
     else:
         console.write(result["text"])
         console.end_line()
+    if error := error_of(result["lastTurn"]):
+        raise Failure(
+            "agent.turn_failed",
+            f"the last turn of {args.name} failed: {for_host(error, args.host)}",
+            f"See what happened with: {command_prefix(args.host)} session tail {args.name}",
+        )
 
 
 def wait(args: Namespace) -> None:
@@ -63,22 +75,39 @@ def wait(args: Namespace) -> None:
     with Client(args.host, limit) as client:
         console.progress(f"waiting for {', '.join(args.names)}")
         result = client.call("_acpmux/wait", params)
-    lines = [f"{chat['name']} {chat['status']}" for chat in result["sessions"]]
-    console.result(result, "\n".join(lines))
+    console.result(result, "\n".join(map(_waited_line, result["sessions"])))
+
+
+def _waited_line(chat: Json) -> str:
+    line = f"{chat['name']} {shown_state(chat)}"
+    if shown_state(chat) == "failed":
+        line += f": {one_line(chat['problem'] or error_of(chat['lastTurn']) or '', 500)}"
+    return line
+
+
+def _fetch_pending(client: Client) -> Json:
+    result = client.call("_acpmux/pending", {})
+    for item in result["pending"]:
+        remedies = item.get("remedies") or [item["hint"]]
+        item["remedies"] = [for_host(remedy, client.host, count=1) for remedy in remedies]
+        item["hint"] = item["remedies"][0]
+        if "request" not in item:
+            item["title"] = for_host(item["title"], client.host)
+    return result
 
 
 def _pending_rows(result: Json) -> list[Row]:
     rows: list[Row] = []
     for item in result["pending"]:
         rows.append([item["name"], (item["kind"], "yellow"), age(item["since"]), item["title"]])
-        rows.append(["", "", "", (item["hint"], "dim")])
+        rows += [["", "", "", (remedy, "dim")] for remedy in item["remedies"]]
     return rows
 
 
 def pending(args: Namespace) -> int:
     return print_listing(
         args,
-        lambda client: client.call("_acpmux/pending", {}),
+        _fetch_pending,
         # Whoever decides must see the whole command, and the whole remedy.
         Table("NAME", "KIND", "AGE", "WHAT", cut=False),
         _pending_rows,

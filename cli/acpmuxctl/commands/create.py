@@ -5,16 +5,17 @@ from argparse import Namespace
 
 from acpmuxctl.client import Client
 from acpmuxctl.console import console
-from acpmuxctl.content import text_block
-from acpmuxctl.failure import Failure
-from acpmuxctl.prompting import Prompting, command_prefix
+from acpmuxctl.content import prompt_content, warn_of_unconfirmed_files, warn_of_unread_stdin
+from acpmuxctl.failure import Failure, usage_error
+from acpmuxctl.prompting import Prompting
+from acpmuxctl.remedies import command_prefix, for_host
 from acpmuxctl.surroundings import environment, folder
 from acpmuxctl.wire import Json, given, meta, new_key
 
 _CLOSE_TIMEOUT_SECS = 15
 
 
-def _create(client: Client, args: Namespace, *, ensure: bool = False) -> Json:
+def _request(client: Client, args: Namespace, *, ensure: bool = False) -> Json:
     harness, _, model = (args.harness or "").partition("/")
     options = given(
         name=args.name,
@@ -30,7 +31,14 @@ def _create(client: Client, args: Namespace, *, ensure: bool = False) -> Json:
     cwd = args.cwd if args.host else folder(args.cwd)
     if not args.host and client.caller()["kind"] == "person":
         options["env"] = environment()
-    return client.call("session/new", given(cwd=cwd, mcpServers=[], _meta={"acpmux": options}))
+    return given(cwd=cwd, mcpServers=[], _meta={"acpmux": options})
+
+
+def _create(client: Client, request: Json) -> Json:
+    created = client.call("session/new", request)
+    if warning := meta(created)["session"].get("warning"):
+        console.note(f"acpmuxctl: {for_host(warning, client.host)}")
+    return created
 
 
 def _name(created: Json) -> str:
@@ -39,41 +47,82 @@ def _name(created: Json) -> str:
 
 
 def new(args: Namespace) -> None:
-    content = None if args.prompt is None else [text_block(args.prompt)]
+    if args.attach and args.prompt is None:
+        raise usage_error("--attach needs a prompt", "Add one that says what to do with the file.")
+    content = None if args.prompt is None else prompt_content(args.prompt, args.attach)
     with Client(args.host) as client:
-        created = _create(client, args)
+        created = _create(client, _request(client, args))
         console.result(created, _name(created))
-        if content:
-            Prompting(client, created["sessionId"], content, {}).submit()
-    if content and os.isatty(1):
+        if content is None:
+            return
+        with Prompting(client, created["sessionId"], content, {}) as prompting:
+            prompting.submit()
+    warn_of_unconfirmed_files(content)
+    warn_of_unread_stdin()
+    if os.isatty(1):
         console.note(f"Follow it: {command_prefix(args.host)} session tail {_name(created)} -f")
 
 
 def ensure(args: Namespace) -> None:
     with Client(args.host) as client:
-        created = _create(client, args, ensure=True)
+        created = _create(client, _request(client, args, ensure=True))
     console.result(created, _name(created))
 
 
 def run(args: Namespace) -> None:
-    content = [text_block(args.prompt)]
+    content = prompt_content(args.prompt, args.attach)
+    _interrupt_on_other_signals()
     with Client(args.host, args.timeout) as client:
-        created = _create(client, args)
+        request = _request(client, args)
+        request["_meta"]["acpmux/run"] = True
         try:
-            Prompting(client, _name(created), content, {}).print_reply()
-        except Failure as failure:
-            if failure.reason == "wait.timeout":
-                failure.hint = f"The chat {_name(created)} is closed."
+            created = _create(client, request)
+        except KeyboardInterrupt:
+            # The chat may have been made. An agent's request may still wait for the person.
+            if "env" in meta(request):
+                client.set_timeout(_CLOSE_TIMEOUT_SECS)
+                _close(client, client.call("session/new", request))
             raise
-        finally:
-            _close(client, created)
+        _run_and_close(client, created, content)
+    warn_of_unread_stdin()
 
 
-def _close(client: Client, created: Json) -> None:
-    """Whatever goes wrong here must not hide how the turn ended."""
+def _interrupt_on_other_signals() -> None:
+    """One that is ignored, as under nohup, stays so. A second one must not cut the closing off."""
+    import signal
+
+    others = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN]
+
+    def interrupt(*_: object) -> None:
+        for number in others:
+            signal.signal(number, lambda *_: None)
+        raise KeyboardInterrupt
+
+    for number in others:
+        signal.signal(number, interrupt)
+
+
+def _run_and_close(client: Client, created: Json, content: list[Json]) -> None:
+    try:
+        with Prompting(client, _name(created), content, {}) as prompting:
+            prompting.print_reply()
+    except Failure as failure:
+        if _close(client, created) and failure.reason == "wait.timeout":
+            failure.hint = f"The chat {_name(created)} is closed."
+        raise
+    except BaseException:
+        _close(client, created)
+        raise
+    _close(client, created)
+
+
+def _close(client: Client, created: Json) -> bool:
+    """Returns whether it is closed. What goes wrong here must not hide how the turn ended."""
     client.set_timeout(_CLOSE_TIMEOUT_SECS)
     try:
         client.call("_acpmux/kill", {"sessionId": created["sessionId"]})
     except Failure as failure:
         if failure.reason != "session.not_found":
             console.note(f"acpmuxctl: could not close {_name(created)}: {failure.message}")
+            return False
+    return True

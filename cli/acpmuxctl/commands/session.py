@@ -5,20 +5,29 @@ from argparse import Namespace
 
 from acpmuxctl.client import Client, LinkLost
 from acpmuxctl.console import console
-from acpmuxctl.failure import usage_error
+from acpmuxctl.failure import Failure, usage_error
+from acpmuxctl.remedies import for_host
 from acpmuxctl.surroundings import OF_THE_BRIDGE, environment
 from acpmuxctl.table import age, print_fields
 from acpmuxctl.wire import Json
 
 
-def _print_request(request: Json) -> None:
+def _whole_call(client: Client, chat: Json, request: Json) -> Json:
+    if seq := request.get("wholeInSeq"):
+        params = {"sessionId": chat["sessionId"], "afterSeq": seq - 1, "limit": 1}
+        request = client.call("_acpmux/events", params)["events"][0]["msg"]
+    return dict(request["toolCall"])
+
+
+def _print_request(request: Json, call: Json) -> None:
     console.line(f"\nRequest {request['requestId']}: {request['title']}", "yellow")
     for question in request["questions"]:
         labels = ", ".join(option["label"] for option in question.get("options", []))
         console.line(f"  {question['question']} ({labels})")
     if not request["questions"]:
-        if raw_input := request["toolCall"].get("rawInput"):
-            console.line(json.dumps(raw_input, indent=2, ensure_ascii=False))
+        # Agents give an edit as arguments, as diffs, or only as the files that it touches.
+        if details := call.get("rawInput") or call.get("content") or call.get("locations"):
+            console.line(json.dumps(details, indent=2, ensure_ascii=False))
         for option in request["options"]:
             console.line(f"  --option {option['optionId']}: {option['name']}")
 
@@ -26,6 +35,8 @@ def _print_request(request: Json) -> None:
 def info(args: Namespace) -> None:
     with Client(args.host) as client:
         chat = client.chat(args.name, with_queue=args.json)
+        requests = chat["pendingPermissions"]
+        calls = [] if args.json else [_whole_call(client, chat, each) for each in requests]
     if args.json:
         console.json_line(chat)
         return
@@ -35,13 +46,15 @@ def info(args: Namespace) -> None:
             "name": chat["name"],
             "id": chat["sessionId"],
             "state": chat["status"] + (", unread" if chat["unread"] else ""),
-            "problem": chat["problem"],
+            "problem": chat["problem"] and for_host(chat["problem"], args.host),
+            "warning": chat.get("warning") and for_host(chat["warning"], args.host),
             "harness": chat["harness"],
             "model": chat["model"],
             "mode": chat["mode"],
             "policy": chat["policy"],
             "turn cap": f"{chat['turnCapMs'] / 1000:g}s" if chat["turnCapMs"] else None,
             "folder": chat["cwd"],
+            "trusted": chat.get("trustedFolder"),
             "parent": chat["parent"],
             "agent": chat["agent"],
             "pid": chat["pid"],
@@ -53,8 +66,8 @@ def info(args: Namespace) -> None:
             "preview": chat["preview"],
         }
     )
-    for request in chat["pendingPermissions"]:
-        _print_request(request)
+    for request, call in zip(requests, calls, strict=True):
+        _print_request(request, call)
 
 
 def _cancel_this_turn(client: Client, name: str) -> Json:
@@ -79,18 +92,24 @@ def stop(args: Namespace) -> None:
     with Client(args.host) as client:
         chat = client.chat(args.name)
         console.progress(f"stopping {chat['name']}")
-        params = {"sessionId": chat["sessionId"], "purge": args.purge}
+        # A repeat must not find a later chat of that name. The hub refuses to purge by a prefix.
+        is_whole = args.name in (chat["name"], chat["sessionId"])
+        params = {"sessionId": chat["sessionId"] if is_whole else args.name, "purge": args.purge}
         result = client.call("_acpmux/kill", params, done_if="session.not_found")
     console.result(result, f"{'Purged' if args.purge else 'Closed'} {chat['name']}.")
 
 
 def start(args: Namespace) -> None:
     params = {"sessionId": args.name}
-    if args.new_env:
-        params["env"] = OF_THE_BRIDGE if args.host else environment()
+    with_env = params | {"env": OF_THE_BRIDGE if args.host else environment()}
     with Client(args.host) as client:
         console.progress(f"starting {args.name}")
-        chat = client.call("_acpmux/start", params)
+        try:
+            chat = client.call("_acpmux/start", with_env if args.new_env else params)
+        except Failure as failure:
+            if failure.reason != "session.no_environment":
+                raise
+            chat = client.call("_acpmux/start", with_env)
     console.result(
         chat, f"Started {chat['name']}{' with a new environment' if args.new_env else ''}."
     )
@@ -121,4 +140,6 @@ def configure(args: Namespace) -> None:
         for method, params in changes:
             client.call(method, {"sessionId": args.name, **params})
         chat = client.chat(args.name, with_queue=args.json)
-    console.result(chat, f"Updated {chat['name']}.")
+    is_unchecked = (args.model or args.mode) and chat["agent"] != "live"
+    note = " Its agent does not run, and checks that when it starts." if is_unchecked else ""
+    console.result(chat, f"Updated {chat['name']}.{note}")

@@ -20,6 +20,13 @@ _NEW_CHAT = (
     ),
     flag("--trust", help="let the agent load this folder's own hooks, MCP servers and settings"),
 )
+_ATTACH = Argument(
+    "--attach",
+    action="append",
+    default=[],
+    metavar="FILE",
+    help="add a text file, image, PDF or other file; - is stdin; may be repeated",
+)
 
 _SEND = Command(
     "send",
@@ -41,15 +48,10 @@ _SEND = Command(
     ),
     Argument("--supersede", metavar="KEY", help="replace your waiting prompt with this key"),
     Argument("--prompt-id", metavar="ID", help="run at most once, however often ID is sent"),
-    Argument(
-        "--attach",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="add a text file, image or other file; may be repeated",
-    ),
+    _ATTACH,
     WAIT_LIMIT,
-    more="It waits behind a running turn, and lives on if you interrupt this command.",
+    more="It waits behind a running turn, and lives on if you interrupt this command. "
+    "Exit status 1 means that it will not run later, and 3 that it still may.",
 )
 
 CHAT_COMMANDS = (
@@ -59,6 +61,7 @@ CHAT_COMMANDS = (
         "make a chat and print its name",
         *_NEW_CHAT,
         _NAMED,
+        _ATTACH,
         Argument(
             "prompt", nargs="?", metavar="PROMPT", help="a first prompt; - reads it from stdin"
         ),
@@ -78,9 +81,11 @@ CHAT_COMMANDS = (
         "run one turn in a fresh chat and print the reply",
         *_NEW_CHAT,
         _NAMED,
+        _ATTACH,
         WAIT_LIMIT,
         Argument("prompt", metavar="PROMPT", help="the prompt; - reads it from stdin"),
-        more="The chat is closed afterwards, also on a time-out or an interrupt.",
+        more="The chat is closed afterwards, also on a time-out, SIGINT, SIGTERM or SIGHUP. "
+        "A later chat may take its name.",
     ),
     _SEND,
     Command(
@@ -90,7 +95,13 @@ CHAT_COMMANDS = (
         more="After the state, * marks an unread reply and ! a chat that needs you.",
         reach="many",
     ),
-    Command("last", "chats:last", "print a chat's last reply", CHAT, more="It skips quiet turns."),
+    Command(
+        "last",
+        "chats:last",
+        "print a chat's last reply",
+        CHAT,
+        more="It skips quiet turns. If the last turn failed, it prints the error and exits 1.",
+    ),
     Command(
         "wait",
         "chats:wait",

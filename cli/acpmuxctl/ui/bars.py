@@ -12,9 +12,10 @@ from textual.screen import ModalScreen
 from textual.strip import Strip
 from textual.widgets import Static
 
+from acpmuxctl.chat_state import shown_state
 from acpmuxctl.ui.canvas import Canvas
 from acpmuxctl.ui.drawing import line
-from acpmuxctl.ui.rows import GOOD, MUTED, PERSON, URGENT, Span
+from acpmuxctl.ui.rows import BAD, GOOD, MUTED, PERSON, URGENT, Span
 from acpmuxctl.wire import Json
 from acpmuxd.core.text import count
 
@@ -38,7 +39,7 @@ _HELP = {
     "ctrl+g": "digest the inbox: all agent messages as one prompt",
     "ctrl+q": "leave; agents and tasks run on",
     "": "",
-    "! ● ○ ×": "needs you, running, idle, closed",
+    "! ● ○ ✗ ×": "needs you, running, idle, failed, closed",
     "* +3": "unread, three prompts queued",
 }
 
@@ -55,8 +56,9 @@ class Bar(Canvas):
 def heading(chat: Json | None, host: str | None, width: int) -> Strip:
     if chat is None:
         return line((("acpmux", "bold"),), width)
-    style = {"running": GOOD, "waiting": URGENT}.get(chat["status"], MUTED)
-    state: list[Span] = [(chat["status"], style)]
+    word = shown_state(chat)
+    style = {"running": GOOD, "waiting": URGENT, "failed": BAD}.get(word, MUTED)
+    state: list[Span] = [(word, style)]
     if chat["queued"]:
         state += [(" · ", MUTED), (f"{chat['queued']} queued", "yellow")]
     if chat["runningTasks"]:

@@ -143,7 +143,7 @@ class Link:
     def _greeted(self, message: Json) -> None:
         if "error" in message:
             if not self._dialer.met_hub:
-                raise Failure.from_error(message["error"])
+                raise Failure.from_error(message["error"], self.host)
             raise ConnectionResetError
         self.warnings = hub_warnings(message["result"])
         self.trouble = None
@@ -158,5 +158,5 @@ class Link:
         if "error" not in message:
             answer.set_result(message["result"])
             return
-        failure = Failure.from_error(message["error"])
+        failure = Failure.from_error(message["error"], self.host)
         answer.set_exception(Lost() if failure.reason == OUTCOME_UNKNOWN else failure)

@@ -10,6 +10,7 @@ from textual.binding import BindingType
 from textual.message import Message
 from textual.strip import Strip
 
+from acpmuxctl.chat_state import shown_state
 from acpmuxctl.ui.bursts import KeepsKeyOrder
 from acpmuxctl.ui.canvas import Canvas
 from acpmuxctl.ui.drawing import line
@@ -17,13 +18,20 @@ from acpmuxctl.ui.rows import BAD, GOOD, MUTED, PERSON, URGENT, Span
 from acpmuxctl.wire import Json
 from acpmuxd.core.text import count, one_line
 
-_MARKS = {"running": ("● ", GOOD), "idle": ("○ ", MUTED), "closed": ("× ", MUTED)}
+_MARKS = {
+    "running": ("● ", GOOD),
+    "idle": ("○ ", MUTED),
+    "closed": ("× ", MUTED),
+    "failed": ("✗ ", BAD),
+}
 _LONGEST_NAME = 18
 _HEAD_LINES = 1
 
 
 def _mark(chat: Json) -> Span:
-    return ("! ", URGENT) if chat["needsPerson"] else _MARKS.get(chat["status"], _MARKS["idle"])
+    if chat["needsPerson"]:
+        return "! ", URGENT
+    return _MARKS.get(shown_state(chat), _MARKS["idle"])
 
 
 def _urgency(chat: Json) -> tuple[bool, bool, bool, str]:

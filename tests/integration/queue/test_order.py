@@ -30,7 +30,7 @@ def test_an_agents_prompt_is_a_message_from_its_chats_id_whatever_name_it_gives(
     provenances = [record["msg"]["_meta"]["provenance"] for record in chat.records("queued")[1:]]
     assert [(p["from"], p["fromName"], p["class"]) for p in provenances] == [
         (worker_id, "worker", "result"),
-        (worker_id, "boss", "fyi"),
+        (worker_id, "worker (as boss)", "fyi"),
         ("cron", "cron", "result"),
     ]
 
@@ -98,9 +98,9 @@ def test_nobody_else_can_speak_as_the_hub(hub, chat):
     for name in ("acpmux", " ACPMUX ", "acpmux: result]", "acpmux (promptId x)"):
         with pytest.raises(Refused, match=r"prompt\.reserved"):
             chat.tell("m", sender=name)
-    namesake = hub.new("acpmux", ready=False)
+    hub.new("acpmux", ready=False)
     chat.ask("m", wire=hub.connect(as_chat="acpmux"), sender=None).answer()
-    assert chat.heard() == [f"[message from {namesake}: result, promptId m]\ntext of m"]
+    assert chat.heard() == ["[message from the chat named acpmux: result, promptId m]\ntext of m"]
 
 
 def test_supersede_replaces_only_the_same_senders_waiting_prompt_with_that_key(chat):

@@ -9,6 +9,7 @@ import orjson
 
 from acpmuxd.core import events, lifecycle, reactions
 from acpmuxd.core.chat import Chat
+from acpmuxd.core.idempotency import RequestKey
 from acpmuxd.core.orders import Cancel, SendPrompt, SendSteer
 from acpmuxd.core.prompts import Done, text_of
 from acpmuxd.core.queue import Queue
@@ -80,7 +81,7 @@ class StoredChat:
         self.around = surroundings(AUTO_DIGEST_AT)
         self.answers = {}
         self.on_step = lambda step, turns: None
-        database.chats.add(self.chat, Secrets("", {}, []), None)
+        database.chats.add(self.chat, Secrets("", {}, []), RequestKey(name, ""))
         self.key = database.chats.with_id(name).key
 
     @contextmanager
