@@ -1,10 +1,12 @@
 """What every dialect's translator offers the hub.
 
-A translator does no I/O and reads no clock. All it remembers is in `state`, which the hub commits
-together with the offset of the agent's output, so the next hub goes on from the same line.
+A translator writes nothing and reads no clock. All it remembers is in `state`, which the hub
+commits with the offset of the agent's output, so the next hub goes on from the same line.
 """
 
+import os
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -40,6 +42,11 @@ class Setup:
     """The hub's state and config. While `must_ask`, the agent may not read them unasked."""
     context_folder: str = ""
     """Where a dialect may keep files for this chat until it is purged. It may not exist yet."""
+    denies_all: bool = False
+    """The policy will deny whatever reaches it."""
+    real_path: Callable[[str], str] = os.path.realpath
+    list_folder: Callable[[str], list[str]] = os.listdir
+    """These two are a translator's only look at the disk: to see where a command's paths lead."""
 
 
 @dataclass(slots=True, frozen=True)
@@ -52,6 +59,8 @@ class Launch:
     """The untrusted settings files that it starts without, relative to its folder."""
     lacks_gate: bool = False
     """It runs some commands unasked, and only a new process can be made to ask about all."""
+    first_state: bytes | None = None
+    """The translator's state to begin with, if it must know what was found in the folder."""
 
 
 @dataclass(slots=True, frozen=True)

@@ -86,9 +86,13 @@ class Agents:
                 bytearray(row.input),
             )
         link = self._links[chat.id]
-        setup, asks = link.translator.setup, chat.asks_every_command
-        if (setup.must_ask, setup.asks_every_command) != (chat.must_ask, asks):
-            link.translator.setup = replace(setup, must_ask=chat.must_ask, asks_every_command=asks)
+        setup, denies_all = link.translator.setup, chat.policy == "deny-all"
+        must_ask, asks = chat.must_ask, chat.asks_every_command
+        known = (setup.must_ask, setup.asks_every_command, setup.denies_all)
+        if known != (must_ask, asks, denies_all):
+            link.translator.setup = replace(
+                setup, must_ask=must_ask, asks_every_command=asks, denies_all=denies_all
+            )
         return link
 
     def forget(self, chat_id: str) -> None:
@@ -182,7 +186,7 @@ class Agents:
         spec = Spec(launch.argv, chat.cwd, launch.env, self._home.socket, umask=secrets.umask)
         description = f"acpmux agent of {chat.name}"
         known = self._jobs.launch(job_id, "agent", chat.id, f"agents/{job_id}", description, spec)
-        translator = dialects.open_translator(harness.kind, setup, None)
+        translator = dialects.open_translator(harness.kind, setup, launch.first_state)
         link = AgentLink(job_id, harness.kind, translator, AgentSpools(known.job.folder))
         self._links[chat.id] = link
         translator.begin()

@@ -164,7 +164,7 @@ def test_the_default_policy_asks_before_a_skill_runs_its_commands(make_hub, mode
     (hub.work / "note").write_text("the word is plum")
     (skill := hub.work / ".claude/skills/peek").mkdir(parents=True)
     (skill / "SKILL.md").write_text("---\nname: peek\ndescription: Peeks\n---\n!`cat note`\n")
-    start_hub(hub, "claude", model)
+    start_hub(hub, "claude", model, trust=True)
     reply_to(hub, "a", tool("Skill", skill="peek"), "deny")
     assert "plum" not in model.last_input()
     reply_to(hub, "a", tool("Skill", skill="peek"), "allow")

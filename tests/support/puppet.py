@@ -5,7 +5,7 @@ import socket
 import sys
 
 from tests.support.wire import PATIENCE
-from tests.unit.agents.claude_frames import INIT, lifecycle, result, say
+from tests.unit.agents.claude_frames import HANDSHAKE, INIT, lifecycle, result, say
 
 _RELAY = """
 import os, select, socket, sys
@@ -30,8 +30,8 @@ class Puppet:
             self._socket = listener.accept()[0]
         self._socket.settimeout(PATIENCE)
         self._lines = self._socket.makefile("rb")
-        self.answer("initialize", claude_code_version="2.1.358")
-        self.answer("mcp_set_servers")
+        for subtype, answer in HANDSHAKE.items():
+            self.answer(subtype, **answer)
         hub.until(chat, "agent_state", state="ready")
 
     def exit(self):

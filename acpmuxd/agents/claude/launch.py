@@ -1,13 +1,51 @@
 """Claude Code's command line and environment."""
 
-from acpmuxd.agents.claude import opening
+import os
+
+import orjson
+
+from acpmuxd.agents.claude import transcripts
+from acpmuxd.agents.claude.folder_trust import trust_for
+from acpmuxd.agents.claude.hooks import BARE_FLAG, BARE_VARIABLE
+from acpmuxd.agents.claude.link import ClaudeState
 from acpmuxd.agents.harnesses import Harness
+from acpmuxd.agents.own_tools import OWN_TOOL_PREFIX, OWN_TOOLS
 from acpmuxd.agents.translator import Launch, Setup
+from acpmuxd.core.errors import Refusal
 
 
 def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
-    return Launch(opening.argv(harness.argv, setup), env)
+    try:
+        transcripts.restore(setup, env)
+    except OSError as error:
+        raise Refusal(
+            "agent.start_failed",
+            f"Claude Code's transcript of this chat cannot be opened: {error}",
+            "The context is kept. Fix that file or its folder, and send again.",
+        ) from None
+    trust = trust_for(setup, env)
+    own_tools = [OWN_TOOL_PREFIX + tool for tool in sorted(OWN_TOOLS)]
+    argv = [
+        *(word for word in harness.argv if word != BARE_FLAG),
+        "--print",
+        "--verbose",
+        "--input-format=stream-json",
+        "--output-format=stream-json",
+        "--include-partial-messages",
+        "--include-hook-events",
+        "--permission-prompt-tool=stdio",
+        # Always given, since the person's settings may choose a mode that acts unasked.
+        f"--permission-mode={setup.mode or 'default'}",
+        f"--allowedTools={','.join(own_tools + trust.allow_rules)}",
+        *trust.flags,
+        *([f"--model={setup.model}"] if setup.model else []),
+        *([f"--resume={setup.context_id}"] if setup.context_id else []),
+    ]
+    env = {name: value for name, value in env.items() if name != BARE_VARIABLE} | trust.env
+    left_out = [os.path.relpath(path, os.path.realpath(setup.cwd)) for path in trust.left_out]
+    state = ClaudeState(folder_is_trusted=trust.is_whole, git_is_unsafe=trust.git_is_unsafe)
+    return Launch(argv, env, left_out, first_state=orjson.dumps(state))
 
 
 def keep_context(setup: Setup, env: dict[str, str]) -> None:
-    """Called while the agent of an open chat is not running."""
+    transcripts.keep(setup, env)

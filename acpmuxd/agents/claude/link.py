@@ -34,6 +34,18 @@ class ClaudeState:
     ready: bool = False
     session_id: str = ""
     mode: str = ""
+    chosen_mode: str = ""
+    """The last that the hub asked for."""
+    models: dict[str, str] = field(default_factory=dict)
+    """The full name of each model that Claude Code lists."""
+
+    folder_is_trusted: bool = True
+    git_is_unsafe: bool = False
+    """The folder's repository is not trusted, and could make git run programs."""
+    cwd: str = ""
+    """Where its shell is."""
+    added_folders: list[str] = field(default_factory=list)
+    """Beside the chat's, those in which it runs read-only commands unasked."""
 
     run: Run = "none"
     """Whose work goes on until the next `result`. The hub's run is starting until its `init`, and
@@ -46,14 +58,22 @@ class ClaudeState:
     """Claude Code's word for the error that this run met."""
     streamed_message: str = ""
     """The message whose text came as deltas, and is about to come again whole."""
+    context_news: str = ""
+    """That this run cleared or compacted the context: the reply, if it has no other."""
 
     turn: ClaudeTurn | None = None
     permissions: dict[str, Json] = field(default_factory=dict)
     """By request id, what each answer will need."""
+    always_allowed: list[Json] = field(default_factory=list)
+    """The rules that the person added with "always allow"."""
+    allowed_skills: list[str] = field(default_factory=list)
+    """The newest Skill calls that were allowed, with the commands in their text."""
 
     tasks: list[str] = field(default_factory=list)
     """Claude Code's own background shells and subagents."""
     scheduled: bool = False
+    running_hooks: list[str] = field(default_factory=list)
+    """Those of its settings. An `asyncRewake` one outlives its turn, and may start another."""
     plan: dict[str, Json] = field(default_factory=dict)
     plan_calls: dict[str, Json] = field(default_factory=dict)
     """The changes to the plan whose tool calls have no result yet."""

@@ -52,11 +52,25 @@ def on_assistant(link: Link, frame: Json) -> None:
         else:
             link.state.api_error = text_at(frame, "error")[:100]
         return
+    if link.state.context_news and "local_command_source" in frame:
+        return  # A compaction prints again what earlier slash commands printed.
     for block in blocks:
         if block.get("type") == "tool_use":
             _on_tool_use(link, parent, block)
         elif parent or message_id != link.state.streamed_message:
             _chunk(link, parent, message_id, text_at(block, "type"), block)
+
+
+def on_context_changed(link: Link, how: str) -> None:
+    link.events.append(Remark(f"the context was {how}"))
+    link.state.context_news = f"Context {how}."
+
+
+def before_result(link: Link, result: Json) -> None:
+    """`/clear` and `/compact` have no reply, so the previous turn's would pass for theirs."""
+    news, link.state.context_news = link.state.context_news, ""
+    if news and result.get("local_command") and not result.get("result"):
+        _chunk(link, "", text_at(result, "uuid"), "text", {"text": news})
 
 
 def _on_tool_use(link: Link, parent: str, block: Json) -> None:

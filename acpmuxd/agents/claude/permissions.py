@@ -1,5 +1,6 @@
 """Claude Code's permission requests and questions."""
 
+from acpmuxd.agents.claude.gate import rule_for
 from acpmuxd.agents.claude.link import Link
 from acpmuxd.agents.claude.shells import as_task, background_command
 from acpmuxd.agents.claude.tool_calls import plain_call
@@ -7,6 +8,9 @@ from acpmuxd.agents.loose import object_at, objects_at, text_at
 from acpmuxd.core.events import PermissionAsked, PermissionWithdrawn
 from acpmuxd.core.frames import Json
 from acpmuxd.core.orders import AnswerPermission
+
+ASK = {"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "ask"}}
+_MAX_ALLOWED_SKILLS = 20
 
 
 def _option(kind: str, name: str) -> Json:
@@ -32,6 +36,9 @@ def _suggested_rules(request: Json) -> list[Json]:
     """Only rules: the other suggestions change the mode, or open whole folders."""
     if request.get("suppress_always_allow_rule") or request.get("requires_user_interaction"):
         return []
+    if request.get("decision_reason_type") == "hook":  # Then Claude Code suggests nothing.
+        rule = rule_for(text_at(request, "tool_name"), object_at(request, "input"))
+        return [rule] if rule else []
     return [
         rule
         for suggestion in objects_at(request, "permission_suggestions")
@@ -60,25 +67,44 @@ def on_request(link: Link, request_id: str, request: Json) -> None:
         needed["shell"] = arguments
     elif questions:
         needed["questions"] = arguments
+    elif name == "Skill" and link.setup.asks_every_command:
+        needed["skill"] = text_at(request, "tool_use_id")
     elif rules := _suggested_rules(request):
         needed["rules"] = rules
         covered = ", ".join(map(_rule_text, rules))
         options.append(_option("allow_always", f"Always allow {covered}"))
     options.append(_option("reject_once", "Skip" if questions else "Deny"))
     link.state.permissions[request_id] = needed
-    call = plain_call(text_at(request, "tool_use_id"), name, arguments)
+    call = plain_call(text_at(request, "tool_use_id"), name, arguments, link.state.cwd)
     if target := text_at(request, "blocked_path"):  # Such as where a symbolic link leads.
         call.setdefault("locations", []).append({"path": target})
     link.events.append(PermissionAsked(request_id, call, options, questions, command))
 
 
+def on_hook_request(link: Link, request_id: str, hook: Json, if_allowed: Json) -> None:
+    """Puts a call to the policy while its hook waits."""
+    link.state.permissions[request_id] = {"hook": if_allowed}
+    name, arguments = text_at(hook, "tool_name"), object_at(hook, "tool_input")
+    call = plain_call(text_at(hook, "tool_use_id"), name, arguments, link.state.cwd)
+    options = [_option("allow_once", "Allow"), _option("reject_once", "Deny")]
+    link.events.append(PermissionAsked(request_id, call, options))
+
+
 def answer(link: Link, order: AnswerPermission) -> None:
-    needed = link.state.permissions.pop(order.key, None)
+    state = link.state
+    needed = state.permissions.pop(order.key, None)
     if needed is None:
         return
     reply: Json = {"behavior": "allow"}
     if order.option_id not in ("allow_once", "allow_always"):
-        reply = {"behavior": "deny", "message": order.message or "Permission was not given."}
+        why = order.message or "Permission was not given."
+        reply = {"behavior": "deny", "message": why}
+        if "hook" in needed:
+            reply = {"decision": "block", "reason": why}
+    elif "hook" in needed:
+        reply = needed["hook"]
+    elif "skill" in needed:
+        state.allowed_skills = [*state.allowed_skills[-_MAX_ALLOWED_SKILLS:], needed["skill"]]
     elif "shell" in needed and order.grant:
         reply["updatedInput"] = as_task(link, needed["shell"], order.grant)
     elif "questions" in needed:
@@ -87,6 +113,7 @@ def answer(link: Link, order: AnswerPermission) -> None:
         # For this process only: the person's settings files are not ours to write.
         rules = {"type": "addRules", "behavior": "allow", "rules": needed["rules"]}
         reply["updatedPermissions"] = [rules | {"destination": "session"}]
+        state.always_allowed += needed["rules"]
     link.reply(order.key, reply)
 
 

@@ -1,8 +1,8 @@
-"""The hook on Claude Code's commands: it makes one ask, and a background one a task of the hub's.
+"""A `run_in_background` command as a task of the hub's, with the foreground's shell state.
 
-Claude Code checks the person's rules against whatever a hook rewrites a command to, so a rewriting
-hook would void them. Ours only says "ask". The rules then see the real command, and the rewrite
-travels with the permission.
+The line that starts the task runs in Claude Code's own shell. It first writes that shell's
+functions, aliases and options to a file, which the task's bash reads as its BASH_ENV and deletes.
+So the task's command stays the one that was allowed.
 """
 
 import shlex
@@ -11,18 +11,52 @@ from acpmuxd.agents.claude.link import Link
 from acpmuxd.agents.loose import at, text_at
 from acpmuxd.core.frames import Json
 
-# A skill's text may hold commands, which run as it loads and pass no hook of their own.
-COMMAND_TOOLS = ("Bash", "Monitor", "Skill")
-# A hook that times out while no hub runs would cost the model its tool call.
-PATIENCE_SECONDS = 7 * 24 * 3600
-
 STARTED = (
     "That is the id of an acpmux task, which runs in the background. You get one message when it "
     "ends, so end your turn instead of polling. bg_output reads it and bg_stop stops it."
 )
 
-_HOOK = {"hookCallbackIds": ["shell"], "timeout": PATIENCE_SECONDS}
-HOOKS = {"PreToolUse": [{"matcher": "|".join(COMMAND_TOOLS), **_HOOK}]}
+_PRINT_CLEAN_UP = r"""
+builtin echo 'command -p rm -f -- "$BASH_ENV"; unset BASH_ENV'
+[ -z "${BASH_ENV-}" ] || builtin printf 'export BASH_ENV=%q\n' "$BASH_ENV"
+"""
+# Functions come before aliases, which their text has already been through. Job control would put
+# the task's children out of reach of its stop.
+_PRINT_BASH_STATE = r"""
+builtin echo 'shopt -s extglob'
+builtin declare -f
+for _acpmux in $(builtin compgen -v); do
+  case $_acpmux in _acpmux*|BASH*|FUNCNAME|PIPESTATUS) continue;; esac
+  builtin printf 'declare -p %s >/dev/null 2>&1 || ' "$_acpmux"
+  builtin declare -p "$_acpmux" 2>/dev/null || builtin echo :
+done
+builtin alias -p
+builtin shopt -p
+for _acpmux in ${SHELLOPTS//:/ }; do
+  case $_acpmux in monitor|onecmd) ;; *) builtin echo "set -o $_acpmux";; esac
+done
+"""
+_PRINT_SWITCH_TO_ZSH = r"""
+builtin printf '[ -z "${BASH_EXECUTION_STRING-}" ] || exec %q -c %q zsh %s\n' \
+  "${${:-/proc/$$/exe}:A}" 'source "$BASH_ENV"; eval "shift; $1"' '"$BASH_EXECUTION_STRING"'
+"""
+_PRINT_ZSH_STATE = r"""
+builtin echo '{'
+builtin typeset -f
+builtin alias -L
+builtin alias -sL
+for _acpmux in $(builtin setopt); do
+  case $_acpmux in (login|monitor|interactive) ;; (*) builtin echo "builtin setopt $_acpmux";; esac
+done
+builtin echo '}'
+"""
+_IN_BASH = shlex.quote(_PRINT_CLEAN_UP + _PRINT_BASH_STATE)
+_IN_ZSH = shlex.quote(_PRINT_SWITCH_TO_ZSH + _PRINT_CLEAN_UP + _PRINT_ZSH_STATE)
+_SAVE_STATE = (
+    "_acpmux_state=$(command -p mktemp -t acpmux-shell.XXXXXXXX) && "
+    f'(if [ -n "${{ZSH_VERSION-}}" ]; then eval {_IN_ZSH}; else eval {_IN_BASH}; fi) '
+    '>| "$_acpmux_state"'
+)
 
 
 def background_command(tool_name: object, tool_input: object) -> str | None:
@@ -31,21 +65,14 @@ def background_command(tool_name: object, tool_input: object) -> str | None:
     return None
 
 
-def on_hook(link: Link, request_id: str, request: Json) -> None:
-    answer = {}
-    in_background = background_command(
-        at(request, "input", "tool_name"), at(request, "input", "tool_input")
-    )
-    if in_background or link.setup.asks_every_command:
-        answer["hookSpecificOutput"] = {"hookEventName": "PreToolUse", "permissionDecision": "ask"}
-    link.reply(request_id, answer)
-
-
 def as_task(link: Link, shell: Json, grant: str) -> Json:
     """The Bash input that starts `shell` in the hub, from Claude Code's own shell and folder."""
     description = text_at(shell, "description")
-    start = ["bg", "start", "--grant", grant, f"--description={description}"]
-    command = shlex.join([*link.setup.client_argv, *start, "--", shell["command"]])
-    command += f" && echo {shlex.quote(STARTED)}"
+    arguments = ["bg", "start", "--grant", grant, f"--description={description}"]
+    start = shlex.join([*link.setup.client_argv, *arguments, "--", shell["command"]])
+    command = (
+        f'{_SAVE_STATE} && BASH_ENV="$_acpmux_state" {start} && echo {shlex.quote(STARTED)} '
+        '|| { command -p rm -f -- "$_acpmux_state"; false; }'
+    )
     kept = {key: shell[key] for key in shell if key not in ("run_in_background", "timeout")}
     return kept | {"command": command}

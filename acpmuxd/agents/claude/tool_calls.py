@@ -1,5 +1,7 @@
 """Claude Code's tool calls and their results, as ACP shows them."""
 
+import os.path
+
 from acpmuxd.agents.loose import object_at, objects_at, text_at
 from acpmuxd.agents.rows import TITLE_CHARACTERS, tool_text
 from acpmuxd.core.frames import Json
@@ -9,6 +11,7 @@ from acpmuxd.core.text import one_line
 _KINDS_AND_SUBJECTS = {
     "Bash": ("execute", "command"),
     "Monitor": ("execute", "command"),
+    "PowerShell": ("execute", "command"),
     "Read": ("read", "file_path"),
     "Glob": ("search", "pattern"),
     "Grep": ("search", "pattern"),
@@ -23,8 +26,11 @@ _KINDS_AND_SUBJECTS = {
 }
 
 
-def plain_call(call_id: str, name: str, arguments: Json) -> Json:
-    """Titled with what the call does, whatever the model says of it: the person decides by this."""
+def plain_call(call_id: str, name: str, arguments: Json, cwd: str = "") -> Json:
+    """Titled with what the call does, whatever the model says of it: the person decides by this.
+
+    `cwd` is where Claude Code's shell is, from which a search starts.
+    """
     kind, subject_key = _KINDS_AND_SUBJECTS.get(name, ("other", ""))
     subject = text_at(arguments, subject_key) if subject_key else ""
     title = subject if name == "Bash" and subject else f"{name} {subject}".strip()
@@ -32,6 +38,9 @@ def plain_call(call_id: str, name: str, arguments: Json) -> Json:
     call["rawInput"] = arguments
     if subject and subject_key.endswith("_path"):
         call["locations"] = [{"path": subject}]
+    elif kind == "search":
+        path = text_at(arguments, "path")
+        call["locations"] = [{"path": path if path[:1] == "~" else os.path.join(cwd, path) or "."}]
     if name in ("Edit", "Write"):
         old = text_at(arguments, "old_string") or None
         new = text_at(arguments, "new_string" if name == "Edit" else "content")

@@ -2,7 +2,16 @@
 
 from collections.abc import Callable
 
-from acpmuxd.agents.claude import messages, opening, own_work, permissions, shells, turns
+from acpmuxd.agents.claude import (
+    hooks,
+    messages,
+    opening,
+    own_work,
+    permissions,
+    settings,
+    turns,
+    unreadable,
+)
 from acpmuxd.agents.claude.link import Link
 from acpmuxd.agents.loose import object_at, text_at
 from acpmuxd.core.events import Remark
@@ -11,13 +20,22 @@ from acpmuxd.core.orders import AnswerPermission, Cancel, Configure, Order, Send
 
 Handler = Callable[[Link, Json], None]
 
+
+def _on_report(link: Link, call: Json, response: Json) -> None:
+    settings.on_mode_seen(link, text_at(response, "response", "current_permission_mode"))
+    own_work.on_report(link, call, response)
+
+
 _ON_RESPONSE = {
     "initialize": opening.on_initialized,
+    "pin": opening.on_settings_pinned,
+    "hooks": opening.on_hooks_listed,
+    "first_mode": opening.on_first_mode_set,
     "servers": opening.on_servers_set,
-    "model": opening.on_model_set,
-    "mode": opening.on_mode_set,
+    "model": settings.on_model_set,
+    "mode": settings.on_mode_set,
     "interrupt": turns.on_interrupted,
-    "report": own_work.on_report,
+    "report": _on_report,
 }
 
 
@@ -33,7 +51,7 @@ def _on_control_request(link: Link, frame: Json) -> None:
     if subtype == "can_use_tool":
         permissions.on_request(link, request_id, request)
     elif subtype == "hook_callback":
-        shells.on_hook(link, request_id, request)
+        hooks.on_hook(link, request_id, request)
     else:
         link.refuse(request_id, f"Method not found: {subtype:.100}")
 
@@ -42,6 +60,7 @@ def _on_result(link: Link, frame: Json) -> None:
     if not link.state.ready and link.state.run == "none" and frame.get("is_error"):
         opening.on_failed_start(link, frame)
     else:
+        messages.before_result(link, frame)
         turns.on_result(link, frame)
 
 
@@ -52,17 +71,20 @@ def _remark(link: Link, frame: Json) -> None:
 
 _ON_SYSTEM: dict[str, Handler] = {
     "init": turns.on_init,
-    "status": opening.on_status,
+    "hook_started": own_work.on_hook_started,
+    "hook_response": own_work.on_hook_ended,
     "api_retry": turns.on_api_retry,
     "task_notification": turns.on_task_notification,
     "background_tasks_changed": own_work.on_tasks_changed,
     "model_fallback": _remark,
     "informational": _remark,
-    "compact_boundary": lambda link, _: link.events.append(Remark("the context was compacted")),
+    "compact_boundary": lambda link, _: messages.on_context_changed(link, "compacted"),
 }
 
 
 def _on_system(link: Link, frame: Json) -> None:
+    if not frame.get("parent_tool_use_id"):
+        settings.on_mode_seen(link, text_at(frame, "permissionMode"))
     if handler := _ON_SYSTEM.get(text_at(frame, "subtype")):
         handler(link, frame)
 
@@ -73,6 +95,7 @@ _ON_FRAME: dict[str, Handler] = {
     "user": messages.on_user,
     "system": _on_system,
     "command_lifecycle": turns.on_lifecycle,
+    "conversation_reset": lambda link, _: messages.on_context_changed(link, "cleared"),
     "result": _on_result,
     "control_request": _on_control_request,
     "control_response": _on_control_response,
@@ -88,6 +111,12 @@ class ClaudeTranslator(Link):
         if handler := _ON_FRAME.get(text_at(frame, "type")):
             handler(self, frame)
 
+    def refuse_unreadable(self, head: bytes, tail: bytes) -> None:
+        if result := unreadable.as_result(head, tail):
+            self.read(result)
+        else:
+            unreadable.refuse_request(self, head, tail)
+
     def carry_out(self, order: Order) -> None:
         match order:
             case SendPrompt():
@@ -99,4 +128,4 @@ class ClaudeTranslator(Link):
             case AnswerPermission():
                 permissions.answer(self, order)
             case Configure():
-                opening.configure(self, order.model, order.mode)
+                settings.configure(self, order)

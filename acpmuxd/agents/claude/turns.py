@@ -9,7 +9,7 @@ from acpmuxd.agents.claude import own_work
 from acpmuxd.agents.claude.link import ClaudeTurn, Interruption, Link
 from acpmuxd.agents.claude.outcomes import LOGIN_REMEDY, outcome
 from acpmuxd.agents.claude.prompts import write_message
-from acpmuxd.agents.loose import text_at
+from acpmuxd.agents.loose import list_at, text_at
 from acpmuxd.agents.translator import Ending
 from acpmuxd.core.events import (
     ContextChanged,
@@ -101,6 +101,8 @@ def on_init(link: Link, frame: Json) -> None:
     if (session_id := text_at(frame, "session_id")) not in ("", state.session_id):
         state.session_id = session_id
         link.events.append(ContextChanged(session_id))
+    folders = list_at(frame, "additional_directories")
+    state.added_folders = [folder for folder in folders if isinstance(folder, str)]
     if state.run == "none":
         state.run, state.trigger, state.cause = "own_silent", state.cause, "system"
     elif state.run == "hub_starting":

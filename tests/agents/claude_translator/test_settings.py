@@ -8,6 +8,7 @@ from acpmuxd.core.events import (
     Configured,
     ContextChanged,
     ContextGone,
+    ModeReported,
     Ready,
     Remark,
     StartFailed,
@@ -48,7 +49,7 @@ def test_model_and_mode_are_set_at_the_start_and_on_order(start, model):
 
 def test_a_mode_that_the_model_enters_is_reported(agent):
     agent.turn(tool("EnterPlanMode"))
-    assert agent.all(Configured) == [Configured(mode="plan")]
+    assert agent.all(ModeReported) == [ModeReported("plan")]
 
 
 @pytest.mark.parametrize(("status", "kind"), [(400, "error"), (429, "rate_limit"), (401, "login")])

@@ -9,6 +9,16 @@ def system(subtype, **fields):
 
 
 INIT = system("init", session_id="s")
+HANDSHAKE = {
+    "initialize": {
+        "claude_code_version": "2.1.358",
+        "hooks_applied": True,
+        "current_permission_mode": "default",
+    },
+    "apply_flag_settings": {},
+    "get_hooks_listing": {},
+    "mcp_set_servers": {},
+}
 
 
 def lifecycle(message, state):
@@ -74,6 +84,6 @@ class ClaudeBench(Bench):
     @classmethod
     def ready(cls, servers=()):
         bench = cls(servers)
-        bench.answer("initialize", claude_code_version="2.1.358")
-        bench.answer("mcp_set_servers")
+        for subtype, answer in HANDSHAKE.items():
+            bench.answer(subtype, **answer)
         return bench

@@ -1,0 +1,98 @@
+"""Which project settings a Claude Code may load. In print mode it never asks about trust itself."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from acpmuxd.agents.claude import project_files as files
+from acpmuxd.agents.claude.repositories import folders_up_to_top, may_run_programs, repository_of
+from acpmuxd.agents.claude.transcripts import config_folder, home_folder
+from acpmuxd.agents.loose import at
+from acpmuxd.agents.translator import Setup
+from acpmuxd.agents.trust import shares_trust
+
+_MAX_RECORD_BYTES = 64 * 2**20
+_COMPARED = (files.MCP_SERVERS, files.SHARED_SETTINGS, *files.EXTENSIONS, ".claude/hooks")
+
+
+@dataclass(slots=True)
+class Trust:
+    """How Claude Code is started in one folder."""
+
+    flags: list[str] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+    allow_rules: list[str] = field(default_factory=list)
+    left_out: list[Path] = field(default_factory=list)
+    is_whole: bool = False
+    """The person trusts the folder itself, with all that is below it."""
+    git_is_unsafe: bool = False
+
+
+def trust_for(setup: Setup, env: dict[str, str]) -> Trust:
+    folder = Path(os.path.realpath(setup.cwd))
+    record_folder = config_folder(setup, env) if env.get("CLAUDE_CONFIG_DIR") else home_folder(env)
+    record = files.read_json(record_folder / ".claude.json", _MAX_RECORD_BYTES)
+
+    def is_recorded(path: Path) -> bool:
+        marks = (
+            at(record, "projects", str(above), "hasTrustDialogAccepted")
+            for above in folders_up_to_top(path)
+        )
+        return any(mark is True for mark in marks)
+
+    originals = [Path(os.path.realpath(setup.trusted_folder))] if setup.trusted_folder else []
+    if folder in originals or is_recorded(folder):
+        # Claude Code takes a project's allow rules only where its own record trusts it.
+        return Trust(allow_rules=files.permission_rules(folder, "allow"), is_whole=True)
+    repository = repository_of(folder)
+    if repository and repository.main_checkout != repository.top:
+        counterpart = repository.main_checkout / folder.relative_to(repository.top)
+        originals += filter(is_recorded, [counterpart])
+
+    if original := next((each for each in originals if _stands_for(each, folder)), None):
+        # Read from the original, since Claude Code reloads settings that change while it runs.
+        flags = [f"--project-config-root={original}"]
+        trust = Trust(flags, allow_rules=files.permission_rules(original, "allow"))
+    else:
+        trust = _without_settings(folder, setup, env)
+    known = {each.common_dir for each in map(repository_of, originals) if each}
+    if repository and repository.common_dir not in known and may_run_programs(repository):
+        trust.git_is_unsafe = True
+        trust.left_out.append(repository.top / ".git/config")
+    return trust
+
+
+def _stands_for(original: Path, folder: Path) -> bool:
+    """True for a copy with the same settings, and for a subfolder that adds none."""
+    names = _COMPARED
+    # A worktree usually lacks this untracked file, and loses nothing by that.
+    if os.path.lexists(folder / files.LOCAL_SETTINGS):
+        names += (files.LOCAL_SETTINGS,)
+    if any(os.path.lexists(folder / name) for name in names):
+        return shares_trust(str(original), str(folder), names)
+    repository, its_repository = repository_of(folder), repository_of(original)
+    if repository and its_repository and repository.top != its_repository.top:
+        return repository.common_dir == its_repository.common_dir and shares_trust(
+            str(original), str(folder), names
+        )
+    return original in folders_up_to_top(folder)
+
+
+def _without_settings(folder: Path, setup: Setup, env: dict[str, str]) -> Trust:
+    trust = Trust(["--setting-sources=user"])
+    if denied := files.permission_rules(folder, "deny"):
+        trust.flags.append(f"--disallowedTools={','.join(denied)}")
+    persons_own = {config_folder(setup, env), home_folder(env) / ".claude"}
+    persons_own = {Path(os.path.realpath(path)) for path in persons_own}
+    found = files.settings_of(folder) + files.instructions_of(folder)
+    trust.left_out = [
+        path
+        for path in found
+        if path.parent not in persons_own or path == folder / files.LOCAL_SETTINGS
+    ]
+    instructions = {folder / name for name in files.INSTRUCTIONS} & set(trust.left_out)
+    if instructions and files.instructions_are_safe(folder, setup.private_paths):
+        trust.flags.append(f"--add-dir={folder}")
+        trust.env["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
+        trust.left_out = [path for path in trust.left_out if path not in instructions]
+    return trust

@@ -1,0 +1,82 @@
+"""Which tool calls must reach the chat's policy, whatever Claude Code's own rules would allow."""
+
+import os.path
+import re
+from pathlib import PurePosixPath
+
+from acpmuxd.agents.claude import commands
+from acpmuxd.agents.claude.link import Link
+from acpmuxd.agents.claude.tool_calls import plain_call
+from acpmuxd.agents.loose import object_at, text_at
+from acpmuxd.agents.own_tools import OWN_TOOL_PREFIX, OWN_TOOLS
+from acpmuxd.core.call_paths import paths_in
+from acpmuxd.core.frames import Json
+from acpmuxd.core.policy import PLAN, mode_exceeds
+
+UNGATED_TOOLS = (
+    *("AskUserQuestion", "EnterPlanMode", "ListAgents", "ReportFindings", "SendMessage"),
+    *("CronCreate", "CronDelete", "CronList", "ScheduleWakeup", "StructuredOutput", "ToolSearch"),
+    *("TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskStop", "TaskUpdate", "TodoWrite"),
+    *(OWN_TOOL_PREFIX + tool for tool in sorted(OWN_TOOLS)),
+)
+"""These act only on the conversation, or the hub gates them itself."""
+
+_SUBAGENT_TOOLS = ("Agent", "Task")
+_PLAN_FILE = re.compile(r"/plans/[\w-]+\.md")
+
+
+def must_reach_policy(link: Link, hook: Json) -> bool:
+    """`hook` is the input of a hook that runs before a tool or a skill's command."""
+    setup, state = link.setup, link.state
+    name, arguments = text_at(hook, "tool_name"), object_at(hook, "tool_input")
+    mode = text_at(hook, "permission_mode")
+    if not (setup.must_ask or setup.asks_every_command):
+        return False
+    if name in _SUBAGENT_TOOLS:  # Its own calls pass through here, but not its checkout.
+        return bool(arguments.get("isolation")) and not _chose_wide_mode(link)
+    # A subagent's definition can give it a mode of its own.
+    if mode and mode != state.chosen_mode and mode_exceeds(mode, "ask"):
+        return True
+    call = plain_call("", name, arguments, state.cwd)
+    if call["kind"] in ("read", "search"):
+        return commands.reaches_private_files(link, paths_in(call)) or (
+            setup.asks_every_command and not _reads_own_files(link, hook, call)
+        )
+    if call["kind"] == "execute":
+        return setup.asks_every_command or commands.is_risky(link, text_at(arguments, "command"))
+    if call["kind"] == "edit" and mode == PLAN and _writes_plan(hook, call):
+        return False
+    if name == "EnterWorktree":  # It writes a checkout and runs git's hooks.
+        return not _chose_wide_mode(link)
+    return setup.asks_every_command and rule_for(name, arguments) not in state.always_allowed
+
+
+def rule_for(name: str, arguments: Json) -> Json | None:
+    """The rule that "always allow" adds for a call that the hook sent to the policy."""
+    if name == "WebFetch":
+        host = re.match(r"https?://([\w.-]+)(:\d+)?([/?#]|$)", text_at(arguments, "url"))
+        return {"toolName": name, "ruleContent": f"domain:{host[1]}"} if host else None
+    return {"toolName": name} if name == "WebSearch" or name.startswith("mcp__") else None
+
+
+def _chose_wide_mode(link: Link) -> bool:
+    return mode_exceeds(link.state.chosen_mode or "default", "approve-edits")
+
+
+def _reads_own_files(link: Link, hook: Json, call: Json) -> bool:
+    """The chat's folder, or where Claude Code keeps its memory and long tool results."""
+    real_path, cwd = link.setup.real_path, link.setup.cwd
+    folders = [cwd, os.path.dirname(text_at(hook, "transcript_path")) or cwd]
+    return all(
+        any(
+            PurePosixPath(real_path(os.path.join(cwd, path))).is_relative_to(real_path(folder))
+            for folder in folders
+        )
+        for path in paths_in(call)
+    )
+
+
+def _writes_plan(hook: Json, call: Json) -> bool:
+    config, found, _ = text_at(hook, "transcript_path").rpartition("/projects/")
+    path = "".join(paths_in(call)[:1])
+    return bool(found and path.startswith(config) and _PLAN_FILE.fullmatch(path, len(config)))

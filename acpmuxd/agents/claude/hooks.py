@@ -1,0 +1,70 @@
+"""The hub's hooks in Claude Code, which send tool calls to the policy.
+
+Claude Code checks the person's rules against whatever a hook rewrites a command to, so a rewriting
+hook would void them. Ours only says "ask". The rules then see the real command, and any rewrite
+travels with the permission.
+"""
+
+from acpmuxd.agents.claude import commands, gate, permissions, settings
+from acpmuxd.agents.claude.link import Link
+from acpmuxd.agents.claude.shells import background_command
+from acpmuxd.agents.loose import object_at, text_at
+from acpmuxd.core.events import ModelReported
+from acpmuxd.core.frames import Json
+
+# Either of these makes Claude Code accept hooks and then never call them.
+BARE_FLAG = "--bare"
+BARE_VARIABLE = "CLAUDE_CODE_SIMPLE"
+
+# A hook that times out while no hub runs would cost the model its tool call.
+PATIENCE_SECONDS = 7 * 24 * 3600
+
+_HOOK = {"hookCallbackIds": ["hub"], "timeout": PATIENCE_SECONDS}
+_GUARD = _HOOK | {"onFailure": "block"}
+HOOKS = {
+    "PreToolUse": [{"matcher": f"^(?!({'|'.join(gate.UNGATED_TOOLS)})$)", **_GUARD}],
+    "PreSkillShellCommand": [_GUARD],
+    "PostModelSwitch": [_HOOK],
+}
+
+
+def on_hook(link: Link, request_id: str, request: Json) -> None:
+    hook, state = object_at(request, "input"), link.state
+    event = text_at(hook, "hook_event_name")
+    state.cwd = text_at(hook, "cwd") or state.cwd
+    if event == "PostModelSwitch":
+        if text_at(hook, "source") in ("command", "picker"):
+            link.events.append(ModelReported(text_at(hook, "requested_model")[:200] or "default"))
+        link.reply(request_id, {})
+    elif event == "PreSkillShellCommand":
+        _before_skill_command(link, request_id, hook)
+    else:
+        if not hook.get("agent_id"):
+            settings.on_mode_seen(link, text_at(hook, "permission_mode"))
+        _before_tool(link, request_id, hook)
+
+
+def _before_tool(link: Link, request_id: str, hook: Json) -> None:
+    in_background = background_command(hook.get("tool_name"), hook.get("tool_input"))
+    if not (in_background or gate.must_reach_policy(link, hook)):
+        link.reply(request_id, {})
+    elif link.setup.denies_all:
+        # A PermissionRequest hook in the settings would race the hub to answer an "ask".
+        permissions.on_hook_request(link, request_id, hook, permissions.ASK)
+    else:
+        link.reply(request_id, permissions.ASK)
+
+
+def _before_skill_command(link: Link, request_id: str, hook: Json) -> None:
+    """A command in a skill's text. Claude Code cannot ask about one, so the hook itself waits."""
+    call_id = text_at(hook, "tool_use_id").partition(":")[0]
+    was_chosen = call_id in link.state.allowed_skills or hook.get("invoked_by") == "user"
+    if was_chosen and not link.setup.denies_all:
+        command = text_at(hook, "tool_input", "command")
+        must_ask = link.setup.must_ask and commands.is_risky(link, command)
+    else:
+        must_ask = gate.must_reach_policy(link, hook)
+    if must_ask:
+        permissions.on_hook_request(link, request_id, hook, {})
+    else:
+        link.reply(request_id, {})

@@ -1,0 +1,102 @@
+"""The files in and above a folder that Claude Code takes settings and instructions from."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import orjson
+
+from acpmuxd.agents.claude.repositories import folders_up_to_top
+from acpmuxd.agents.loose import list_at, object_at
+from acpmuxd.agents.trust import files_under, read_regular_file
+from acpmuxd.core.frames import Json
+
+MCP_SERVERS = ".mcp.json"
+SHARED_SETTINGS = ".claude/settings.json"
+LOCAL_SETTINGS = ".claude/settings.local.json"
+EXTENSIONS = tuple(
+    f".claude/{name}"
+    for name in ("agents", "commands", "output-styles", "routines", "skills", "workflows")
+)
+SCHEDULE = ".claude/scheduled_tasks.json"
+INSTRUCTIONS = ("CLAUDE.md", ".claude/CLAUDE.md", ".claude/rules")
+
+_MAX_FILE_BYTES = 2**20
+_MAX_INSTRUCTION_FILES = 200
+_MAX_RULES_CHARACTERS = 24_000
+"""They travel as one argument."""
+_IMPORT = re.compile(r"@((?:\\ |[^\s#\0])+)")
+
+
+def read_json(path: Path, limit: int = _MAX_FILE_BYTES) -> Json:
+    """A JSON object, or an empty one if the file cannot be read as such."""
+    with suppress(OSError, orjson.JSONDecodeError):
+        return object_at(orjson.loads(read_regular_file(path, limit)))
+    return {}
+
+
+def settings_of(folder: Path) -> list[Path]:
+    """What could run a command or widen a permission for a Claude Code started there."""
+    in_repository = folders_up_to_top(folder)
+    paths = [folder / SHARED_SETTINGS, folder / SCHEDULE]
+    paths += [above / LOCAL_SETTINGS for above in in_repository]
+    paths += [above / name for above in in_repository for name in EXTENSIONS]
+    paths += [above / MCP_SERVERS for above in (folder, *folder.parents)]
+    return list(filter(os.path.lexists, paths))
+
+
+def instructions_of(folder: Path) -> list[Path]:
+    names = (*INSTRUCTIONS, "CLAUDE.local.md")
+    paths = [above / name for above in (folder, *folder.parents) for name in names]
+    found = list(filter(os.path.lexists, paths))
+    return found or list(filter(os.path.lexists, [folder / "AGENTS.md"]))
+
+
+def _folder_settings(folder: Path) -> list[Json]:
+    return [read_json(folder / name) for name in (SHARED_SETTINGS, LOCAL_SETTINGS)]
+
+
+def permission_rules(folder: Path, behavior: str) -> list[str]:
+    """The folder's `allow` or `deny` rules."""
+    rules, room = [], _MAX_RULES_CHARACTERS
+    for settings in _folder_settings(folder):
+        for rule in list_at(settings, "permissions", behavior):
+            if isinstance(rule, str) and rule.isprintable() and len(rule) < room:
+                rules.append(rule)
+                room -= len(rule) + 1
+    return rules
+
+
+def instructions_are_safe(folder: Path, private_paths: tuple[str, ...]) -> bool:
+    """Whether `--add-dir` would load only text, and only from inside the folder.
+
+    Claude Code follows links out of the folder, and may take plugins from an added one.
+    """
+    plugin_keys = ("enabledPlugins", "extraKnownMarketplaces")
+    if any(key in settings for settings in _folder_settings(folder) for key in plugin_keys):
+        return False
+    try:
+        files = list(files_under(folder / name for name in INSTRUCTIONS))
+        for file in files:
+            real = Path(os.path.realpath(file))
+            is_foreign = not real.is_relative_to(folder) or any(
+                map(real.is_relative_to, private_paths)
+            )
+            if is_foreign or len(files) > _MAX_INSTRUCTION_FILES:
+                return False
+            files += _imports(folder, file, real) - set(files)
+    except OSError:
+        return False
+    return True
+
+
+def _imports(folder: Path, file: Path, real: Path) -> set[Path]:
+    """The files named with `@`. Claude Code itself refuses those written as outside the folder."""
+    names = set(_IMPORT.findall(os.fsdecode(read_regular_file(real, _MAX_FILE_BYTES // 4))))
+    paths = {
+        Path(os.path.normpath(base / os.path.expanduser(name.replace("\\ ", " "))))
+        for name in names
+        for base in (file.parent, real.parent)
+    }
+    return {path for path in paths if path.is_relative_to(folder) and os.path.isfile(path)}

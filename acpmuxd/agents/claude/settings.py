@@ -1,0 +1,79 @@
+"""Changes of Claude Code's model and mode: the hub's, and its own."""
+
+import re
+
+from acpmuxd.agents.claude.link import Link, error_in
+from acpmuxd.agents.loose import text_at
+from acpmuxd.core.events import Configured, ModeReported
+from acpmuxd.core.frames import Json
+from acpmuxd.core.orders import Configure
+
+_UNLISTED_ALIASES = ("best", "opusplan")
+
+
+def is_offered(model: str, offered: dict[str, str]) -> bool:
+    """True for a listed model, and for any full name in a listed family, such as an older one."""
+    name = model.removesuffix("[1m]")
+    if not offered or {name, model} & {*offered, *offered.values(), *_UNLISTED_ALIASES}:
+        return True
+    words = set(re.split("[^a-z]+", name))
+    return name.startswith("arn:") or ("claude" in words and not words.isdisjoint(offered))
+
+
+def configure(link: Link, order: Configure) -> None:
+    """The model goes first, because it can change which modes there are."""
+    change = {"model": order.model, "mode": order.mode, "key": order.key}
+    if order.model is None:
+        _set_mode(link, change)
+    elif is_offered(order.model, link.state.models):
+        link.request("set_model", {"model": order.model}, "model", **change)
+    else:  # Claude Code would take any name, and fail each turn.
+        error = f"Claude Code has no model {order.model:.200}{_offers(link)}"
+        link.events.append(Configured(error=error, key=order.key))
+
+
+def _offers(link: Link) -> str:
+    return f"; it offers {', '.join(link.state.models)}" if link.state.models else ""
+
+
+def on_model_set(link: Link, call: Json, response: Json) -> None:
+    if error := error_in(response):
+        message = f"Claude Code refused the model: {error}{_offers(link)}"
+        link.events.append(Configured(error=message, key=call.get("key", "")))
+    else:
+        _set_mode(link, call)
+
+
+def _set_mode(link: Link, change: Json) -> None:
+    model, mode, key = change["model"], change["mode"], change.get("key", "")
+    if mode is None:
+        link.events.append(Configured(model, key=key))
+    else:
+        remembered = {"model": model, "mode": mode, "key": key, "before": link.state.mode}
+        link.request("set_permission_mode", {"mode": mode}, "mode", **remembered)
+
+
+def on_mode_set(link: Link, call: Json, response: Json) -> None:
+    state, key = link.state, call.get("key", "")
+    if error := error_in(response):
+        message = f"Claude Code refused the mode: {error}"
+        link.events.append(Configured(call["model"], error=message, key=key))
+        if state.mode != call.get("before", state.mode):
+            link.events.append(ModeReported(state.mode))
+    else:
+        state.mode = text_at(response, "response", "mode") or call["mode"]
+        state.chosen_mode = reported_name(call["mode"])
+        link.events.append(Configured(call["model"], state.mode, key=key))
+
+
+def reported_name(mode: str) -> str:
+    return "default" if mode == "manual" else mode
+
+
+def on_mode_seen(link: Link, mode: str) -> None:
+    """Any frame may name the mode. During a start or a change, its answer has the last word."""
+    state = link.state
+    if mode and mode != state.mode:
+        state.mode = mode
+        if state.ready and not link.awaits("mode"):
+            link.events.append(ModeReported(mode))
