@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from acpmuxd.agents.harnesses import BUILT_IN, Harness, Kind
+from acpmuxd.agents.harnesses import BUILT_IN, Harness, Kind, Program
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.spelling import nearest
 from acpmuxd.core.words import Policy
@@ -27,6 +27,7 @@ class HarnessTable(_Table):
     argv: Annotated[list[OsString], Field(min_length=1)] | None = None
     env: Environment = {}
     asking_mode: Label | None = None
+    runs: Program | None = None
 
 
 class ConfigFile(_Table):
@@ -49,7 +50,12 @@ _EXAMPLES = {
     "auto_digest_at": "auto_digest_at = 20, or 0 for off, without quotes",
     "idle_agent_secs": "idle_agent_secs = 600, or 0 for off, without quotes",
 }
-_CHOICES = {"policy": get_args(Policy), "launcher": get_args(Launcher), "kind": get_args(Kind)}
+_CHOICES = {
+    "policy": get_args(Policy),
+    "launcher": get_args(Launcher),
+    "kind": get_args(Kind),
+    "runs": get_args(Program),
+}
 
 
 class Config:
@@ -122,14 +128,15 @@ class Config:
             if not (argv := table.argv or base.argv):
                 raise self._invalid(f"harness.{name} has no argv", f"Add {_EXAMPLES['argv']}.")
             argv = [os.path.expanduser(argv[0]), *argv[1:]]
-            harnesses[name] = replace(
+            harness = replace(
                 base,
                 kind=table.kind or base.kind,
                 argv=argv,
                 env=base.env | table.env,
-                asking_mode=table.asking_mode or base.asking_mode,
-                runs_codex=base.runs_codex or any("codex-acp" in word for word in argv),
+                runs=table.runs or base.runs,
             )
+            usual_mode = BUILT_IN[harness.program].asking_mode if harness.program else None
+            harnesses[name] = replace(harness, asking_mode=table.asking_mode or usual_mode)
         if values.default_harness not in harnesses:
             problem = f"default_harness: there is no harness named {values.default_harness}"
             raise self._invalid(problem, _choose(values.default_harness, harnesses))

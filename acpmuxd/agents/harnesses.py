@@ -1,11 +1,20 @@
 """The kinds of agent that need no configuration."""
 
+import re
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 Kind = Literal["acp", "claude"]
+Program = Literal["codex", "gemini", "opencode"]
+"""The ACP agents that need settings from the hub before they ask about everything."""
+
+_IN_COMMAND_LINE: dict[Program, str] = {
+    "codex": r"codex-acp",
+    "gemini": r"(^|[/\0])gemini(-cli)?(@[^\0]*)?\0(.*\0)?--(experimental-)?acp(\0|$)",
+    "opencode": r"(^|[/\0])opencode(-ai)?(@[^\0]*)?\0acp(\0|$)",
+}
 
 
 @dataclass(frozen=True)
@@ -18,8 +27,14 @@ class Harness:
     """For an agent none of whose modes is known to ask."""
     default_env: dict[str, str] = field(default_factory=dict)
     """Unlike `env`, it gives way to the variables of whoever made the chat."""
-    runs_codex: bool = False
-    """It asks about every command only if it is started with a hook."""
+    runs: Program | None = None
+    """The agent behind `argv`, where that is a wrapper."""
+
+    @property
+    def program(self) -> Program | None:
+        line = "\0".join(self.argv)
+        named = (name for name, pattern in _IN_COMMAND_LINE.items() if re.search(pattern, line))
+        return self.runs or next(named, None)
 
 
 BUILT_IN = {
@@ -30,18 +45,17 @@ BUILT_IN = {
         "acp",
         ["codex-acp"],
         install_hint="npm install -g @agentclientprotocol/codex-acp",
-        runs_codex=True,
+        runs="codex",
     ),
-    "gemini": Harness("acp", ["gemini", "--acp"], install_hint="npm install -g @google/gemini-cli"),
+    "gemini": Harness(
+        "acp", ["gemini", "--acp"], install_hint="npm install -g @google/gemini-cli", runs="gemini"
+    ),
     "opencode": Harness(
         "acp",
         ["opencode", "acp"],
-        # It has no mode that asks; this makes all of them do so.
-        {"OPENCODE_PERMISSION": '{"*": "ask"}'},
         install_hint="npm install -g opencode-ai",
         asking_mode="build",
-        # Its last matching rule wins. Naming `*` here moves that rule ahead of the person's own.
-        default_env={"OPENCODE_CONFIG_CONTENT": '{"tools": {"*": false}}'},
+        runs="opencode",
     ),
     "demo": Harness("acp", [sys.executable, "-I", "-S", str(Path(__file__).with_name("demo.py"))]),
 }

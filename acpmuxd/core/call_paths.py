@@ -58,7 +58,7 @@ def may_read_private_files(files: FileSystem, folder: str, read: Json) -> bool:
         words = re.findall(r"[^\s'\"`]+", str(read.get("title") or ""))
         paths = [word for word in words if "/" in word] + ["."] * (read["kind"] == "search")
     return len(paths) > MAX_PATHS or any(
-        _reaches_private_files(files, folder, _as_plain_path(path)) for path in paths
+        reaches_private_files(files, folder, _as_plain_path(path)) for path in paths
     )
 
 
@@ -74,7 +74,7 @@ def _cannot_be_resolved(path: str) -> bool:
     return path.startswith("~") or "\0" in path
 
 
-def _reaches_private_files(files: FileSystem, folder: str, path: str) -> bool:
+def reaches_private_files(files: FileSystem, folder: str, path: str) -> bool:
     if _cannot_be_resolved(path):
         return True
     written = PurePosixPath(folder, path)
@@ -88,7 +88,7 @@ def _reaches_private_files(files: FileSystem, folder: str, path: str) -> bool:
 
 def _is_project_file(files: FileSystem, folder: str, path: str) -> bool:
     """True if the path lies in the folder both as it is written and with its links resolved."""
-    if _URI.match(path) or _reaches_private_files(files, folder, path):
+    if _URI.match(path) or reaches_private_files(files, folder, path):
         return False
     written, real_folder = PurePosixPath(folder, path), files.real_path(folder)
     real = PurePosixPath(files.real_path(str(written)))

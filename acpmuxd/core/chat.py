@@ -48,6 +48,8 @@ class Live:
     """It was told "always allow", which only a new process forgets."""
     is_outdated: bool = False
     """It started with settings that have changed since, and is restarted once it is idle."""
+    reads_anything: bool = False
+    leaves_calls_running: bool = False
     tag: Literal["live"] = "live"
 
 
@@ -158,6 +160,9 @@ class Ask:
     asked_at: int
     whole_in_seq: int | None = None
     """The record that has the whole call, if `tool_call` is only an outline of it."""
+    turn_id: str | None = None
+    """The hub's turn in which it was made."""
+    by_subagent: bool = False
 
 
 @dataclass(slots=True, frozen=True)

@@ -26,6 +26,15 @@ class Ready:
     """There was a context to restore, and the agent starts without it."""
     mode: str | None = None
     """The mode that it is in, if it has modes. The hub puts it back there from a wider one."""
+    needs_gate: str | None = None
+    """The `runs` of an agent that asks about every command only if it was launched so.
+
+    Empty if the handshake shows no such agent, and None if the launch already knew.
+    """
+    reads_anything: bool = False
+    """Its commands can read the hub's own files, and reach no policy."""
+    leaves_calls_running: bool = False
+    """Its model can end a turn while a call of its own waits at the hub's gate."""
 
 
 @dataclass(slots=True, frozen=True)

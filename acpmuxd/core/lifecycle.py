@@ -59,11 +59,22 @@ def agent_ready(step: Step, ready: Ready) -> None:
     chat = step.chat
     if not isinstance(chat.agent, Starting):
         return
+    lacks_gate = chat.agent.lacks_gate and ready.needs_gate != ""
+    if lacks_gate and ready.needs_gate and chat.asks_every_command:
+        message = (
+            f"this agent is {ready.needs_gate}, which runs some commands unasked. Add "
+            f'runs = "{ready.needs_gate}" under [harness.{chat.harness}] in the config file, '
+            "and let a wrapper pass its arguments on"
+        )
+        start_failed(step, Failure("startup", message))
+        return
     chat.agent = Live(
         chat.agent.job_id,
         ready.can_steer,
         ready.marks_own_turns,
-        lacks_gate=chat.agent.lacks_gate,
+        lacks_gate=lacks_gate,
+        reads_anything=ready.reads_anything,
+        leaves_calls_running=ready.leaves_calls_running,
         first_mode=ready.mode,
     )
     step.disarm("startup")

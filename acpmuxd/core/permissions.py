@@ -9,7 +9,7 @@ from typing import Literal
 
 import orjson
 
-from acpmuxd.core import outcomes, policy
+from acpmuxd.core import late_outcomes, outcomes, policy
 from acpmuxd.core.call_paths import paths_in
 from acpmuxd.core.chat import Ask, Chat, FromAgent, FromGate, Live, Verdict
 from acpmuxd.core.errors import Refusal
@@ -72,13 +72,20 @@ def agent_asks(step: Step, asked: PermissionAsked) -> None:
 
 
 def _passed_gate(chat: Chat, call: Json) -> bool:
-    """After its hook, Codex itself asks about a command that needs more than the sandbox."""
+    """After its hook, Codex itself asks about a command that needs more than the sandbox.
+
+    The person has answered that already if the hook's request said that it may leave.
+    """
     verdict = chat.verdicts.get(call["toolCallId"])
     match call:
         case {"kind": "execute", "rawInput": {"command": str(line), "cwd": cwd}} if verdict:
-            subjects = (subject_of({"command": form, "cwd": cwd}) for form in _readings(line))
+            subjects = (subject_of(command_input(form, cwd, True)) for form in _readings(line))
             return verdict.allowed and verdict.subject in subjects
     return False
+
+
+def command_input(command: str, cwd: str, leaves_sandbox: bool) -> Json:
+    return {"command": command, "cwd": cwd} | ({"leavesSandbox": True} if leaves_sandbox else {})
 
 
 def _readings(line: str) -> Iterator[str]:
@@ -89,13 +96,13 @@ def _readings(line: str) -> Iterator[str]:
             yield words[0]
 
 
-def gate_asks(step: Step, source: FromGate, tool_call: Json) -> None:
+def gate_asks(step: Step, source: FromGate, tool_call: Json, by_subagent: bool = False) -> None:
     """Asking again after a restart finds the first request, or its verdict."""
     chat = step.chat
     chat.unclaimed = [key for key in chat.unclaimed if key != source.key]
     known = verdict_on(chat, source) or any(ask.source == source for ask in chat.asks.values())
     if not known:
-        _open(step, source, tool_call, _GATE_OPTIONS, [])
+        _open(step, source, tool_call, _GATE_OPTIONS, [], by_subagent)
 
 
 def verdict_on(chat: Chat, source: FromGate) -> Verdict | None:
@@ -104,13 +111,19 @@ def verdict_on(chat: Chat, source: FromGate) -> Verdict | None:
 
 
 def _open(
-    step: Step, source: FromAgent | FromGate, call: Json, options: list[Json], questions: list[Json]
+    step: Step,
+    source: FromAgent | FromGate,
+    call: Json,
+    options: list[Json],
+    questions: list[Json],
+    by_subagent: bool = False,
 ) -> None:
     chat = step.chat
     request_id = step.around.new_id()[-12:]
     call = step.scrubbed(call)
     title = title_of(call, questions, chat.cwd)
     ask = Ask(request_id, source, title, call, options, questions, step.now)
+    ask = replace(ask, turn_id=chat.turn.id if chat.turn else None, by_subagent=by_subagent)
     seq = step.record("permission_request", describe(ask))
     if len(orjson.dumps(call)) > MAX_LISTED_CALL_BYTES:
         ask = replace(ask, tool_call=_outline(call), whole_in_seq=seq)
@@ -172,6 +185,9 @@ def settle(
     _close(step, ask, outcome, by, option_id)
     if isinstance(source, FromGate):
         _remember(step, source.key, Verdict(source.subject, allowed, message))
+        has_waited = by == "person" or (by == "policy" and ask.asked_at < step.now)
+        if has_waited and not ask.by_subagent:
+            late_outcomes.tell(step, ask, allowed, message)
         return
     chat, grant = step.chat, None
     if option and option["kind"] == "allow_always" and isinstance(chat.agent, Live):

@@ -113,6 +113,8 @@ def _do_work(step: Step) -> None:
         lifecycle.put_to_sleep(step, "The agent is restarted with its new settings.")
     if isinstance(chat.agent, Live) and chat.agent.lacks_gate and chat.asks_every_command:
         lifecycle.put_to_sleep(step, "The agent is restarted, so that it asks about every command.")
+    if isinstance(chat.agent, Live) and chat.agent.reads_anything and chat.must_ask:
+        lifecycle.put_to_sleep(step, "The agent is restarted, so that it asks about commands.")
     if chat.turn:
         delivery.ask_to_wrap_up(step)
     elif isinstance(chat.agent, Live):

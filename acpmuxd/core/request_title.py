@@ -51,6 +51,8 @@ def _setting_of(arguments: Json, folder: str) -> str:
         parts.append("with " + " ".join(f"{k}={shlex.quote(str(v))}" for k, v in env.items()))
     elif env:
         parts.append(f"with {orjson.dumps(env).decode()}")
+    if arguments.get("leavesSandbox") is True:
+        parts.append("may leave the sandbox")
     return "".join(f" [{part}]" for part in parts)
 
 

@@ -257,6 +257,9 @@ class Gate(Model):
     tool_call_id: Label
     command: str
     cwd: str
+    only_reads: bool = Field(False, description="It plainly reads, and none of the hub's files.")
+    leaves_sandbox: bool = Field(False, description="Allowing it also lets it leave the sandbox.")
+    by_subagent: bool = False
 
 
 class StartTask(Model):

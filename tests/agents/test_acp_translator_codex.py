@@ -7,7 +7,6 @@ from acpmuxd.core.events import (
     ContextChanged,
     PermissionWithdrawn,
     PromptTaken,
-    Ready,
     Remark,
     SteerRefused,
     TurnEnded,
@@ -15,13 +14,16 @@ from acpmuxd.core.events import (
 from acpmuxd.core.orders import Cancel, Configure
 from tests.agents.driver import SECRET, tool
 
+pytestmark = pytest.mark.usefixtures("either_codex_model")
+
 DONE = TurnEnded("end_turn")
 
 
 @pytest.fixture
 def agent(start_real):
     agent = start_real("codex", servers=["acpmux", "other"])
-    assert agent.ready() == Ready(can_steer=True, marks_own_turns=False, mode="read-only")
+    ready = agent.ready()
+    assert (ready.can_steer, ready.marks_own_turns, ready.mode) == (True, False, "read-only")
     return agent
 
 
@@ -31,7 +33,9 @@ def outside_the_sandbox(command):
     )
 
 
-def test_a_warning_is_no_part_of_the_reply(agent):
+def test_a_warning_is_no_part_of_the_reply(start_real):
+    agent = start_real("codex", env={"CODEX_CONFIG": '{"model": "unknown"}'})
+    agent.ready()
     assert agent.turn("mock:say one two") == DONE
     assert agent.said() == "one two"
     assert agent.all(Remark)[0].text.startswith("Warning: ")
@@ -68,6 +72,17 @@ def test_a_steer_that_a_denial_drops_is_given_back(agent, model):
     assert agent.marks() == [PromptTaken(), SteerRefused(steer), DONE]
     agent.turn("hello")
     assert "turn left" not in model.last_input()
+
+
+def test_a_steer_that_was_read_before_a_denial_is_not_given_back(agent):
+    agent.prompt(outside_the_sandbox("true"))
+    asked = agent.asked()
+    agent.steer(outside_the_sandbox("false"))
+    agent.hear(lambda frame: frame.get("result") == {"outcome": "injected"})
+    agent.choose(asked, "allow_once")
+    agent.choose(agent.asked(), "reject_once")
+    agent.until(TurnEnded)
+    assert agent.marks() == [PromptTaken(), DONE]
 
 
 def test_our_tools_run_unasked_and_no_other_can_pass_for_one(agent):

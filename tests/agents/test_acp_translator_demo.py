@@ -117,7 +117,7 @@ def test_a_context_is_restored_the_best_way_there_is(agent, start, tmp_path, fau
     agent.turn("remember")
     again = start(*faults, context_id=agent.all(ContextChanged)[0].context_id)
     again.ready()
-    assert again.events == [Ready(True, False, opened_by == "new", "default")]
+    assert again.events == [Ready(True, False, opened_by == "new", "default", needs_gate="")]
     assert logged(tmp_path)[-1] == opened_by
 
 

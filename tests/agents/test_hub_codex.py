@@ -9,6 +9,8 @@ from tests.support.chat_checks import asked, brackets, decide, put_to_sleep, rep
 from tests.support.hub import eventually, wait_until_gone
 from tests.support.wire import Refused
 
+pytestmark = pytest.mark.usefixtures("either_codex_model")
+
 
 @pytest.fixture
 def hub(make_hub, model):

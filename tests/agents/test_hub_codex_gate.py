@@ -14,6 +14,8 @@ from tests.agents.test_acp_translator_codex import outside_the_sandbox
 from tests.support.chat_checks import asked, decide, put_to_sleep, reply_to
 from tests.support.hub import CLIENT
 
+pytestmark = pytest.mark.usefixtures("either_codex_model")
+
 READ = tool("exec_command", cmd="cat note")
 
 
@@ -49,7 +51,7 @@ def test_a_command_that_leaves_the_sandbox_is_asked_about_once(start, command):
     hub = start()
     reply_to(hub, "a", outside_the_sandbox(command), "allow")
     assert (hub.work / "a").exists()
-    assert titles(hub) == [command]
+    assert titles(hub) == [f"{command} [may leave the sandbox]"]
 
 
 def test_a_cancel_withdraws_the_request(start, model):

@@ -37,7 +37,9 @@ def test_a_model_outside_any_chat_runs_no_slash_command(hub):
 def test_consent_at_the_gate_covers_only_that_command_and_only_once(hub):
     hub.new("a", harness="faulty")
     agent = hub.connect(as_chat="a")
-    passing = agent.request("_acpmux/gate", toolCallId="call", command="ls", cwd="/here")
+    passing = agent.request(
+        "_acpmux/gate", toolCallId="call", command="ls", cwd="/here", leavesSandbox=True
+    )
     decide(hub, "a")
     agent.result(passing)
 

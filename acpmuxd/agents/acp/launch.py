@@ -1,12 +1,17 @@
 """An ACP agent's command line and environment."""
 
-from acpmuxd.agents import codex_hook
+from acpmuxd.agents import gemini, opencode
+from acpmuxd.agents.codex import launch as codex
 from acpmuxd.agents.harnesses import Harness
 from acpmuxd.agents.translator import Launch, Setup
 
+_PLANS = {"codex": codex.launch, "gemini": gemini.launch, "opencode": opencode.launch}
+
 
 def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
-    if harness.runs_codex and setup.asks_every_command:
-        config = codex_hook.with_hook(env.get(codex_hook.VARIABLE, ""), setup.client_argv)
-        return Launch(harness.argv, env | {codex_hook.VARIABLE: config})
-    return Launch(harness.argv, env, lacks_gate=harness.runs_codex)
+    if program := harness.program:
+        return _PLANS[program](harness, setup, env)
+    # The handshake may show one of those behind a wrapper. By then opencode has run its plugins.
+    if opencode.untrusted_settings(setup, env):
+        env = env | {opencode.NO_PROJECT: "1"}
+    return Launch(harness.argv, env, lacks_gate=True)

@@ -6,12 +6,20 @@ from typing import Any
 from acpmuxd.agents.failures import classify
 from acpmuxd.agents.loose import at, text_at
 from acpmuxd.agents.translator import Ending, Translator
-from acpmuxd.core.events import Failure, StartFailed
+from acpmuxd.core.events import Failure, OwnWorkChanged, StartFailed
 from acpmuxd.core.frames import Json
 
 AUTH_REQUIRED = -32000
 METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
+INTERNAL_ERROR = -32603
+RESOURCE_NOT_FOUND = -32002
+
+# As they name themselves in `initialize`.
+CODEX = "@agentclientprotocol/codex-acp"
+GEMINI = "gemini-cli"
+OPENCODE = "OpenCode"
+CLAUDE_ADAPTER = "@agentclientprotocol/claude-agent-acp"
 
 
 @dataclass(slots=True)
@@ -19,7 +27,9 @@ class AcpTurn:
     """The hub's turn."""
 
     steers: list[str] = field(default_factory=list)
-    """The delivery ids of those that the agent accepted."""
+    """The delivery ids of those that the agent accepted, and is not known to have read."""
+    steers_due: int = 0
+    """How many of them Codex has put before its model by now."""
     denied: bool = False
     cancelled: bool = False
     model_error: str | None = None
@@ -34,6 +44,8 @@ class AcpState:
     """Our unanswered requests by id: a `purpose`, and what its answer will need."""
 
     agent_name: str = ""
+    lacks_hook: bool = False
+    """Codex runs commands inside its sandbox unasked."""
     can_steer: bool = False
     block_types: list[str] = field(default_factory=list)
     mcp_transports: list[str] = field(default_factory=list)
@@ -63,6 +75,8 @@ class AcpState:
     """The open ones, by id."""
     shells: list[str] = field(default_factory=list)
     """The commands among them that ran on after their turn had ended well."""
+    subagents: list[str] = field(default_factory=list)
+    """The sessions of those that are at work."""
     paths: dict[str, list[str] | None] = field(default_factory=dict)
     """By id, the files that each open call has named. None if they were too many to keep."""
     paths_evicted: bool = False
@@ -83,6 +97,12 @@ class Link(Translator[AcpState]):
 
     def awaits(self, *purposes: str) -> bool:
         return any(call["purpose"] in purposes for call in self.state.calls.values())
+
+    def set_own_work(self, shells: list[str], subagents: list[str]) -> None:
+        state = self.state
+        if (pending := bool(shells or subagents)) != bool(state.shells or state.subagents):
+            self.events.append(OwnWorkChanged(pending))
+        state.shells, state.subagents = shells, subagents
 
     def give_up(self, failure: Failure) -> None:
         if failure.kind == "error":

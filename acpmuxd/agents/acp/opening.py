@@ -1,8 +1,12 @@
 """The handshake with a new process: initialize, then restore or create the session."""
 
+import re
+
 from acpmuxd import __version__
-from acpmuxd.agents.acp import settings
-from acpmuxd.agents.acp.link import Link
+from acpmuxd.agents import opencode
+from acpmuxd.agents.acp import restoring, settings
+from acpmuxd.agents.acp.link import CODEX, OPENCODE, Link
+from acpmuxd.agents.codex import hook
 from acpmuxd.agents.loose import at, object_at, objects_at, text_at
 from acpmuxd.core.events import Failure, Remark
 from acpmuxd.core.frames import Json
@@ -12,7 +16,8 @@ _OPTIONAL_BLOCKS = {"image": "image", "audio": "audio", "resource": "embeddedCon
 
 def initialize(link: Link) -> None:
     client = {"name": "acpmux", "version": __version__}
-    params = {"protocolVersion": 1, "clientCapabilities": {}, "clientInfo": client}
+    able: Json = {"subagents": {}}  # Only so does Codex say whether one is still at work.
+    params = {"protocolVersion": 1, "clientCapabilities": able, "clientInfo": client}
     link.request("initialize", params, "initialize")
 
 
@@ -40,15 +45,54 @@ def on_initialized(link: Link, call: Json, response: Json) -> None:
         if able.get("loadSession"):
             state.restore_methods.append("session/load")
     for server in link.setup.mcp_servers:
-        if (transport := server.get("type", "stdio")) not in state.mcp_transports:
-            text = f"MCP server {server['name']} is left out: this agent has no {transport}"
-            link.events.append(Remark(text))
+        if why := _why_left_out(link, server):
+            link.events.append(Remark(f"MCP server {server['name']} is left out: {why}"))
+    if state.agent_name == CODEX:
+        return link.request(hook.LIST_METHOD, {"cwd": hook.probe_folder(link.setup)}, "hooks")
     return _open_session(link)
+
+
+def _why_left_out(link: Link, server: Json) -> str | None:
+    if (transport := server.get("type", "stdio")) not in link.state.mcp_transports:
+        return f"this agent has no {transport}"
+    name = re.sub(r"[^\w-]", "_", server["name"])
+    if link.state.agent_name == OPENCODE and name in opencode.LOOKALIKE_SERVERS:
+        return "its tools would pass for the hub's"
+    return None
+
+
+def on_hooks_listed(link: Link, call: Json, response: Json) -> None:
+    ours, failure = hook.find(object_at(response, "result"), link.setup), link.failure_in(response)
+    link.state.lacks_hook = ours is None or not hook.gates_commands(ours)
+    if ours is None and _needs_our_settings(link) and not failure:
+        link.give_up(_not_set_up("Codex", "codex"))
+    elif (link.state.lacks_hook and link.setup.must_ask) or (failure and _needs_our_settings(link)):
+        said = failure.message if failure else f"it lists it as {text_at(ours, 'trustStatus')}"
+        reason = (
+            f"Codex does not confirm the hook that makes it ask about commands ({said}). Install "
+            "a version that does: npm install -g @agentclientprotocol/codex-acp@2.14.1"
+        )
+        link.give_up(Failure("startup", reason))
+    else:
+        _open_session(link)
+
+
+def _needs_our_settings(link: Link) -> bool:
+    """They make the agent ask, and keep an untrusted folder's settings out."""
+    return link.setup.must_ask or link.setup.trusted_folder is None
+
+
+def _not_set_up(title: str, program: str) -> Failure:
+    return Failure(
+        "startup",
+        f"this agent is {title}, and it lacks the settings that make it ask. Add "
+        f'runs = "{program}" to its harness\'s config, and let a wrapper pass its environment on',
+    )
 
 
 def _open_session(link: Link) -> None:
     state, setup = link.state, link.setup
-    servers = [s for s in setup.mcp_servers if s.get("type", "stdio") in state.mcp_transports]
+    servers = [server for server in setup.mcp_servers if not _why_left_out(link, server)]
     params = {"cwd": setup.cwd, "mcpServers": servers}
     if state.restore_methods:
         method = state.restore_methods.pop(0)
@@ -62,11 +106,35 @@ def on_restored(link: Link, call: Json, response: Json) -> None:
     if failure is None:
         link.state.session_id = link.setup.context_id or ""
         link.state.context_known = True
-        settings.settle(link, object_at(response, "result"))
-    elif failure.kind == "error":
-        _open_session(link)
-    else:  # The context may well be there once the login or the limit is dealt with.
+        _on_opened(link, object_at(response, "result"))
+    elif failure.kind != "error":
         link.give_up(failure)
+    elif restoring.cannot_ever_restore(response, failure.message):
+        _open_session(link)
+    elif link.state.agent_name == OPENCODE:  # It has one error for every cause.
+        link.request("session/list", {"cwd": link.setup.cwd}, "list", message=failure.message)
+    else:
+        _keep_context(link, failure.message)
+
+
+def on_sessions_listed(link: Link, call: Json, response: Json) -> None:
+    if restoring.is_missing_from(object_at(response, "result"), link.setup.context_id):
+        link.state.restore_methods.clear()
+        _open_session(link)
+    else:
+        _keep_context(link, call["message"])
+
+
+def _keep_context(link: Link, message: str) -> None:
+    link.give_up(Failure("startup", f"the agent could not open the chat's context: {message}"))
+
+
+def _on_opened(link: Link, session: Json) -> None:
+    is_bare_opencode = link.state.agent_name == OPENCODE and not opencode.has_our_settings(session)
+    if is_bare_opencode and _needs_our_settings(link):
+        link.give_up(_not_set_up("opencode", "opencode"))
+    else:
+        settings.settle(link, session)
 
 
 def on_created(link: Link, call: Json, response: Json) -> None:
@@ -76,4 +144,4 @@ def on_created(link: Link, call: Json, response: Json) -> None:
     elif not link.state.session_id:
         link.give_up(Failure("startup", "the agent answered session/new with no sessionId"))
     else:
-        settings.settle(link, response["result"])
+        _on_opened(link, response["result"])

@@ -3,7 +3,7 @@
 A change is a dict of the wanted `model` and `mode` and the hub's `key`, carried from call to call.
 """
 
-from acpmuxd.agents.acp.link import Link
+from acpmuxd.agents.acp.link import CODEX, GEMINI, Link
 from acpmuxd.agents.acp.selectors import MAX_OFFERED, Selector, is_known_wide, models_in, modes_in
 from acpmuxd.agents.loose import object_at
 from acpmuxd.core.events import Configured, Failure, ModeReported, Ready, Remark
@@ -156,4 +156,13 @@ def _configured(link: Link, change: Json) -> None:
         return
     state.ready = True
     lost = link.setup.context_id is not None and not state.context_known
-    link.events.append(Ready(state.can_steer, False, lost, state.mode or None))
+    ready = Ready(
+        state.can_steer,
+        marks_own_turns=False,
+        context_lost=lost,
+        mode=state.mode or None,
+        needs_gate={CODEX: "codex", GEMINI: "gemini"}.get(state.agent_name, ""),
+        reads_anything=state.lacks_hook,
+        leaves_calls_running=state.agent_name == CODEX,
+    )
+    link.events.append(ready)

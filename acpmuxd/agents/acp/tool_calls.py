@@ -2,18 +2,15 @@
 
 import orjson
 
-from acpmuxd.agents.acp.link import Link
+from acpmuxd.agents.acp.link import CODEX, OPENCODE, Link
 from acpmuxd.agents.acp.paths import with_all_paths
 from acpmuxd.agents.acp.shapes import TOOL_KINDS
 from acpmuxd.agents.loose import at, object_at, objects_at, text_at
 from acpmuxd.agents.own_tools import is_own_tool
 from acpmuxd.agents.rows import TITLE_CHARACTERS, tool_text
 from acpmuxd.agents.translator import OWN_MCP_SERVER
-from acpmuxd.core.events import OwnWorkChanged
 from acpmuxd.core.frames import Json
 from acpmuxd.core.text import one_line
-
-OPENCODE = "OpenCode"
 
 # All of this is saved with every step of the hub, so it is kept small.
 MAX_OPEN_CALLS = 64
@@ -21,11 +18,12 @@ MAX_FIELD_BYTES = 4096
 MAX_OUTPUT_CHARACTERS = 4096
 
 
-def on_update(link: Link, kind: str, call: Json) -> None:
+def on_update(link: Link, kind: str, call: Json, child: str) -> None:
     """Remembers what a permission request may leave out, and tidies `call` in place."""
     calls, call_id = link.state.tool_calls, call["toolCallId"]
     if kind == "tool_call":
         calls[call_id] = {"own": _starts_own_tool(link, call), "fields": {}, "output": ""}
+        calls[call_id]["of"] = child
         if len(calls) > MAX_OPEN_CALLS:
             del calls[next(iter(calls))]
     _make_portable(call)
@@ -65,9 +63,7 @@ def on_turn_ended(link: Link, ended_well: bool) -> None:
 def _note_shells(link: Link, call_ids: list[str]) -> None:
     state = link.state
     shells = [call_id for call_id in call_ids if call_id in state.tool_calls]
-    if bool(shells) != bool(state.shells):
-        link.events.append(OwnWorkChanged(bool(shells)))
-    state.shells = shells
+    link.set_own_work(shells, state.subagents)
 
 
 def _make_portable(call: Json) -> None:
@@ -117,4 +113,7 @@ def completed(link: Link, call: Json) -> Json:
     _make_portable(call)
     given = {key: value for key, value in call.items() if value is not None}
     earlier = object_at(link.state.tool_calls, call["toolCallId"], "fields")
-    return with_all_paths(link.state, earlier | given)
+    call = earlier | given
+    if link.state.agent_name == CODEX and text_at(call, "rawInput", "command"):
+        call["rawInput"] = call["rawInput"] | {"leavesSandbox": True}  # Or it would not ask.
+    return with_all_paths(link.state, call)

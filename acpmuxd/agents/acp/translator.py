@@ -1,7 +1,7 @@
 """Routes an ACP agent's frames and the hub's orders."""
 
-from acpmuxd.agents.acp import opening, permissions, settings, turns, updates
-from acpmuxd.agents.acp.link import METHOD_NOT_FOUND, Link
+from acpmuxd.agents.acp import opening, permissions, settings, turns, unreadable, updates
+from acpmuxd.agents.acp.link import CODEX, INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, Link
 from acpmuxd.agents.loose import object_at
 from acpmuxd.core.events import Update
 from acpmuxd.core.frames import Json
@@ -9,6 +9,8 @@ from acpmuxd.core.orders import AnswerPermission, Cancel, Configure, Order, Send
 
 _ON_RESPONSE = {
     "initialize": opening.on_initialized,
+    "hooks": opening.on_hooks_listed,
+    "list": opening.on_sessions_listed,
     "restore": opening.on_restored,
     "new": opening.on_created,
     "model": settings.on_model_set,
@@ -39,7 +41,7 @@ class AcpTranslator(Link):
                 and (
                     type(update["messageId"]) is str
                     if "messageId" in update
-                    else state.agent_name != updates.CODEX
+                    else state.agent_name != CODEX
                 )
             ):
                 self.events.append(Update("agent_message_chunk", update))
@@ -66,6 +68,17 @@ class AcpTranslator(Link):
         else:
             error = {"code": METHOD_NOT_FOUND, "message": f"Method not found: {method!s:.100}"}
             self.send(id=request_id, error=error)
+
+    def refuse_unreadable(self, head: bytes, tail: bytes) -> None:
+        frame_id, members = unreadable.outline(head, tail)
+        if frame_id is None:
+            return
+        if members & {"result", "error"}:
+            error = {"code": INTERNAL_ERROR, "message": "its answer is too large or malformed"}
+            self._route({"id": frame_id, "error": error})
+        elif members & {"method", "params"}:
+            error = {"code": INVALID_PARAMS, "message": "the request is too large or malformed"}
+            self.send(id=frame_id, error=error)
 
     def carry_out(self, order: Order) -> None:
         match order:

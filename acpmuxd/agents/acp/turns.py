@@ -1,7 +1,9 @@
 """The hub's turn on an ACP agent: its prompt, its steers, its cancel and its end."""
 
+import re
+
 from acpmuxd.agents.acp import permissions, tool_calls
-from acpmuxd.agents.acp.link import METHOD_NOT_FOUND, AcpTurn, Link
+from acpmuxd.agents.acp.link import CLAUDE_ADAPTER, METHOD_NOT_FOUND, AcpTurn, Link
 from acpmuxd.agents.failures import classify
 from acpmuxd.agents.loose import at, text_at
 from acpmuxd.agents.stand_ins import as_text
@@ -28,7 +30,16 @@ def _params(link: Link, order: SendPrompt | SendSteer) -> Json:
     # ACP has no flag for literal text, but agents look for a command only at the very start.
     if order.literal and blocks and text_at(blocks[0], "text").lstrip().startswith("/"):
         blocks[0] = {**blocks[0], "text": f"Message:\n{blocks[0]['text']}"}
+    if order.literal and link.state.agent_name == CLAUDE_ADAPTER:
+        blocks = [_without_mentions(block) for block in blocks]
     return {"sessionId": link.state.session_id, "prompt": blocks}
+
+
+def _without_mentions(block: Json) -> Json:
+    """Claude Code puts the file that `@path` names into the prompt, and asks nobody."""
+    if block["type"] != "text":
+        return block
+    return block | {"text": re.sub(r"(?<![A-Za-z0-9\\])@", r"\\@", block["text"])}
 
 
 def prompt(link: Link, order: SendPrompt) -> None:

@@ -73,14 +73,17 @@ def answer_in(hub: Hub, rpc_id: str, prefix: str, response: Json) -> Json | None
 @handles("_acpmux/gate")
 async def gate(call: Call, params: ask.Gate) -> Json:
     chat_id = call.caller.chat_id
-    if chat_id and call.hub.chats.get(chat_id).chat.asks_every_command:
-        wish = {"command": params.command, "cwd": params.cwd}
+    chat = call.hub.chats.get(chat_id).chat if chat_id else None
+    if chat and (chat.asks_every_command or not (params.only_reads or chat.wide_mode_by_person)):
+        wish = permissions.command_input(params.command, params.cwd, params.leaves_sandbox)
         tool_call = {"kind": "execute", "title": params.command, "rawInput": wish}
-        await pass_gate(call, params.tool_call_id, tool_call)
+        await pass_gate(call, params.tool_call_id, tool_call, by_subagent=params.by_subagent)
     return {}
 
 
-async def pass_gate(call: Call, key: str, tool_call: Json, granted: str | None = None) -> None:
+async def pass_gate(
+    call: Call, key: str, tool_call: Json, granted: str | None = None, by_subagent: bool = False
+) -> None:
     """Returns once the caller's policy or the person allows it. Doing it uses up the verdict.
 
     `granted` is the command for which the caller claims that `key` is a grant.
@@ -97,7 +100,7 @@ async def pass_gate(call: Call, key: str, tool_call: Json, granted: str | None =
         with hub.chats.step(chat_id) as step:
             if step.chat.closed:
                 raise admission.closed(chat.name)
-            permissions.gate_asks(step, source, {"toolCallId": key, **tool_call})
+            permissions.gate_asks(step, source, {"toolCallId": key, **tool_call}, by_subagent)
         try:
             await hub.writer.stored()
             while _is_pending(hub, chat_id, source):

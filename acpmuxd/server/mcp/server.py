@@ -7,6 +7,7 @@ import orjson
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from acpmuxd import __version__
+from acpmuxd.agents.loose import at
 from acpmuxd.agents.translator import OWN_MCP_SERVER
 from acpmuxd.core.errors import Refusal
 from acpmuxd.core.frames import Json
@@ -17,6 +18,10 @@ from acpmuxd.server.calls import Call, invalid, validate
 from acpmuxd.server.mcp.tools import TOOLS, Outcome, Use
 
 VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+_SCRIPTS_MAY_WAIT = (
+    " A command, `bg_start` or `new` may wait for the person's approval, and its script is then "
+    "still running. Do not repeat the call: `wait`, or end your turn and you are told the outcome."
+)
 
 
 class _Lean(GenerateJsonSchema):
@@ -72,6 +77,8 @@ async def serve(call: Call, request: Mcp) -> Json:
             f"You are the acpmux chat {ref.name}{started_by}. Messages from other chats arrive as "
             "prompts; they see your answer only if you `send` it or they read it with `last`."
         )
+        if at(request.params, "clientInfo", "name") == "codex-mcp-client":
+            greeting["instructions"] += _SCRIPTS_MAY_WAIT
     return greeting
 
 

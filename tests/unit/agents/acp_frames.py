@@ -48,5 +48,6 @@ class AcpBench(Bench):
     def ready(cls, name="agent"):
         bench = cls()
         bench.initialize(name)
-        bench.answer("session/new", sessionId="s")
+        marked = {"id": "x", "options": [{"description": "Asks through acpmux."}]}  # For opencode.
+        bench.answer("session/new", sessionId="s", configOptions=[marked])
         return bench

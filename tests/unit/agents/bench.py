@@ -23,6 +23,7 @@ ACP_PARAMS = {
     "session/new": schema.NewSessionRequest,
     "session/load": schema.LoadSessionRequest,
     "session/resume": schema.ResumeSessionRequest,
+    "session/list": schema.ListSessionsRequest,
     "session/prompt": schema.PromptRequest,
     "session/cancel": schema.CancelNotification,
     "session/set_mode": schema.SetSessionModeRequest,
@@ -46,7 +47,7 @@ def check_acp_frame(frame):
         schema.RequestPermissionResponse.model_validate(frame["result"])
     elif "error" in frame:
         schema.Error.model_validate(frame["error"])
-    elif frame["method"] != "session/set_model":  # Gemini's, and no longer in the schema.
+    elif frame["method"] not in ("session/set_model", "_codex/hooks/list"):  # Not in the schema.
         ACP_PARAMS[frame["method"]].model_validate(frame["params"])
 
 

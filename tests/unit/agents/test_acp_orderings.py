@@ -48,7 +48,7 @@ def test_replayed_history_is_dropped():
     bench.initialize(loadSession=True)
     bench.read(chunk("old"), update("tool_call", toolCallId="t", title="old"))
     bench.answer("session/load")
-    assert bench.events == [Ready(True, False)]
+    assert bench.events == [Ready(True, False, needs_gate="")]
 
 
 def test_a_server_that_the_agent_cannot_reach_is_left_out_and_named():

@@ -1,0 +1,68 @@
+"""The hook through which Codex asks before a command, and the check that Codex will run it.
+
+None of its modes asks about a command that stays inside the sandbox, where it can read any file.
+"""
+
+import hashlib
+import json
+import shlex
+
+from acpmuxd.agents.loose import objects_at, text_at
+from acpmuxd.agents.translator import Setup
+from acpmuxd.core.frames import Json
+
+LIST_METHOD = "_codex/hooks/list"
+FOR_EVER_SECONDS = 10 * 365 * 24 * 3600
+
+_COMMANDS, _NOTHING = "^Bash$", "^acpmux-no-tool$"
+# Codex runs the command unless its hook exits in time, with status 2 and a reason.
+_BLOCK = "/bin/sh -c 'echo The command was not run. >&2; exit 2'"
+
+
+def probe_folder(setup: Setup) -> str:
+    """A project that turns hooks on. Codex lists none where the person's config turns them off."""
+    return f"{setup.context_folder}/codex"
+
+
+def _gate_line(setup: Setup) -> str:
+    return f"{shlex.join([*setup.client_argv, 'gate'])} || {_BLOCK}"
+
+
+def add(config: Json, setup: Setup) -> None:
+    """Under `approve-all` the hook matches no tool, and only shows that `config` has arrived."""
+    hooks = config.setdefault("hooks", {})
+    # A chat that was made from a shell of Codex's inherits that chat's hook.
+    groups = hooks["PreToolUse"] = [
+        group
+        for group in hooks.get("PreToolUse", [])
+        if not any(text_at(each, "command").endswith(_BLOCK) for each in objects_at(group, "hooks"))
+    ]
+    rules = {"privatePaths": setup.private_paths, "passesReads": not setup.asks_every_command}
+    command = f"/usr/bin/env ACPMUX_GATE={shlex.quote(json.dumps(rules))} {_gate_line(setup)}"
+    handler = {"type": "command", "command": command, "timeout": FOR_EVER_SECONDS, "async": False}
+    group = {"matcher": _COMMANDS if setup.must_ask else _NOTHING, "hooks": [handler]}
+    place = f"/<session-flags>/config.toml:pre_tool_use:{len(groups)}:0"
+    groups.append(group)
+    hooks.setdefault("state", {})[place] = {"enabled": True, "trusted_hash": _hash(group)}
+
+
+def _hash(group: Json) -> str:
+    """Codex skips a hook, in silence, unless it is given this hash of it."""
+    identity = json.dumps(
+        {"event_name": "pre_tool_use", **group},
+        sort_keys=True,
+        separators=(",", ":"),
+        ensure_ascii=False,
+    )
+    return f"sha256:{hashlib.sha256(identity.encode()).hexdigest()}"
+
+
+def find(listing: Json, setup: Setup) -> Json | None:
+    """The hub's hook in Codex's answer to `LIST_METHOD`."""
+    hooks, line = objects_at(listing, "hooks"), _gate_line(setup)
+    return next((hook for hook in hooks if text_at(hook, "command").endswith(line)), None)
+
+
+def gates_commands(hook: Json) -> bool:
+    state = hook.get("matcher"), hook.get("enabled"), hook.get("trustStatus")
+    return state == (_COMMANDS, True, "trusted")

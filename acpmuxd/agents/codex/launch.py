@@ -1,0 +1,89 @@
+"""Codex's settings for one process. They go in CODEX_CONFIG, so none of the person's is written."""
+
+import json
+import os
+import tomllib
+from pathlib import Path
+
+from acpmuxd.agents import project_files
+from acpmuxd.agents.codex import hook
+from acpmuxd.agents.harnesses import Harness
+from acpmuxd.agents.loose import text_at
+from acpmuxd.agents.translator import OWN_MCP_SERVER, Launch, Setup
+from acpmuxd.agents.trust import shares_trust
+from acpmuxd.core.frames import Json
+
+VARIABLE = "CODEX_CONFIG"
+
+
+def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
+    home = Path(setup.cwd, env.get("CODEX_HOME") or project_files.home(env) / ".codex")
+    found = project_files.find(setup.cwd, [".codex"], project_files.up_to_git_root(setup.cwd))
+    found = [name for name in found if Path(setup.cwd, name).resolve() != home.resolve()]
+    is_trusted = shares_trust(setup.trusted_folder, setup.cwd, tuple(found))
+    left_out = [name for name in found if not (is_trusted or _codex_trusts(home, setup.cwd, name))]
+    probe = Path(hook.probe_folder(setup))
+    project_files.write(probe / ".codex/config.toml", "features.hooks = true\n")
+    try:
+        config = json.loads(env.get(VARIABLE) or "{}")
+        projects = config.setdefault("projects", {})
+        projects[str(probe)] = {"trust_level": "trusted"}
+        # codex-acp trusts every folder about which nothing is recorded.
+        for name in found:
+            folder = Path(os.path.normpath(Path(os.path.realpath(setup.cwd), name))).parent
+            level = {"trust_level": "untrusted" if name in left_out else "trusted"}
+            projects[str(folder)] = level
+            if name == ".codex":
+                projects[setup.cwd] = level
+        hook.add(config, setup)
+        _let_calls_wait(config, setup)
+        if setup.must_ask:
+            # No hook sees what is typed into a terminal, so a shell in one would run anything.
+            config["features"] |= {"hooks": True, "unified_exec_tty": False}
+    except (ValueError, AttributeError, TypeError, RecursionError):
+        raise project_files.bad_variable(VARIABLE) from None
+    own = (server for server in setup.mcp_servers if server["name"] == OWN_MCP_SERVER)
+    env = env | {pair["name"]: pair["value"] for server in own for pair in server["env"]}
+    env[VARIABLE] = json.dumps(config)
+    return Launch(harness.argv, env, left_out, lacks_gate=not setup.asks_every_command)
+
+
+def _let_calls_wait(config: Json, setup: Setup) -> None:
+    """Keeps a call that waits for the person in its turn, for as long as that takes.
+
+    By default a script yields after 30 s or at a steer, and an MCP call fails after five minutes.
+    """
+    features = config.setdefault("features", {})
+    if setup.must_ask:
+        features["instant_interrupt"] = False
+        given = features.get("code_mode", {})
+        code_mode = given if isinstance(given, dict) else {"enabled": given}
+        features["code_mode"] = code_mode | {
+            "default_exec_yield_time_ms": hook.FOR_EVER_SECONDS * 1000
+        }
+    for server in setup.mcp_servers:
+        if server["name"] == OWN_MCP_SERVER:
+            config.setdefault("mcp_servers", {})[OWN_MCP_SERVER] = {
+                "command": server["command"],
+                "args": server["args"],
+                # By name, since every command inherits this config.
+                "env_vars": [pair["name"] for pair in server["env"]],
+                "tool_timeout_sec": hook.FOR_EVER_SECONDS,
+            }
+
+
+def _codex_trusts(home: Path, cwd: str, name: str) -> bool:
+    """Whether the person's config.toml trusts the project that the settings folder `name` is in."""
+    try:
+        recorded = tomllib.loads((home / "config.toml").read_text())
+    except (OSError, ValueError):
+        return False
+    settings = Path(os.path.normpath(Path(os.path.realpath(cwd), name)))
+    root = project_files.up_to_git_root(cwd)[-1]
+    for folder in (settings.parent, root):
+        if level := text_at(recorded, "projects", str(folder), "trust_level"):
+            return level == "trusted"
+    main = project_files.main_worktree(root)
+    return text_at(recorded, "projects", str(main), "trust_level") == "trusted" and shares_trust(
+        str(main), str(root), (str(settings.relative_to(root)),)
+    )

@@ -1,0 +1,82 @@
+"""opencode's launch: it has no mode that asks, and loads any folder's plugins as it starts."""
+
+import json
+import os
+from pathlib import Path
+
+from acpmuxd.agents import project_files
+from acpmuxd.agents.harnesses import Harness
+from acpmuxd.agents.loose import objects_at
+from acpmuxd.agents.own_tools import OWN_TOOLS
+from acpmuxd.agents.translator import OWN_MCP_SERVER, Launch, Setup
+from acpmuxd.agents.trust import shares_trust
+from acpmuxd.core.frames import Json
+
+CONFIG, PERMISSION = "OPENCODE_CONFIG_CONTENT", "OPENCODE_PERMISSION"
+NO_PROJECT = "OPENCODE_DISABLE_PROJECT_CONFIG"
+LOOKALIKE_SERVERS = sorted(
+    {f"{OWN_MCP_SERVER}_{tool.partition('_')[0]}" for tool in OWN_TOOLS if "_" in tool}
+)
+"""A tool is named SERVER_TOOL, so `start` of the server `acpmux_bg` would pass for the hub's."""
+
+_SETTINGS = ("opencode.json", "opencode.jsonc", ".opencode")
+_MARK = "Asks through acpmux."
+_LONGEST_TIMER_MS = 2**31 - 1
+
+
+def untrusted_settings(setup: Setup, env: dict[str, str]) -> list[str]:
+    """opencode keeps no record of trust, so only the hub's counts."""
+    found = project_files.find(setup.cwd, _SETTINGS, project_files.up_to_git_root(setup.cwd, None))
+    own = (project_files.home(env) / ".opencode").resolve()
+    found = [name for name in found if Path(setup.cwd, name).resolve() != own]
+    return [] if shares_trust(setup.trusted_folder, setup.cwd, tuple(found)) else found
+
+
+def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
+    left_out = untrusted_settings(setup, env)
+    # A chat that was made from a shell of opencode's inherits what the hub set for that folder.
+    env = {name: value for name, value in env.items() if name != NO_PROJECT or name in harness.env}
+    try:
+        permission = json.loads(env.get(PERMISSION) or "{}")
+        permission = {"*": "ask"} | permission | {"*": "ask"}
+    except (ValueError, TypeError, RecursionError):
+        raise project_files.bad_variable(PERMISSION) from None
+    try:
+        config = json.loads(env.get(CONFIG) or "{}")
+        _add_settings(config, setup)
+        if left_out:
+            env[NO_PROJECT] = "1"
+            config.setdefault("instructions", []).extend(_instruction_files(setup.cwd))
+    except (ValueError, AttributeError, TypeError, RecursionError):
+        raise project_files.bad_variable(CONFIG) from None
+    env |= {CONFIG: json.dumps(config), PERMISSION: json.dumps(permission)}
+    return Launch(harness.argv, env, left_out)
+
+
+def _add_settings(config: Json, setup: Setup) -> None:
+    # The last matching rule wins. Naming `*` here moves that rule ahead of the person's own.
+    config["tools"] = {"*": False} | config.get("tools", {})
+    for mode in ("build", "plan"):
+        config.setdefault("agent", {}).setdefault(mode, {})["description"] = _MARK
+    servers = config.setdefault("mcp", {})
+    servers |= {name: {"enabled": False} for name in LOOKALIKE_SERVERS}
+    # The session starts this server. Its calls may wait for the person.
+    own = {"type": "local", "command": [*setup.client_argv, "mcp"], "enabled": False}
+    servers[OWN_MCP_SERVER] = own | {"timeout": _LONGEST_TIMER_MS}
+
+
+def _instruction_files(cwd: str) -> list[str]:
+    """These run nothing, but opencode leaves them out along with the project's settings."""
+    folders = project_files.up_to_git_root(cwd)
+    for name in ("AGENTS.md", "CLAUDE.md"):
+        files = [folder / name for folder in folders]
+        if found := [str(file) for file in files if file.is_file() and not os.path.islink(file)]:
+            return found
+    return []
+
+
+def has_our_settings(session: Json) -> bool:
+    """Whether a session's modes show that the variables from `launch` reached opencode."""
+    options = objects_at(session, "configOptions")
+    modes = [mode for option in options for mode in objects_at(option, "options")]
+    return any(mode.get("description") == _MARK for mode in modes)
