@@ -2,7 +2,7 @@
 
 import shlex
 
-from acpmuxd.core import outcomes, permissions, retries
+from acpmuxd.core import outcomes, permissions, restore, retries
 from acpmuxd.core.chat import Ask, Chat, Trouble
 from acpmuxd.core.frames import Json
 from acpmuxd.core.queue import Queue
@@ -12,7 +12,7 @@ from acpmuxd.core.text import count
 
 def needs_person(chat: Chat, queue: Queue) -> bool:
     in_trouble = chat.trouble is not None and chat.trouble.need is not None
-    is_held = chat.held_since is not None
+    is_held = chat.held_since is not None or queue.restored
     return not chat.closed and bool(
         chat.asks or queue.parked or chat.alerts or in_trouble or is_held
     )
@@ -62,6 +62,9 @@ def list_needs(chat: Chat, queue: Queue) -> list[Json]:
     if chat.held_since is not None:
         remedies = [resume, f"session queue {name}"]
         needs.append(need("held", _held_title(queue), chat.held_since, remedies))
+    if queue.restored:
+        title, since = restore.held_title(queue), queue.restored[0].queued_at
+        needs.append(need("held", title, since, [f"session queue {name}", resume]))
     for message in queue.parked:
         remedies = [resume, f"session queue {name} remove -- {shlex.quote(message.id)}"]
         title = retries.parked_title(message)

@@ -237,6 +237,8 @@ class Chat:
     """The settings files of an untrusted folder that the newest agent started without."""
     turn_cap_ms: int | None = None
     closed: bool = False
+    from_backup: bool = False
+    """Set only in a backup, by `store/backup.py`, and cleared by the first hub to run on it."""
     is_run: bool = False
     """Made for one turn. Once closed, it keeps no environment and is owed no notice."""
     last_seq: int = 0

@@ -7,6 +7,8 @@ from acpmuxd.core.prompts import ORDINARY, Done, Prompt, Sender, Waiting
 from acpmuxd.core.rights import person_required
 from acpmuxd.core.step import Step
 
+_FOR_THE_PERSON = ("cancelled", "restored")
+
 
 def check_editable(prompt: Prompt, by_person: bool) -> None:
     if prompt.from_person and not by_person:
@@ -41,10 +43,10 @@ def update(step: Step, prompt: Prompt, content: list[Json]) -> None:
 def move(step: Step, prompt: Prompt, position: int) -> None:
     """No agent message can be moved ahead of the person's prompts, nor one of those behind it."""
     queue = step.queue
-    lane = list(queue.persons if prompt.from_person else queue.messages())
+    lane = list(queue.persons if prompt.goes_first else queue.messages())
     ranks = [waiting.rank for waiting in lane]
     del lane[next(index for index, waiting in enumerate(lane) if waiting is prompt)]
-    lane.insert(max(0, position - 1 - (0 if prompt.from_person else len(queue.persons))), prompt)
+    lane.insert(max(0, position - 1 - (0 if prompt.goes_first else len(queue.persons))), prompt)
     for waiting, rank in zip(lane, ranks, strict=True):
         if waiting.rank != rank:
             step.place(waiting, waiting.state, rank)
@@ -52,13 +54,13 @@ def move(step: Step, prompt: Prompt, position: int) -> None:
 
 
 def resume_all(step: Step, by_person: bool) -> None:
-    agents_own = (prompt for prompt in step.queue.messages() if prompt.held != "cancelled")
+    agents_own = (prompt for prompt in step.queue.messages() if prompt.held not in _FOR_THE_PERSON)
     resume(step, list(step.queue if by_person else agents_own), by_person)
 
 
 def resume(step: Step, prompts: list[Prompt], by_person: bool) -> None:
-    if not by_person and any(prompt.held == "cancelled" for prompt in prompts):
-        raise person_required("free a message that a cancel holds")
+    if not by_person and any(prompt.held in _FOR_THE_PERSON for prompt in prompts):
+        raise person_required("free a message that a cancel or a restore holds")
     for prompt in prompts:
         if prompt.held == "parked":
             prompt.lone_strikes = 0

@@ -117,6 +117,11 @@ class Prompt:
         return self.sender.address is None
 
     @property
+    def goes_first(self) -> bool:
+        """Whether it waits ahead of all agent messages."""
+        return self.from_person and self.held != "restored"
+
+    @property
     def class_or_default(self) -> MessageClass:
         return self.message_class or "result"
 

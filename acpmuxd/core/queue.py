@@ -25,18 +25,21 @@ class Queue:
         self.held: list[Prompt] = []
         self.held_by_cancel = 0
         self.parked: list[Prompt] = []
+        self.restored: list[Prompt] = []
+        """What a backup held, the person's prompts too. Only the person frees them."""
+        self._later_lanes = (self.ready, self.held, self.parked, self.restored)
         self._by_supersede_key: dict[tuple[str | None, str | None], dict[str, Prompt]] = {}
         for prompt in sorted(prompts, key=by_rank):
             self.place(prompt, prompt.state)
 
     def __len__(self) -> int:
-        return len(self.persons) + len(self.ready) + len(self.held) + len(self.parked)
+        return len(self.persons) + sum(map(len, self._later_lanes))
 
     def __iter__(self) -> Iterator[Prompt]:
         return chain(self.persons, self.messages())
 
     def messages(self) -> Iterator[Prompt]:
-        return merge(self.ready, self.held, self.parked, key=by_rank)
+        return merge(*self._later_lanes, key=by_rank)
 
     def carrier_of(self, prompt: Prompt) -> Prompt:
         """The digest that stands for it, or else itself."""
@@ -44,10 +47,9 @@ class Queue:
 
     def position(self, prompt: Prompt) -> int:
         """Of a waiting prompt, from 1."""
-        if prompt.from_person:
+        if prompt.goes_first:
             return 1 + bisect_left(self.persons, prompt.rank, key=by_rank)
-        lanes = (self.ready, self.held, self.parked)
-        ahead = sum(bisect_left(lane, prompt.rank, key=by_rank) for lane in lanes)
+        ahead = sum(bisect_left(lane, prompt.rank, key=by_rank) for lane in self._later_lanes)
         return 1 + len(self.persons) + ahead
 
     def superseded_by(self, prompt: Prompt) -> list[Prompt]:
@@ -88,7 +90,8 @@ class Queue:
                     del self._by_supersede_key[key]
 
     def _lane(self, prompt: Prompt) -> list[Prompt]:
-        if prompt.from_person:
+        if prompt.goes_first:
             return self.persons
-        held = prompt.held
+        if (held := prompt.held) == "restored":
+            return self.restored
         return self.ready if held is None else self.parked if held == "parked" else self.held

@@ -9,6 +9,7 @@ from acpmuxd.core import (
     events,
     lifecycle,
     permissions,
+    restore,
     settings,
     turns,
 )
@@ -101,7 +102,8 @@ def is_idle(step: Step) -> bool:
 
 def advance(step: Step) -> None:
     """Does whatever the chat's state now calls for. Doing it twice changes nothing."""
-    if not step.chat.closed:
+    restore.hold_unanswered(step)
+    if not (step.chat.closed or step.chat.from_backup):
         _do_work(step)
     attention.update(step)
 

@@ -10,7 +10,7 @@ Policy = Literal["deny-all", "ask", "approve-reads", "approve-edits", "approve-a
 
 Origin = Literal["local", "peer", "web", "localApp"]
 MessageClass = Literal["block", "question", "result", "fyi"]
-Hold = Literal["failed", "cancelled", "parked"]
+Hold = Literal["failed", "cancelled", "parked", "restored"]
 ChatStatus = Literal["idle", "running", "waiting", "closed"]
 TurnStatus = Literal["completed", "cancelled", "failed"]
 TaskState = Literal["running", "exited", "killed", "stopped", "lost"]

@@ -35,13 +35,13 @@ def _sync(path: str) -> None:
         os.close(fd)
 
 
-def _prepare_for_restore(path: str, now: int) -> None:
+def _prepare_for_restore(path: str) -> None:
     """Takes out of the copy what must not happen a second time, or come back."""
     with closing(sqlite3.connect(path, isolation_level=None)) as sql:
         sql.execute("PRAGMA journal_mode = OFF")  # A copy that fails is thrown away.
         sql.execute("BEGIN")
-        marked = "CAST(json_set(CAST(state AS TEXT), '$.backed_up_at', ?) AS BLOB)"
-        sql.execute(f"UPDATE chats SET state = {marked} WHERE live", (now,))
+        marked = "CAST(json_set(CAST(state AS TEXT), '$.from_backup', json('true')) AS BLOB)"
+        sql.execute(f"UPDATE chats SET state = {marked} WHERE live")
         # As after a reboot: no process is looked for, and none is launched.
         sql.execute("UPDATE jobs SET boot_id = '', spec = x''")
         sql.execute("DELETE FROM pings")
@@ -72,13 +72,13 @@ class Backup:
             if self._source:
                 self._source.interrupt()
 
-    def write(self, now: int) -> int:
+    def write(self) -> int:
         """Returns the copy's size. The file appears whole, or stays as it was."""
         try:
             with closing(_open_to_read(self._database_path, "mode=ro")) as source:
                 self._source = source
                 try:
-                    return self._write(source, now)
+                    return self._write(source)
                 finally:
                     with self._source_lock:
                         self._source = None
@@ -91,7 +91,7 @@ class Backup:
         except OSError as error:
             raise self._failed(error.strerror or str(error)) from None
 
-    def _write(self, source: sqlite3.Connection, now: int) -> int:
+    def _write(self, source: sqlite3.Connection) -> int:
         self._check_replaceable(source)
         shutil.rmtree(self._scratch, ignore_errors=True)
         os.mkdir(self._scratch, 0o700)
@@ -106,7 +106,7 @@ class Backup:
         if not pages.can_shrink():
             source.execute("PRAGMA auto_vacuum = INCREMENTAL")  # Only the copy gets it.
         source.execute("VACUUM INTO CAST(? AS TEXT)", (os.fsencode(copy),))
-        _prepare_for_restore(copy, now)
+        _prepare_for_restore(copy)
         _sync(copy)
         if self._cancelled:
             raise self._failed("it was cancelled")

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 from acpmuxd import journal
 from acpmuxd.core.frames import Json
-from acpmuxd.hub import clock
 from acpmuxd.protocol import requests as ask
 from acpmuxd.server.calls import Call, handles
 from acpmuxd.store.backup import Backup
@@ -20,7 +19,7 @@ async def backup(call: Call, params: ask.Backup) -> Json:
     path = os.path.join(os.path.expanduser("~"), os.path.expanduser(params.path))
     job = Backup(call.hub.database.path, path)
     try:
-        size = await asyncio.wrap_future(_one_at_a_time.submit(lambda: job.write(clock.now())))
+        size = await asyncio.wrap_future(_one_at_a_time.submit(job.write))
     except asyncio.CancelledError:
         job.cancel()
         raise

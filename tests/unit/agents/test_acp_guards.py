@@ -159,7 +159,8 @@ def test_an_unreadable_answer_to_the_prompt_ends_the_turn():
     bench = AcpBench.ready()
     bench.prompt()
     [ended] = refuse(bench, bench.response("session/prompt", result={"x": "x" * 9000}))
-    assert isinstance(ended, TurnEnded) and "too large" in ended.failure.message
+    assert isinstance(ended, TurnEnded)
+    assert "too large" in ended.failure.message
 
 
 def test_a_request_that_is_cancelled_at_once_is_answered():

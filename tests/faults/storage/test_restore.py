@@ -1,0 +1,88 @@
+"""A restore, by the manual's own commands, of a backup that was made in the middle of work."""
+
+import re
+import subprocess
+from pathlib import Path
+
+from tests.faults.watching import refusal_of
+from tests.support.hub import eventually
+
+MANUAL = (Path(__file__).parents[3] / "docs" / "storage.md").read_text()
+NEVER_LAUNCH = """
+from acpmuxd.process.supervisor import Supervisor
+Supervisor._prepare = lambda *_: None
+"""
+
+
+def restore(hub, backup):
+    """Returns what the last command prints. A test's state folder holds its config too."""
+    commands = re.search(r"## Restore.*?```sh\n(.*?)```", MANUAL, re.DOTALL)[1]
+    commands = commands.replace("~/.local/state/acpmux", str(hub.home))
+    *first, last = commands.replace("~/backups/acpmux.db", str(backup)).splitlines()
+    script = "\n".join([*first, f"cp {hub.home}.old/config.toml {hub.home}", last])
+    done = subprocess.run(["sh", "-ec", script], env=hub.env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    hub.reap()
+    return done.stdout
+
+
+def test_what_was_unfinished_in_the_backup_runs_again_only_if_the_person_says_so(hub):
+    gate, copy = hub.root / "gate", hub.work / "copy"
+    for chat in ("a", "b"):
+        hub.new(chat)
+    hub.wire.post("a", f"demo:wait {gate}")
+    hub.wire.post("a", "deploy", promptId="deploy")
+    hub.wire.post("a", "report", promptId="report", fromAgent="w")
+    hub.wire.post("b", f"demo:wait {gate}", promptId="in a turn", fromAgent="w")
+    task = hub.start_task(f"echo ran >> runs; until [ -e {gate} ]; do sleep 0.01; done", "a")
+    eventually(lambda: hub.heard("a") and hub.heard("b"))
+    hub.cli("backup", copy)
+    gate.touch()
+    eventually(lambda: f"bg-done-{task['id']}" in "".join(hub.heard("a")), "the notice")
+    for chat in ("a", "b"):
+        hub.idle(chat)
+        hub.call("session/close", sessionId=chat)
+    heard = {chat: hub.heard(chat) for chat in ("a", "b")}
+
+    pending = restore(hub, copy)
+    assert "3 prompts from a backup may have run" in pending
+    assert "1 prompt from a backup may have run" in pending
+    assert hub.call("_acpmux/bg/wait", id=task["id"])["state"] == "lost"
+    assert hub.info("a")["lastTurn"]["status"] == "failed"
+    for chat in ("a", "b"):
+        hub.wire.prompt(chat, "new")
+        assert {entry["held"] for entry in hub.info(chat)["queue"]} == {"restored"}
+        assert hub.heard(chat) == [*heard[chat], "new"]
+    assert (hub.work / "runs").read_text() == "ran\n"
+
+    hub.cli("session", "queue", "a", "move", "deploy", "2")
+    hub.cli("session", "queue", "a", "remove", "report")
+    hub.cli("session", "queue", "a", "resume")
+    eventually(lambda: hub.heard("a").count("deploy") == 2, "the freed prompt")
+    assert hub.idle("a")["queued"] == 0
+
+
+def test_a_task_that_was_about_to_start_is_not_started_by_the_restore(down):
+    hub = down.start(NEVER_LAUNCH)
+    hub.connect().request("_acpmux/bg/start", command="echo ran >> runs", cwd=str(hub.work))
+    [task] = eventually(lambda: hub.call("_acpmux/bg/list")["tasks"])
+    hub.cli("backup", "copy")
+    assert hub.restart().call("_acpmux/bg/wait", id=task["id"])["exitCode"] == 0
+    restore(hub, hub.work / "copy")
+    assert hub.call("_acpmux/bg/wait", id=task["id"])["state"] == "lost"
+    assert (hub.work / "runs").read_text() == "ran\n"
+
+
+def test_an_agent_cannot_free_what_a_restore_holds(hub):
+    hub.new("a")
+    hub.busy("a")
+    hub.wire.post("a", "report", promptId="report", fromAgent="w")
+    hub.cli("backup", "copy")
+    hub.call("session/close", sessionId="a")
+    restore(hub, hub.work / "copy")
+    hub.cli("daemon", "stop")
+    agent = hub.start().connect("a")
+    agent.call("_acpmux/queue_edit", sessionId="a", op="resume")
+    edit = {"sessionId": "a", "op": "resume", "promptId": "report"}
+    refused = refusal_of(agent.call, "_acpmux/queue_edit", **edit)
+    assert (refused.reason, hub.queue("a")) == ("permission.person_required", ["report"])
