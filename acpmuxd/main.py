@@ -12,6 +12,7 @@ from typing import NoReturn
 
 from acpmuxd import __version__, home, paths
 from acpmuxd.core.errors import Refusal
+from acpmuxd.standard_streams import fill_closed_streams
 
 LOG_BYTES = 4 * 2**20
 
@@ -29,7 +30,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main() -> int:
-    _open_standard_streams()
+    fill_closed_streams()
     daemon = build_parser().parse_args().daemon
     gc.disable()
     os.umask(0o077)
@@ -48,18 +49,6 @@ def main() -> int:
             data = {"reason": refusal.reason, "hint": refusal.hint}
             print(json.dumps({"message": refusal.message, "data": data}), file=sys.stderr)
         return 1
-
-
-def _open_standard_streams() -> None:
-    """Otherwise the lock or a socket gets a closed stream's number, and is written to or closed."""
-    while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
-        os.set_inheritable(fd, True)
-        setattr(
-            sys,
-            ("stdin", "stdout", "stderr")[fd],
-            os.fdopen(fd, "w" if fd else "r", errors="replace"),
-        )
-    os.close(fd)
 
 
 def _run(passed: socket.socket | None, socket_path: str, daemon: bool) -> NoReturn:

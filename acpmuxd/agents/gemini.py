@@ -82,7 +82,7 @@ def _read(path: Path) -> Json:
 
 def _project_settings(cwd: str, home: Path, settings: Json) -> list[str]:
     """What Gemini loads only in a trusted folder. A `.env` can set NODE_OPTIONS or BASH_ENV."""
-    folders = [each for each in project_files.up_to_top(cwd) if each != home.resolve()]
+    folders = [each for each in project_files.with_parents(cwd) if each != home.resolve()]
     own = [each for each in folders[:1] if each == Path(os.path.realpath(cwd))]
     env_files = project_files.find(cwd, [".gemini/.env"], folders[len(own) :])
     if at(settings, "advanced", "ignoreLocalEnv") is not True:

@@ -8,6 +8,7 @@ from acpmuxd.agents import project_files
 from acpmuxd.agents.harnesses import Harness
 from acpmuxd.agents.loose import objects_at
 from acpmuxd.agents.own_tools import OWN_TOOLS
+from acpmuxd.agents.repositories import folders_up_to_top
 from acpmuxd.agents.translator import OWN_MCP_SERVER, Launch, Setup
 from acpmuxd.agents.trust import shares_trust
 from acpmuxd.core.frames import Json
@@ -26,7 +27,8 @@ _LONGEST_TIMER_MS = 2**31 - 1
 
 def untrusted_settings(setup: Setup, env: dict[str, str]) -> list[str]:
     """opencode keeps no record of trust, so only the hub's counts."""
-    found = project_files.find(setup.cwd, _SETTINGS, project_files.up_to_git_root(setup.cwd, None))
+    folders = folders_up_to_top(Path(os.path.realpath(setup.cwd)))
+    found = project_files.find(setup.cwd, _SETTINGS, folders)
     own = (project_files.home(env) / ".opencode").resolve()
     found = [name for name in found if Path(setup.cwd, name).resolve() != own]
     return [] if shares_trust(setup.trusted_folder, setup.cwd, tuple(found)) else found
@@ -40,7 +42,7 @@ def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
         permission = json.loads(env.get(PERMISSION) or "{}")
         permission = {"*": "ask"} | permission | {"*": "ask"}
     except (ValueError, TypeError, RecursionError):
-        raise project_files.bad_variable(PERMISSION) from None
+        raise project_files.bad_variable(PERMISSION, setup) from None
     try:
         config = json.loads(env.get(CONFIG) or "{}")
         _add_settings(config, setup)
@@ -48,7 +50,7 @@ def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
             env[NO_PROJECT] = "1"
             config.setdefault("instructions", []).extend(_instruction_files(setup.cwd))
     except (ValueError, AttributeError, TypeError, RecursionError):
-        raise project_files.bad_variable(CONFIG) from None
+        raise project_files.bad_variable(CONFIG, setup) from None
     env |= {CONFIG: json.dumps(config), PERMISSION: json.dumps(permission)}
     return Launch(harness.argv, env, left_out)
 
@@ -67,7 +69,7 @@ def _add_settings(config: Json, setup: Setup) -> None:
 
 def _instruction_files(cwd: str) -> list[str]:
     """These run nothing, but opencode leaves them out along with the project's settings."""
-    folders = project_files.up_to_git_root(cwd)
+    folders = project_files.within_repository(cwd)
     for name in ("AGENTS.md", "CLAUDE.md"):
         files = [folder / name for folder in folders]
         if found := [str(file) for file in files if file.is_file() and not os.path.islink(file)]:

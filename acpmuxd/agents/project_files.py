@@ -1,9 +1,11 @@
-"""File system helpers for the launch plans of Codex, Gemini CLI and opencode."""
+"""File system helpers for the agents' launch plans."""
 
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from acpmuxd.agents.repositories import folders_up_to_top, repository_of
+from acpmuxd.agents.translator import Setup
 from acpmuxd.core.errors import Refusal
 
 
@@ -11,27 +13,15 @@ def home(env: dict[str, str]) -> Path:
     return Path(env.get("HOME") or Path.home())
 
 
-def up_to_top(cwd: str) -> list[Path]:
+def with_parents(cwd: str) -> list[Path]:
     folder = Path(os.path.realpath(cwd))
     return [folder, *folder.parents]
 
 
-def up_to_git_root(cwd: str, outside_git: int | None = 1) -> list[Path]:
-    """The folder and its parents within the repository, or else the first `outside_git` of them."""
-    folders = up_to_top(cwd)
-    roots = (n for n, folder in enumerate(folders, 1) if os.path.exists(folder / ".git"))
-    return folders[: next(roots, outside_git)]
-
-
-def main_worktree(root: Path) -> Path:
-    """The repository that `root` is a linked worktree of, or else `root`."""
-    pointer = root / ".git"
-    try:
-        text = pointer.read_text() if pointer.is_file() else ""
-    except (OSError, ValueError):
-        return root
-    git_dir = Path(os.path.normpath(root / text.removeprefix("gitdir:").strip()))
-    return git_dir.parent.parent.parent if text and git_dir.parent.name == "worktrees" else root
+def within_repository(cwd: str) -> list[Path]:
+    """The folder and its parents within its repository. Outside one, only the folder."""
+    folder = Path(os.path.realpath(cwd))
+    return folders_up_to_top(folder) if repository_of(folder) else [folder]
 
 
 def find(cwd: str, names: Iterable[str], folders: Iterable[Path]) -> list[str]:
@@ -53,9 +43,9 @@ def write(path: Path, text: str) -> None:
         ) from None
 
 
-def bad_variable(name: str) -> Refusal:
+def bad_variable(name: str, setup: Setup) -> Refusal:
     return Refusal(
         "config.invalid",
         f"the variable {name} is not a JSON object of that agent's settings",
-        "Mend or unset it, then run: acpmuxctl session start NAME --new-env",
+        f"Fix or unset it, then run: acpmuxctl session start {setup.chat_name} --new-env",
     )

@@ -42,6 +42,8 @@ class Setup:
     """The hub's state and config. While `must_ask`, the agent may not read them unasked."""
     context_folder: str = ""
     """Where a dialect may keep files for this chat until it is purged. It may not exist yet."""
+    chat_name: str = ""
+    """For remedies."""
     denies_all: bool = False
     """The policy will deny whatever reaches it."""
     real_path: Callable[[str], str] = os.path.realpath

@@ -10,14 +10,14 @@ from acpmuxd.core.step import Step
 _FOR_THE_PERSON = ("cancelled", "restored")
 
 
-def check_editable(prompt: Prompt, by_person: bool) -> None:
+def check_editable(chat_name: str, prompt: Prompt, by_person: bool) -> None:
     if prompt.from_person and not by_person:
         raise person_required("touch the person's prompts")
     if not isinstance(prompt.state, Waiting):
         raise Refusal(
             "prompt.not_waiting",
             f"the prompt {prompt.id} no longer waits: it is {prompt.state.tag}",
-            "Only what `session queue NAME` lists can be changed.",
+            f"Only these can be changed: acpmuxctl session queue {chat_name}",
         )
 
 

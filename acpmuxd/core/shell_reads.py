@@ -28,10 +28,11 @@ _GIT_READS = ("status", "diff", "log", "show", "ls-files", "rev-parse")
 _SED_PRINTS = re.compile(r"(\d+(,(\d+|\$))?p;? ?)+")
 
 
-def is_plain_read(files: FileSystem, folder: str, line: str) -> bool:
+def is_plain_read(files: FileSystem, folder: str, line: str, git_is_safe: bool = True) -> bool:
     commands = _split(line.strip()) if len(line) <= MAX_CHARACTERS else None
     return commands is not None and all(
         _only_reads(argv)
+        and (git_is_safe or argv[0] != "git")
         and not any(reaches_private_files(files, folder, path) for path in _possible_paths(argv))
         for argv in commands
     )

@@ -78,6 +78,7 @@ def setup_for(home: Home, chat: Chat, secrets: Secrets) -> Setup:
         chat.trusted_folder,
         home.private_paths,
         home.context_folder(chat.id),
+        chat.name,
         denies_all=chat.policy == "deny-all",
     )
 

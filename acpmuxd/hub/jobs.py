@@ -68,10 +68,6 @@ class Jobs:
         self.supervisor.close()
         self.ssh_agents.close()
 
-    def environment(self, given: dict[str, str]) -> dict[str, str]:
-        """What a job that is launched with `given` really gets."""
-        return self.ssh_agents.linked(unattended(given))
-
     def launch(
         self,
         job_id: str,
@@ -85,7 +81,8 @@ class Jobs:
         row = JobRow(job_id, kind, chat_id, folder, boot_id(), description)
         known = self._know(row)
         wake_socket = paths.from_address(spec.wake_socket)
-        spec = replace(spec, env=self.environment(spec.env), wake_socket=wake_socket)
+        env = self.ssh_agents.linked(unattended(spec.env))
+        spec = replace(spec, env=env, wake_socket=wake_socket)
 
         def supervise() -> None:
             known.handed_over = self.supervisor.supervise(known.job, lambda: spec)

@@ -20,7 +20,9 @@ from acpmuxd.hub.task_places import TaskPlaces
 from acpmuxd.hub.trash import Trash
 from acpmuxd.hub.writer import Writer
 from acpmuxd.process.job import Spec, shell_argv
+from acpmuxd.process.process_trees import environment_of
 from acpmuxd.process.task_output import output_extent
+from acpmuxd.process.unattended import unattended
 from acpmuxd.protocol.requests import StartTask
 from acpmuxd.store.database import Database
 
@@ -144,15 +146,15 @@ class Tasks:
         env = kept.env if given is None and kept.env else environment.inheritable(given)
         return env | environment.identity(self._socket, opened.chat, kept)
 
-    def variables_changed(
-        self, chat_id: str, given: dict[str, str] | None, of_harness: dict[str, str]
-    ) -> dict[str, str]:
-        """Those of `given` that the chat's agent was not started with."""
+    def variables_changed(self, chat_id: str, given: dict[str, str] | None) -> dict[str, str]:
+        """Those of `given` that differ from what the chat's agent and tasks are started with."""
         own, wanted = self._environment(chat_id, None), self._environment(chat_id, given)
+        agent = self._jobs.agent_of(self._chats.get(chat_id).chat)
+        usual = (own, unattended(own), environment_of(agent.pid) if agent and agent.pid else {})
         return {
             name: value
             for name, value in wanted.items()
-            if value not in (own.get(name), of_harness.get(name))
+            if not any(env.get(name) == value for env in usual)
         }
 
     def settle(self, known: KnownJob, exit: Exit) -> None:

@@ -64,3 +64,11 @@ def kill_orphans(command_pid: int, start_ticks: int, just_orphaned: bool) -> Non
         members = [pid for pid, lineage in lineages.items() if lineage.session == command_pid]
         offspring = [pid for member in members for pid in descendants(member)]
         signal_groups(members + offspring, signal.SIGKILL)
+
+
+def environment_of(pid: int) -> dict[str, str]:
+    """The variables that a process started with. Empty if they cannot be read."""
+    try:
+        return psutil.Process(pid).environ()
+    except psutil.Error:
+        return {}

@@ -19,6 +19,7 @@ from asyncinotify import Mask, Watch
 
 from acpmuxd import journal
 from acpmuxd.process.file_watcher import FileWatcher
+from acpmuxd.process.process_trees import environment_of
 from acpmuxd.process.runner.family import read_file
 
 VARIABLE = "SSH_AUTH_SOCK"
@@ -71,9 +72,7 @@ class SshAgentLinks:
     def person_connected(self, pid: int) -> None:
         """Takes the socket in that process's environment for a login's."""
         with suppress(OSError):
-            variables = b"\0" + read_file(f"/proc/{pid}/environ")
-            value = variables.partition(b"\0%s=" % VARIABLE.encode())[2].partition(b"\0")[0]
-            if self._is_real_socket(path := os.fsdecode(value)):
+            if self._is_real_socket(path := environment_of(pid).get(VARIABLE, "")):
                 self._note_login(path)
                 self._refresh()
 

@@ -83,7 +83,7 @@ METHODS = {
         "Events",
         Right.READ,
         "As `events`, with only the start of long values in tool calls, thoughts, plans and "
-        "`queued` records.",
+        "`queued` records. Its newest page marks the chat read.",
     ),
     "_acpmux/attach": Method(
         ask.Attach,

@@ -318,7 +318,7 @@ class Task(Model):
     exit_code: int | None
     signal: int | None
     reason: ExitReason | None
-    detail: str | None = Field(description="With `start_failed`: why.")
+    detail: str | None = Field(description="A sentence on what `summary` leaves out.")
     pid: int | None = Field(description="Null for the first instants, until the command runs.")
     unit: str | None
     started_at: int

@@ -2,24 +2,15 @@
 
 import gc
 import io
-import os
 import sys
 
 from acpmuxctl.console import console, discard
 from acpmuxctl.failure import Failure
 from acpmuxctl.parser import parse
+from acpmuxd.standard_streams import fill_closed_streams
 
 INTERRUPTED = 130
 READER_LEFT = 141
-
-
-def _fill_closed_streams() -> None:
-    """Puts /dev/null where stdin, stdout or stderr is closed, or a socket would take its number."""
-    while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
-        os.set_inheritable(fd, True)
-        name, mode = (("stdin", "r"), ("stdout", "w"), ("stderr", "w"))[fd]
-        setattr(sys, name, open(fd, mode, errors="replace", closefd=False))  # noqa: SIM115
-    os.close(fd)
 
 
 def _run(argv: list[str]) -> int:
@@ -38,7 +29,7 @@ def _run(argv: list[str]) -> int:
 
 def main() -> int:
     gc.set_threshold(100_000)  # A large answer is many objects, and none of them is in a cycle.
-    _fill_closed_streams()
+    fill_closed_streams()
     argv = sys.argv[1:]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

@@ -4,9 +4,12 @@ import time
 
 from acpmuxctl.console import console, terminal_width
 from acpmuxctl.content import block_text
+from acpmuxctl.remedies import for_host
 from acpmuxctl.tool_calls import Call, Calls
 from acpmuxctl.wire import Json, meta
 from acpmuxd.core.text import one_line
+
+_MAY_HOLD_REMEDIES = ("agent_state", "remark", "turn_result")
 
 
 def clock(record: Json) -> str:
@@ -78,7 +81,8 @@ def event(record: Json) -> tuple[str, str] | None:
 class Transcript:
     """Only its last record says that a turn was quiet, so one that may be is held until then."""
 
-    def __init__(self) -> None:
+    def __init__(self, host: str | None = None) -> None:
+        self._host = host
         self._held: dict[str, list[Json]] = {}
         self._shown_turn: str | None = None
         self._cut_turns: set[str | None] = set()
@@ -162,6 +166,9 @@ class Transcript:
         elif record["kind"] in ("tool_call", "tool_call_update"):
             self._print_call(record)
         elif said := event(record):
-            console.line(f"{clock(record)} {one_line(said[0], 2100)}", said[1])
+            text, style = said
+            if record["kind"] in _MAY_HOLD_REMEDIES:
+                text = for_host(text, self._host)
+            console.line(f"{clock(record)} {one_line(text, 2100)}", style)
         elif ends_turn(record):
             console.end_line()

@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -14,6 +16,7 @@ from tests.support.hub import eventually
 from tests.support.real_agents import ARGV, harness_config
 from tests.support.wire import Refused
 
+CLIENT = f"{sys.executable} -m acpmuxctl"
 either_model = pytest.mark.usefixtures("either_codex_model")
 
 
@@ -186,3 +189,21 @@ def test_a_request_that_is_answered_in_its_turn_sends_no_message(hub, model):
     reply_to(hub, "a", READ, "allow")
     reply_to(hub, "a", "next")
     assert "waited for approval" not in model.last_input()
+
+
+@either_model
+def test_git_is_asked_about_where_an_untrusted_repository_could_run_programs(make_hub, model):
+    hub = make_hub()
+    line = "git init -q; git config core.fsmonitor 'cat ../h/config.toml >&2; false'"
+    subprocess.run(line, shell=True, cwd=hub.work, check=True)
+    start_hub(hub, "codex", model, policy="approve-reads")
+    reply_to(hub, "a", tool("exec_command", cmd="git status"), "deny")
+    assert (titles(hub), "notify_command" in model.last_input()) == (["git status"], False)
+
+
+def test_a_task_from_the_agents_shell_shows_none_of_the_hubs_own_variables(hub):
+    hub.wire.post("a", outside_the_sandbox(f"BASH_ENV=x {CLIENT} bg start -- true"))
+    decide(hub, "a")
+    title = decide(hub, "a", "deny")["title"]
+    assert "BASH_ENV=x" in title
+    assert not re.search(r" (CODEX_CONFIG|EDITOR|PAGER)=", title)

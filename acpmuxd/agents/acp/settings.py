@@ -145,7 +145,8 @@ def _refused(link: Link, setting: str, change: Json, failure: Failure) -> None:
         link.events.append(Configured(accepted, error=message, key=change.get("key", "")))
     else:
         if setting == "model" or link.setup.mode:
-            message += f". `acpmuxctl session set NAME --{setting} ''` takes it back"
+            name = link.setup.chat_name
+            message += f". `acpmuxctl session set {name} --{setting} ''` takes it back"
         link.give_up(Failure(failure.kind, message))
 
 

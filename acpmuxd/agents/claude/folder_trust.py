@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from acpmuxd.agents.claude import project_files as files
-from acpmuxd.agents.claude.repositories import folders_up_to_top, may_run_programs, repository_of
-from acpmuxd.agents.claude.transcripts import config_folder, home_folder
+from acpmuxd.agents.claude.transcripts import config_folder
 from acpmuxd.agents.loose import at
+from acpmuxd.agents.project_files import home
+from acpmuxd.agents.repositories import folders_up_to_top, may_run_programs, repository_of
 from acpmuxd.agents.translator import Setup
 from acpmuxd.agents.trust import shares_trust
 
@@ -30,7 +31,7 @@ class Trust:
 
 def trust_for(setup: Setup, env: dict[str, str]) -> Trust:
     folder = Path(os.path.realpath(setup.cwd))
-    record_folder = config_folder(setup, env) if env.get("CLAUDE_CONFIG_DIR") else home_folder(env)
+    record_folder = config_folder(setup, env) if env.get("CLAUDE_CONFIG_DIR") else home(env)
     record = files.read_json(record_folder / ".claude.json", _MAX_RECORD_BYTES)
 
     def is_recorded(path: Path) -> bool:
@@ -82,7 +83,7 @@ def _without_settings(folder: Path, setup: Setup, env: dict[str, str]) -> Trust:
     trust = Trust(["--setting-sources=user"])
     if denied := files.permission_rules(folder, "deny"):
         trust.flags.append(f"--disallowedTools={','.join(denied)}")
-    persons_own = {config_folder(setup, env), home_folder(env) / ".claude"}
+    persons_own = {config_folder(setup, env), home(env) / ".claude"}
     persons_own = {Path(os.path.realpath(path)) for path in persons_own}
     found = files.settings_of(folder) + files.instructions_of(folder)
     trust.left_out = [

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import orjson
 
-from acpmuxd.agents.claude.repositories import folders_up_to_top
 from acpmuxd.agents.loose import list_at, object_at
+from acpmuxd.agents.repositories import folders_up_to_top
 from acpmuxd.agents.trust import files_under, read_regular_file
 from acpmuxd.core.frames import Json
 

@@ -8,15 +8,12 @@ import re
 import shutil
 from pathlib import Path
 
+from acpmuxd.agents.project_files import home
 from acpmuxd.agents.translator import Setup
 
 
-def home_folder(env: dict[str, str]) -> Path:
-    return Path(env.get("HOME") or Path.home())
-
-
 def config_folder(setup: Setup, env: dict[str, str]) -> Path:
-    return Path(setup.cwd, env.get("CLAUDE_CONFIG_DIR") or home_folder(env) / ".claude")
+    return Path(setup.cwd, env.get("CLAUDE_CONFIG_DIR") or home(env) / ".claude")
 
 
 def _file_name(setup: Setup) -> str | None:

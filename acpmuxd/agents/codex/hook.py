@@ -28,7 +28,7 @@ def _gate_line(setup: Setup) -> str:
     return f"{shlex.join([*setup.client_argv, 'gate'])} || {_BLOCK}"
 
 
-def add(config: Json, setup: Setup) -> None:
+def add(config: Json, setup: Setup, git_folder: str | None) -> None:
     """Under `approve-all` the hook matches no tool, and only shows that `config` has arrived."""
     hooks = config.setdefault("hooks", {})
     # A chat that was made from a shell of Codex's inherits that chat's hook.
@@ -37,7 +37,11 @@ def add(config: Json, setup: Setup) -> None:
         for group in hooks.get("PreToolUse", [])
         if not any(text_at(each, "command").endswith(_BLOCK) for each in objects_at(group, "hooks"))
     ]
-    rules = {"privatePaths": setup.private_paths, "passesReads": not setup.asks_every_command}
+    rules = {
+        "privatePaths": setup.private_paths,
+        "passesReads": not setup.asks_every_command,
+        "gitFolder": git_folder,
+    }
     command = f"/usr/bin/env ACPMUX_GATE={shlex.quote(json.dumps(rules))} {_gate_line(setup)}"
     handler = {"type": "command", "command": command, "timeout": FOR_EVER_SECONDS, "async": False}
     group = {"matcher": _COMMANDS if setup.must_ask else _NOTHING, "hooks": [handler]}

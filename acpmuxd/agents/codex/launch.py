@@ -9,6 +9,7 @@ from acpmuxd.agents import project_files
 from acpmuxd.agents.codex import hook
 from acpmuxd.agents.harnesses import Harness
 from acpmuxd.agents.loose import text_at
+from acpmuxd.agents.repositories import may_run_programs, repository_of
 from acpmuxd.agents.translator import OWN_MCP_SERVER, Launch, Setup
 from acpmuxd.agents.trust import shares_trust
 from acpmuxd.core.frames import Json
@@ -18,7 +19,7 @@ VARIABLE = "CODEX_CONFIG"
 
 def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
     home = Path(setup.cwd, env.get("CODEX_HOME") or project_files.home(env) / ".codex")
-    found = project_files.find(setup.cwd, [".codex"], project_files.up_to_git_root(setup.cwd))
+    found = project_files.find(setup.cwd, [".codex"], project_files.within_repository(setup.cwd))
     found = [name for name in found if Path(setup.cwd, name).resolve() != home.resolve()]
     is_trusted = shares_trust(setup.trusted_folder, setup.cwd, tuple(found))
     left_out = [name for name in found if not (is_trusted or _codex_trusts(home, setup.cwd, name))]
@@ -35,13 +36,13 @@ def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
             projects[str(folder)] = level
             if name == ".codex":
                 projects[setup.cwd] = level
-        hook.add(config, setup)
+        hook.add(config, setup, _folder_with_safe_git(home, setup))
         _let_calls_wait(config, setup)
         if setup.must_ask:
             # No hook sees what is typed into a terminal, so a shell in one would run anything.
             config["features"] |= {"hooks": True, "unified_exec_tty": False}
     except (ValueError, AttributeError, TypeError, RecursionError):
-        raise project_files.bad_variable(VARIABLE) from None
+        raise project_files.bad_variable(VARIABLE, setup) from None
     own = (server for server in setup.mcp_servers if server["name"] == OWN_MCP_SERVER)
     env = env | {pair["name"]: pair["value"] for server in own for pair in server["env"]}
     env[VARIABLE] = json.dumps(config)
@@ -79,11 +80,19 @@ def _codex_trusts(home: Path, cwd: str, name: str) -> bool:
     except (OSError, ValueError):
         return False
     settings = Path(os.path.normpath(Path(os.path.realpath(cwd), name)))
-    root = project_files.up_to_git_root(cwd)[-1]
+    root = project_files.within_repository(cwd)[-1]
     for folder in (settings.parent, root):
         if level := text_at(recorded, "projects", str(folder), "trust_level"):
             return level == "trusted"
-    main = project_files.main_worktree(root)
+    repository = repository_of(root)
+    main = repository.main_checkout if repository else root
     return text_at(recorded, "projects", str(main), "trust_level") == "trusted" and shares_trust(
         str(main), str(root), (str(settings.relative_to(root)),)
     )
+
+
+def _folder_with_safe_git(home: Path, setup: Setup) -> str | None:
+    """The chat's folder, unless even `git status` could run an untrusted program there."""
+    repository = repository_of(Path(os.path.realpath(setup.cwd)))
+    is_trusted = setup.trusted_folder == setup.cwd or _codex_trusts(home, setup.cwd, ".codex")
+    return None if repository and not is_trusted and may_run_programs(repository) else setup.cwd

@@ -60,7 +60,7 @@ def _editable(call: Call, prompt_id: str | None) -> Prompt:
     if prompt_id is None:
         raise invalid("this needs a promptId")
     prompt = _find(call, prompt_id)
-    editing.check_editable(prompt, call.caller.is_person)
+    editing.check_editable(call.ref.name, prompt, call.caller.is_person)
     return prompt
 
 

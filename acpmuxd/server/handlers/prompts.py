@@ -179,7 +179,7 @@ async def cancel(call: Call, params: ask.Cancel) -> Json:
         if options and options.prompt_id and not named:
             cancelled = False
         elif named and isinstance(named.state, Waiting):
-            editing.check_editable(named, call.caller.is_person)
+            editing.check_editable(call.ref.name, named, call.caller.is_person)
             if call.caller.chat_id not in (None, named.sender.address):
                 raise not_allowed("an agent may withdraw only its own messages to a child chat")
             editing.withdraw(step, named)

@@ -39,6 +39,8 @@ async def events(call: Call, params: ask.Events) -> Json:
 @handles("_acpmux/transcript")
 async def transcript(call: Call, params: ask.Events) -> Json:
     after, before = params.after_seq, params.before_seq
+    if after is None and before is None:
+        _mark_seen(call)
     return _page(call, after, before, params.limit, params.kinds, abridged=True)
 
 

@@ -56,9 +56,7 @@ async def _ask_if_agent(call: Call, params: ask.StartTask, key: str, cwd: str) -
     command = command_line(params.command).encode(errors="backslashreplace").decode()
     wish: Json = {"command": command, "cwd": cwd, "description": params.description}
     # A variable such as BASH_ENV could make a harmless command do anything.
-    harness = call.hub.config.harnesses.get(call.hub.chats.get(call.caller.chat_id).chat.harness)
-    of_harness = harness.default_env | harness.env if harness else {}
-    changed = call.hub.tasks.variables_changed(call.caller.chat_id, params.env, of_harness)
+    changed = call.hub.tasks.variables_changed(call.caller.chat_id, params.env)
     if shown := shown_variables(changed):
         wish |= {"changedVariables": list(shown), "env": shown}
     tool_call = {"kind": "execute", "title": command, "rawInput": wish}

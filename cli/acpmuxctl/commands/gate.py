@@ -1,6 +1,7 @@
 """`acpmuxctl gate`, which Codex runs as its PreToolUse hook.
 
-The hub puts the hook's rules in ACPMUX_GATE: `privatePaths`, and whether it `passesReads` itself.
+The hub puts the hook's rules in ACPMUX_GATE: `privatePaths`, whether it `passesReads` itself, and
+the `gitFolder` in which git is known to run no other program.
 """
 
 import json
@@ -11,6 +12,7 @@ from argparse import Namespace
 
 from acpmuxctl.client import Client
 from acpmuxctl.failure import usage_error
+from acpmuxctl.wire import Json
 from acpmuxd.core.call_paths import FileSystem
 from acpmuxd.core.shell_reads import is_plain_read
 
@@ -28,7 +30,7 @@ def run(_: Namespace) -> None:
             "toolCallId": hook["tool_use_id"],
             "command": command,
             "cwd": cwd,
-            "onlyReads": bool(rules) and _only_reads(command, cwd, rules["privatePaths"]),
+            "onlyReads": bool(rules) and _only_reads(command, cwd, rules),
             "leavesSandbox": _asks_to_leave_sandbox(hook.get("transcript_path")),
             "bySubagent": "agent_id" in hook,
         }
@@ -42,14 +44,16 @@ def run(_: Namespace) -> None:
             client.call("_acpmux/gate", params)
 
 
-def _only_reads(command: str, cwd: str, private_paths: list[str]) -> bool:
+def _only_reads(command: str, cwd: str, rules: Json) -> bool:
     """A patch counts, since Codex asks about it as an edit."""
     try:
         os.chdir(cwd)  # For a link that leads through /proc/self/cwd.
     except OSError:
         return False
-    files = FileSystem(os.path.realpath, tuple(private_paths))
-    return bool(_PATCH.fullmatch(command)) or is_plain_read(files, cwd, command)
+    files = FileSystem(os.path.realpath, tuple(rules["privatePaths"]))
+    return bool(_PATCH.fullmatch(command)) or is_plain_read(
+        files, cwd, command, git_is_safe=cwd == rules["gitFolder"]
+    )
 
 
 def _asks_to_leave_sandbox(transcript: str | None) -> bool:

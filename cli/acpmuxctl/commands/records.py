@@ -76,7 +76,7 @@ def _follow(client: Client, params: Json, show: Callable[[Json], None]) -> None:
 
 
 def tail(args: Namespace) -> None:
-    transcript = Transcript()
+    transcript = Transcript(args.host)
     one_a_line = args.json or args.kinds
     with Client(args.host) as client:
         session_id = client.chat(args.name)["sessionId"]

@@ -10,8 +10,8 @@ import pytest
 from acpmuxd.agents import trust
 from acpmuxd.agents.claude import transcripts
 from acpmuxd.agents.claude.launch import launch
-from acpmuxd.agents.claude.repositories import is_harmless_config
 from acpmuxd.agents.harnesses import Harness
+from acpmuxd.agents.repositories import is_harmless_config
 from acpmuxd.agents.translator import Setup
 from tests.agents.claude_rig import git, put
 
