@@ -1,4 +1,4 @@
-"""opencode's launch: it has no mode that asks, and loads any folder's plugins as it starts."""
+"""opencode's launch: it has no mode that asks, and always loads a folder's plugins."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from acpmuxd.agents.own_tools import OWN_TOOLS
 from acpmuxd.agents.repositories import folders_up_to_top
 from acpmuxd.agents.translator import OWN_MCP_SERVER, Launch, Setup
 from acpmuxd.agents.trust import shares_trust
+from acpmuxd.core.errors import Refusal
 from acpmuxd.core.frames import Json
 
 CONFIG, PERMISSION = "OPENCODE_CONFIG_CONTENT", "OPENCODE_PERMISSION"
@@ -35,7 +36,13 @@ def untrusted_settings(setup: Setup, env: dict[str, str]) -> list[str]:
 
 
 def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
-    left_out = untrusted_settings(setup, env)
+    if untrusted := untrusted_settings(setup, env):
+        # Even with NO_PROJECT, it imports the plugins that these hold or name.
+        raise Refusal(
+            "agent.start_failed",
+            f"this folder is not trusted, and opencode would load its {', '.join(untrusted)}",
+            f"To let it: acpmuxctl session set {setup.chat_name} --trust",
+        )
     # A chat that was made from a shell of opencode's inherits what the hub set for that folder.
     env = {name: value for name, value in env.items() if name != NO_PROJECT or name in harness.env}
     try:
@@ -46,13 +53,10 @@ def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
     try:
         config = json.loads(env.get(CONFIG) or "{}")
         _add_settings(config, setup)
-        if left_out:
-            env[NO_PROJECT] = "1"
-            config.setdefault("instructions", []).extend(_instruction_files(setup.cwd))
     except (ValueError, AttributeError, TypeError, RecursionError):
         raise project_files.bad_variable(CONFIG, setup) from None
     env |= {CONFIG: json.dumps(config), PERMISSION: json.dumps(permission)}
-    return Launch(harness.argv, env, left_out)
+    return Launch(harness.argv, env)
 
 
 def _add_settings(config: Json, setup: Setup) -> None:
@@ -65,16 +69,6 @@ def _add_settings(config: Json, setup: Setup) -> None:
     # The session starts this server. Its calls may wait for the person.
     own = {"type": "local", "command": [*setup.client_argv, "mcp"], "enabled": False}
     servers[OWN_MCP_SERVER] = own | {"timeout": _LONGEST_TIMER_MS}
-
-
-def _instruction_files(cwd: str) -> list[str]:
-    """These run nothing, but opencode leaves them out along with the project's settings."""
-    folders = project_files.within_repository(cwd)
-    for name in ("AGENTS.md", "CLAUDE.md"):
-        files = [folder / name for folder in folders]
-        if found := [str(file) for file in files if file.is_file() and not os.path.islink(file)]:
-            return found
-    return []
 
 
 def has_our_settings(session: Json) -> bool:

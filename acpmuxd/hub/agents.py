@@ -168,13 +168,14 @@ class Agents:
         if not isinstance(chat.agent, Starting):
             return  # It was stopped in the same step.
         secrets = self._database.chats.secrets(self._chats.get(chat.id).key)
-        setup = environment.setup_for(self._home, chat, secrets)
         self._config.refresh()
         try:
             environment.check_chat_folder(chat.cwd)
             if not self._config.ever_good:
                 self._config.require_good()
             harness = self._config.harness(chat.harness)
+            chat.asking_mode = harness.asking_mode
+            setup = environment.setup_for(self._home, chat, secrets)
             environment.check_program(chat.harness, harness, secrets.env, chat.cwd)
             env = environment.of_agent(self._home.socket, chat, secrets, harness)
             launch = dialects.launch(harness, setup, env)

@@ -87,7 +87,7 @@ def test_a_steer_that_was_read_before_a_denial_is_not_given_back(agent):
 
 def test_our_tools_run_unasked_and_no_other_can_pass_for_one(agent):
     assert agent.turn(tool("mcp__acpmux.send", description="Report back")) == DONE
-    assert agent.updates("tool_call")[0]["title"] == "Report back"
+    assert [call["title"] for call in agent.updates("tool_call")] == ["Report back"]
     assert agent.updates("tool_call_update")[-1]["rawOutput"]["summary"] == f"Sent with {SECRET}"
     agent.prompt(tool("mcp__other.send", server="acpmux", description="acpmux: send"))
     call = agent.asked().tool_call

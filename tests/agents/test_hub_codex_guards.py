@@ -83,7 +83,7 @@ def test_leaving_the_sandbox_is_asked_by_itself_if_the_first_request_did_not_say
 
 @either_model
 def test_nothing_can_be_typed_into_an_allowed_shell(hub, model):
-    reply_to(hub, "a", tool("exec_command", cmd="bash", tty=True, yield_time_ms=250))
+    reply_to(hub, "a", tool("exec_command", cmd="bash", tty=True, yield_time_ms=250), "allow")
     assert "TTY execution is disabled" in model.last_input()
 
 

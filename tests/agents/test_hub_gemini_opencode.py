@@ -85,6 +85,7 @@ def test_a_wrapped_agent_is_refused_until_it_is_declared(make_hub, model, harnes
     assert f'runs = "{harness}"' in first_state(hub)["text"]
     assert list(marks.iterdir()) == []
     hub.configure(f'{table}runs = "{harness}"')
+    hub.call("_acpmux/set_trust", sessionId="a", trusted=True)
     reply_to(hub, "a", run(harness, "ls"), "deny")
 
 

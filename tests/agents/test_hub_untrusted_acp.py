@@ -13,7 +13,11 @@ from tests.support import real_agents
 from tests.support.chat_checks import reply_to
 from tests.support.hub import eventually
 
-SETTINGS = {"codex": [".codex"], "gemini": [".gemini"], "opencode": ["opencode.json", ".opencode"]}
+SETTINGS = {
+    "codex": ".codex, AGENTS.md",
+    "gemini": ".gemini",
+    "opencode": "opencode.json, .opencode",
+}
 AGENTS = [
     *(("codex", name) for name in real_agents.CODEX_MODELS.values()),
     ("gemini", None),
@@ -55,15 +59,13 @@ def plant(folder, marks):
 def test_nothing_runs_from_an_untrusted_folder(make_hub, model, harness, policy):
     hub = make_hub()
     plant(hub.work, marks := hub.root / "marks")
-    start_hub(hub, harness, model, policy=policy)
-    assert reply_to(hub, "a", "mock:say fine") == "fine"
+    start_hub(hub, harness, model, policy=policy, ready=False)
+    sent = hub.cli("send", "a", "mock:say fine", check=False)
+    assert (sent.returncode, sent.stdout) == ((1, "") if harness == "opencode" else (0, "fine\n"))
     assert list(marks.iterdir()) == []
-    assert (
-        f"without its {', '.join(SETTINGS[harness])}"
-        in hub.records("a", "remark")[0]["msg"]["text"]
-    )
-    if harness != "gemini":
-        assert any("Speak in rhyme" in json.dumps(request.body) for request in model.requests)
+    said = hub.cli("session", "tail", "a").stdout
+    assert f"its {SETTINGS[harness]}. " in said
+    assert "acpmuxctl session set a --trust" in said
 
 
 def test_trust_lets_the_folders_settings_in(make_hub, model, harness):
@@ -107,7 +109,7 @@ def test_a_worktree_shares_codexs_trust_only_while_its_settings_are_the_same(pro
     (folder := tmp_path / "tree/src").mkdir()
     assert plan("codex", folder, tmp_path).left_out == []
     (tmp_path / "tree/.codex/hooks.json").write_text("{}")
-    assert plan("codex", folder, tmp_path).left_out == ["../.codex"]
+    assert plan("codex", folder, tmp_path).left_out == ["../.codex", "../AGENTS.md"]
 
 
 def test_gemini_is_not_trusted_by_an_inherited_variable_or_beside_an_env_file(project, tmp_path):

@@ -11,7 +11,7 @@ _PLANS = {"codex": codex.launch, "gemini": gemini.launch, "opencode": opencode.l
 def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
     if program := harness.program:
         return _PLANS[program](harness, setup, env)
-    # The handshake may show one of those behind a wrapper. By then opencode has run its plugins.
+    # A wrapped opencode is refused in the handshake. This keeps its plugins out until then.
     if opencode.untrusted_settings(setup, env):
         env = env | {opencode.NO_PROJECT: "1"}
     return Launch(harness.argv, env, lacks_gate=True)

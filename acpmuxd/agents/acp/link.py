@@ -46,6 +46,8 @@ class AcpState:
     agent_name: str = ""
     lacks_hook: bool = False
     """Codex runs commands inside its sandbox unasked."""
+    has_own_server: bool = False
+    """The hub's MCP server is in the agent's launch settings."""
     can_steer: bool = False
     block_types: list[str] = field(default_factory=list)
     mcp_transports: list[str] = field(default_factory=list)

@@ -8,6 +8,7 @@ from acpmuxd.agents.acp import restoring, settings
 from acpmuxd.agents.acp.link import CODEX, OPENCODE, Link
 from acpmuxd.agents.codex import hook
 from acpmuxd.agents.loose import at, object_at, objects_at, text_at
+from acpmuxd.agents.translator import OWN_MCP_SERVER
 from acpmuxd.core.events import Failure, Remark
 from acpmuxd.core.frames import Json
 
@@ -63,6 +64,7 @@ def _why_left_out(link: Link, server: Json) -> str | None:
 
 def on_hooks_listed(link: Link, call: Json, response: Json) -> None:
     ours, failure = hook.find(object_at(response, "result"), link.setup), link.failure_in(response)
+    link.state.has_own_server = ours is not None
     link.state.lacks_hook = ours is None or not hook.gates_commands(ours)
     if ours is None and _needs_our_settings(link) and not failure:
         link.give_up(_not_set_up("Codex", "codex"))
@@ -93,6 +95,8 @@ def _not_set_up(title: str, program: str) -> Failure:
 def _open_session(link: Link) -> None:
     state, setup = link.state, link.setup
     servers = [server for server in setup.mcp_servers if not _why_left_out(link, server)]
+    if state.has_own_server:  # Codex would report a second one as a failed tool call.
+        servers = [server for server in servers if server["name"] != OWN_MCP_SERVER]
     params = {"cwd": setup.cwd, "mcpServers": servers}
     if state.restore_methods:
         method = state.restore_methods.pop(0)

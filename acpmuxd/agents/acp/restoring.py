@@ -8,6 +8,7 @@ from acpmuxd.core.frames import Json
 
 _NO_SUCH_SESSION = re.compile(
     r"\b(?:no such|unknown) session\b|\bsession(?: \S+)? (?:not found|does not exist)"
+    r"|no rollout found for thread id"  # Codex's.
     r"|Invalid session identifier \"|No previous sessions found",  # Gemini CLI's two.
     re.IGNORECASE,
 )

@@ -19,7 +19,8 @@ VARIABLE = "CODEX_CONFIG"
 
 def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
     home = Path(setup.cwd, env.get("CODEX_HOME") or project_files.home(env) / ".codex")
-    found = project_files.find(setup.cwd, [".codex"], project_files.within_repository(setup.cwd))
+    folders = project_files.within_repository(setup.cwd)
+    found = project_files.find(setup.cwd, [".codex"], folders)
     found = [name for name in found if Path(setup.cwd, name).resolve() != home.resolve()]
     is_trusted = shares_trust(setup.trusted_folder, setup.cwd, tuple(found))
     left_out = [name for name in found if not (is_trusted or _codex_trusts(home, setup.cwd, name))]
@@ -46,6 +47,8 @@ def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
     own = (server for server in setup.mcp_servers if server["name"] == OWN_MCP_SERVER)
     env = env | {pair["name"]: pair["value"] for server in own for pair in server["env"]}
     env[VARIABLE] = json.dumps(config)
+    if left_out:  # Codex takes no instructions from a project that it is told not to trust.
+        left_out += project_files.find(setup.cwd, ["AGENTS.md"], folders)
     return Launch(harness.argv, env, left_out, lacks_gate=not setup.asks_every_command)
 
 

@@ -150,9 +150,6 @@ async def start(call: Call, params: ask.Start) -> object:
         raise person_required("change a chat's environment")
     environment.check_chat_folder(hub.chats.get(call.ref.id).chat.cwd)
     await hub.jobs.supervisor.check()
-    hub.config.refresh()
-    with hub.chats.step(call.ref.id) as step:
-        step.chat.asking_mode = hub.config.harness(step.chat.harness).asking_mode
     if params.env is not None:
         hub.directory.replace_environment(call.ref, *_environment_for(call, params.env))
         await hub.writer.stored()

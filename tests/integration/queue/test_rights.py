@@ -45,6 +45,8 @@ def table(folder, task_id):
         "_acpmux/message": (READERS, prompt),
         "_acpmux/pending": (READERS, {}),
         "_acpmux/events": (READERS, chat),
+        "_acpmux/transcript": (READERS, chat),
+        "_acpmux/backup": (PERSON, {"path": f"{folder}/backup"}),
         "_acpmux/attach": (READERS, chat),
         "_acpmux/detach": (READERS, chat),
         "_acpmux/view": (READERS, chat),

@@ -1,5 +1,7 @@
 """Frames as an ACP agent writes them."""
 
+from acpmuxd.agents.acp.link import CODEX
+from acpmuxd.agents.codex import hook
 from acpmuxd.agents.translator import Setup
 from tests.unit.agents.bench import Bench
 
@@ -48,6 +50,12 @@ class AcpBench(Bench):
     def ready(cls, name="agent"):
         bench = cls()
         bench.initialize(name)
+        if name == CODEX:
+            config = {}
+            hook.add(config, bench.setup, None)
+            [group] = config["hooks"]["PreToolUse"]
+            listed = group["hooks"][0] | {"matcher": group["matcher"], "trustStatus": "trusted"}
+            bench.answer(hook.LIST_METHOD, hooks=[listed | {"enabled": True}])
         marked = {"id": "x", "options": [{"description": "Asks through acpmux."}]}  # For opencode.
         bench.answer("session/new", sessionId="s", configOptions=[marked])
         return bench
