@@ -69,8 +69,8 @@ def test_a_digest_steers_into_the_running_turn(start, model, gate):
     waits = [sender.begin_prompt("a", f"report {n}", fromAgent=f"w{n}") for n in range(3)]
     assert hub.call("_acpmux/inbox_digest", sessionId="a")["delivery"] == "steer"
     # Claude Code names a message once it has it in its own queue.
-    chat = "hub.chats.get(hub.directory.resolve('a').id).chat"
-    until_printed(hub, hub.run(f"(result,) = {chat}.turn.steers"))
+    (steer_id,) = hub.probe("chats.steer_ids", chat="a")
+    until_printed(hub, steer_id)
     gate.touch()
     assert {sender.result(wait)["_meta"]["acpmux"]["turnId"] for wait in waits} == {turn_id}
     assert [model.last_input().count(f"report {n}") for n in range(3)] == [1, 1, 1]

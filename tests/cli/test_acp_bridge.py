@@ -9,12 +9,6 @@ import pytest
 
 from tests.support.hub import eventually
 
-ANY_CONGESTED = """
-import gc
-from acpmuxd.server.connection import Connection
-result = any(isinstance(each, Connection) and each.congested for each in gc.get_objects())
-"""
-
 
 @pytest.fixture
 def acp(hub, spawn):
@@ -138,7 +132,7 @@ def test_a_large_prompt_gets_through_a_long_replay(hub, chat, acp):
     acp.write(id=1, method="session/load", params={"sessionId": chat, "cwd": str(hub.work)})
     acp.until("user_message_chunk")
     # While we do not read, the bridge does not, and the hub stops reading in its turn.
-    eventually(lambda: hub.run(ANY_CONGESTED), "congestion")
+    eventually(lambda: hub.probe("server.is_any_client_congested"), "congestion")
     writer = threading.Thread(target=acp.prompt, args=(2, chat, "x" * 2**20), daemon=True)
     writer.start()
     acp.until("echo: xxx")

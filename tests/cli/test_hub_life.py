@@ -62,7 +62,7 @@ def test_a_command_that_a_broken_config_stops_says_so_once(hub, args):
 
 
 def test_a_client_says_when_the_hub_is_older(make_hub):
-    hub = make_hub().start("import acpmuxd.server.handlers.hub as h; h.__version__ = '0.0.9'")
+    hub = make_hub().start("server.report_version", version="0.0.9")
     assert "0.0.9, older than" in hub.cli("ls").stderr
 
 
@@ -128,16 +128,7 @@ def test_the_demo_starts_its_own_hub_inside_a_task(make_hub):
 
 
 def test_a_start_whose_answer_is_lost_runs_once(make_hub):
-    die_before_answering = """
-import os
-from acpmuxd.server import calls, client
-start = calls.HANDLERS["_acpmux/bg/start"]
-async def start_and_die(call, params):
-    await start(call, params)
-    os._exit(9)
-calls.HANDLERS["_acpmux/bg/start"] = start_and_die
-"""
-    hub = make_hub().start(die_before_answering)
+    hub = make_hub().start("server.exit_before_answering", method="_acpmux/bg/start", status=9)
     hub.cli("bg", "start", "--wait", "echo ran >> runs")
     assert hub.reap() == 9
     assert (hub.work / "runs").read_text() == "ran\n"

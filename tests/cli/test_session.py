@@ -36,15 +36,7 @@ def test_only_new_env_replaces_the_agents_environment(hub):
 
 
 def test_the_queue_is_fetched_only_to_be_shown(make_hub):
-    note_limits = """
-from acpmuxd.server import calls, client
-info = calls.HANDLERS["_acpmux/info"]
-async def noting(call, params):
-    print("queue limit", params.queue_limit, file=sys.stderr)
-    return await info(call, params)
-calls.HANDLERS["_acpmux/info"] = noting
-"""
-    hub = make_hub().start(note_limits)
+    hub = make_hub().start("server.print_queue_limits")
     hub.new("a")
     for command in ("info", "tail", "cancel", "allow", "stop"):
         hub.cli("session", command, "a", check=False)

@@ -5,31 +5,10 @@ import random
 import signal
 import time
 
-from tests.faults.boundaries import BOUNDARIES, dying_at
+from tests.faults.boundaries import BOUNDARIES, start_dying_at
 from tests.faults.load import CHATS, Load
 from tests.faults.oracle import judge
 from tests.support.hub import eventually
-
-_FAILING_WRITES = """
-import random, sqlite3
-from acpmuxd.store import chats, database, jobs, tasks
-dice, Database = random.Random({seed!r}), database.Database
-Database.failures_left = {failures}
-def fail_at_times(table, name, chance):
-    real = getattr(table, name)
-    def write(*args):
-        if Database.failures_left and dice.random() < chance:
-            Database.failures_left -= 1
-            error = sqlite3.OperationalError("database or disk is full")
-            error.sqlite_errorcode = sqlite3.SQLITE_FULL
-            raise error
-        return real(*args)
-    setattr(table, name, write)
-fail_at_times(Database, "commit", 0.1)
-fail_at_times(chats.ChatTable, "save", 0.05)
-fail_at_times(jobs.JobTable, "remove", 0.2)
-fail_at_times(tasks.TaskTable, "add", 0.2)
-"""
 
 
 def _kill_at_random(hub, dice):
@@ -42,7 +21,7 @@ def _kill_at_random(hub, dice):
 
 def _die_at_boundaries(hub, dice, boundaries):
     for boundary in itertools.cycle(boundaries):
-        hub.start(dying_at(boundary, hub.launcher, dice), wait=False)
+        start_dying_at(hub, boundary, dice)
         yield hub.reap()
 
 
@@ -77,10 +56,12 @@ def run(hub, mode, kills, seed, boundaries=BOUNDARIES):
 def run_with_rollbacks(hub, rollbacks, seed):
     """One hub, whose writes fail at random. No restart puts right what a rollback left wrong."""
     with _prepare(hub, seed) as load:
-        hub.start(_FAILING_WRITES.format(seed=seed, failures=rollbacks))
-        for left in reversed(range(rollbacks)):
-            check = f"result = hub.database.failures_left <= {left}"
-            eventually(lambda check=check: load.check() or hub.run(check), "a failed write")
+        hub.start("storage.fail_writes_at_random", seed=seed, failures=rollbacks)
+        for seen in range(rollbacks):
+            eventually(
+                lambda seen=seen: load.check() or hub.probe("storage.failed_writes") > seen,
+                "a failed write",
+            )
         load.finish()
     verdict = judge(hub, load)
     verdict.counts["rollbacks"] += rollbacks

@@ -6,7 +6,7 @@ from tests.faults import crash
 from tests.faults.boundaries import BOUNDARIES
 
 # Between them the launchers cover every boundary, and each has both sides of a launch.
-_LAUNCH = [boundary for boundary in BOUNDARIES if "Launcher" in boundary[1]]
+_LAUNCH = [boundary for boundary in BOUNDARIES if "launch" in boundary[1]]
 _OTHERS = [boundary for boundary in BOUNDARIES if boundary not in _LAUNCH]
 _SHARES = {"direct": _LAUNCH + _OTHERS[:12], "systemd": _LAUNCH + _OTHERS[12:]}
 
@@ -40,7 +40,7 @@ ACKNOWLEDGED = {
 @pytest.mark.parametrize("what", ACKNOWLEDGED)
 def test_nothing_is_acknowledged_or_begun_before_it_would_outlast_a_power_cut(hub, what):
     hub.new("a")
-    hub.run("import os; os.fdatasync = die")
+    hub.arm("crashes.die_at", point="sync to disk")
     with pytest.raises(ConnectionError):
         ACKNOWLEDGED[what](hub)
     assert (hub.heard("a"), len(list(hub.home.glob("agents/*")))) == ([], 1)

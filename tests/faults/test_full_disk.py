@@ -85,7 +85,7 @@ def test_an_agents_output_waits_a_tasks_is_counted_and_all_goes_on_with_space(hu
     fill_disk()
     gate.touch()
     wait_until_gone(task["pid"])
-    eventually(lambda: hub.run("result = bool(hub.writer._retrying)"), "a failed commit")
+    eventually(lambda: hub.probe("storage.is_retrying_a_commit"), "a failed commit")
     assert hub.call("_acpmux/bg/list")["tasks"][0]["state"] == "running"
     BALLAST.unlink()
     assert sender.result(turn)["stopReason"] == "end_turn"
@@ -107,7 +107,7 @@ def test_output_that_is_spooled_but_cannot_be_stored_is_read_once_with_space(hub
     eventually(lambda: b"end_turn" in spool.read_bytes(), "the end of the turn")
     fill_disk()
     hub.start()
-    eventually(lambda: hub.run("result = bool(hub.writer._retrying)"), "a failed commit")
+    eventually(lambda: hub.probe("storage.is_retrying_a_commit"), "a failed commit")
     assert hub.info("a")["status"] == "running"
     BALLAST.unlink()
     assert hub.idle("a")["lastTurn"]["status"] == "completed"

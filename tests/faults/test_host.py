@@ -10,11 +10,6 @@ from tests.faults.watching import numbers, open_descriptors, refusal_of
 from tests.support.hub import CLIENT, eventually, wait_until_gone
 from tests.support.wire import PATIENCE, Wire
 
-DAY_BACK = """
-from acpmuxd.hub import clock
-clock.now = lambda real=clock.now: real() - 86_400_000
-"""
-
 
 @contextmanager
 def no_descriptors(hub):
@@ -66,9 +61,8 @@ def test_a_clock_set_back_delays_no_timer_and_changes_no_order(hub):
     hub.fault("fail")
     hub.wire.post("a", "early", fromAgent="w", promptId="early")
     hub.until("a", "turn_result")
-    hub.restart(DAY_BACK)
-    armed = f"hub.timers._armed[{hub.info('a')['sessionId']!r}]['retry'][1]"
-    assert hub.run(f"result = {armed}.when() - hub.timers._loop.time()") < 11
+    hub.restart("clock.shift", by_ms=-86_400_000)
+    assert hub.probe("clock.seconds_until", chat="a", timer="retry") < 11
     hub.call("session/close", sessionId="a")
     hub.fault("fail", on=False)
     hub.call("_acpmux/start", sessionId="a")

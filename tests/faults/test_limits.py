@@ -6,19 +6,12 @@ from acpmuxd.core import admission, tasks
 from tests.faults.watching import MIB, alter_database, cap, disk_use, refusal_of
 from tests.support.hub import eventually
 
-SMALL_LIMITS = """
-from acpmuxd.core import admission, tasks
-from acpmuxd.server import client
-admission.MAX_WAITING, admission.MAX_WAITING_BYTES = 5, 100_000
-tasks.MAX_RUNNING_PER_CHAT, tasks.MAX_RUNNING = 2, 3
-client.MAX_OPEN_REQUESTS, client.MAX_OPEN_BYTES = 10, 200_000
-"""
 DAY_MS = 86_400_000
 
 
 @pytest.fixture
 def small_hub(make_hub):
-    hub = make_hub().start(SMALL_LIMITS)
+    hub = make_hub().start("limits.make_small")
     cap(hub)
     hub.new("a")
     hub.new("b")
@@ -36,7 +29,7 @@ def test_a_full_queue_refuses_only_new_messages_to_that_chat(small_hub, text, ro
     release = hub.busy("a")
     for number in range(room):
         hub.wire.post("a", text, fromAgent="w", promptId=f"m{number}")
-    hub.restart(SMALL_LIMITS)
+    hub.restart("limits.make_small")
     refused = refusal_of(hub.wire.post, "a", text, fromAgent="w", promptId="over")
     assert refused.reason == "limit.queue_full"
     assert hub.wire.post("a", text, fromAgent="w", promptId="m0")["duplicate"]
@@ -53,7 +46,7 @@ def test_too_many_tasks_are_refused_until_one_ends(small_hub):
     first, _ = (hub.start_task("sleep 300", "a") for _ in range(2))
     assert refusal_of(hub.start_task, "true", "a").reason == "limit.too_many_tasks"
     hub.start_task("sleep 300", "b")
-    hub.restart(SMALL_LIMITS)
+    hub.restart("limits.make_small")
     for chat in ("b", None):
         assert refusal_of(hub.start_task, "true", chat).reason == "limit.too_many_tasks"
     hub.call("_acpmux/bg/stop", id=first["id"])

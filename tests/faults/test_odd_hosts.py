@@ -17,41 +17,25 @@ from tests.support.wire import PATIENCE
 
 ROOT = Path(__file__).parents[2]
 
-# What conda-forge's builds of 3.13 and 3.14 lack.
-OLD_C_LIBRARY = """
-import os, posix, signal
-def posix_spawn(*args, real=posix.posix_spawn, **options):
-    if options.get("setsid"):
-        raise NotImplementedError("posix_spawn: setsid unavailable on this platform")
-    return real(*args, **options)
-os.posix_spawn = posix.posix_spawn = posix_spawn
-del os.pidfd_open, posix.pidfd_open, signal.pidfd_send_signal
+OLD_C_LIBRARY = f"""
+import sys
+sys.path.append({str(ROOT)!r})
+from tests.support.failpoints.python import old_c_library
+old_c_library()
 """
 RUN_SCRIPT = """
 import runpy, sys
 sys.argv = sys.argv[3:]
 runpy.run_path(sys.argv[0], run_name="__main__")
 """
-RECORD_IMPORTS = """
-import sys
-sys.late_imports = []
-class Recorder:
-    def find_spec(self, name, *_):
-        sys.late_imports.append(name)
-sys.meta_path.insert(0, Recorder())
-"""
-SLOW_LOOKS = """
-from acpmuxd.process.watched_job import WatchedJob
-WatchedJob.look = lambda self, look=WatchedJob.look: self._loop.call_later(0.1, look, self)
-"""
 
 
 def runners_run(hub, code):
-    """A patch after which the hub's runners run `code` first."""
+    """From now on, the hub's runners run `code` first."""
     python = hub.root / "python"
     python.write_text(f"#!{sys.executable} -IS\n{code}\n{RUN_SCRIPT}")
     python.chmod(0o755)
-    return f"import sys; sys.executable = {str(python)!r}\n"
+    hub.arm("python.use_executable", path=str(python))
 
 
 def ended(hub, task):
@@ -60,8 +44,8 @@ def ended(hub, task):
 
 @pytest.mark.parametrize("launcher", ["direct", "systemd"])
 def test_a_python_with_no_pidfd_calls_and_no_setsid_for_posix_spawn_works(make_hub, launcher):
-    hub = make_hub(launcher)
-    hub.start(runners_run(hub, OLD_C_LIBRARY) + OLD_C_LIBRARY)
+    hub = make_hub(launcher).start("python.old_c_library")
+    runners_run(hub, OLD_C_LIBRARY)
     assert ended(hub, hub.start_task("exit 3", waitForPid=False))["exitCode"] == 3
     assert hub.call("_acpmux/bg/stop", id=hub.start_task("sleep 300")["id"])["state"] == "stopped"
     client = f"{OLD_C_LIBRARY}\nfrom acpmuxctl.main import main\nraise SystemExit(main())"
@@ -69,14 +53,13 @@ def test_a_python_with_no_pidfd_calls_and_no_setsid_for_posix_spawn_works(make_h
 
 
 def test_a_kernel_with_no_pidfds_is_refused_at_once(make_hub):
-    hub = make_hub().start("from acpmuxd import pidfd; pidfd._OPEN = 9999", wait=False)
+    hub = make_hub().start("jobs.kernel_without_pidfds", wait=False)
     assert hub.reap() == 1
     assert "cannot follow processes: pidfd_open" in hub.stderr()
 
 
 def test_a_bug_in_a_launch_fails_the_task_and_is_logged(make_hub):
-    patch = "from acpmuxd.process import direct_launcher as d; d.runner_argv = lambda job: 1 / 0"
-    hub = make_hub().start(patch)
+    hub = make_hub().start("jobs.divide_by_zero_in_launch")
     hub.faults_expected = True
     task = ended(hub, hub.start_task("true", waitForPid=False))
     assert (task["reason"], "ZeroDivisionError" in task["detail"]) == ("start_failed", True)
@@ -86,9 +69,8 @@ def test_a_bug_in_a_launch_fails_the_task_and_is_logged(make_hub):
 @pytest.mark.parametrize(
     ("broken", "reason"), [("fcntl.flock", "start_failed"), ("select.select", "runner_died")]
 )
-def test_a_runner_that_crashes_is_quoted(make_hub, broken, reason):
-    hub = make_hub()
-    hub.start(runners_run(hub, f"import fcntl, select; {broken} = lambda *_: 1 / 0"))
+def test_a_runner_that_crashes_is_quoted(hub, broken, reason):
+    runners_run(hub, f"import fcntl, select; {broken} = lambda *_: 1 / 0")
     task = ended(hub, hub.start_task("true", waitForPid=False))
     assert (task["reason"], "ZeroDivisionError" in task["detail"]) == (reason, True)
 
@@ -96,7 +78,7 @@ def test_a_runner_that_crashes_is_quoted(make_hub, broken, reason):
 def test_a_hub_that_has_started_imports_nothing_more(make_hub):
     hub = make_hub()
     (hub.home / "config.toml").unlink()
-    hub.start().run(RECORD_IMPORTS)
+    hub.start().arm("python.record_imports")
     hub.configure()
     hub.new("a", policy="approve-all")
     hub.wire.prompt("a", 'demo:mcp bg_start {"command": "sleep 300"}\ndemo:mcp bg_list')
@@ -106,7 +88,7 @@ def test_a_hub_that_has_started_imports_nothing_more(make_hub):
     hub.configure(polcy="ask")
     hub.cli("daemon", "reload", check=False)
     hub.pings()
-    assert hub.run("import sys; result = sys.late_imports") == []
+    assert hub.probe("python.late_imports") == []
 
 
 def test_each_import_inside_a_function_of_the_hub_is_also_made_at_start_up(make_hub):
@@ -120,7 +102,7 @@ def test_each_import_inside_a_function_of_the_hub_is_also_made_at_start_up(make_
                 elif isinstance(node, ast.ImportFrom) and node.col_offset:
                     lazy.add(node.module)
     assert lazy
-    assert lazy <= set(make_hub("systemd").start().run("import sys; result = list(sys.modules)"))
+    assert lazy <= set(make_hub("systemd").start().probe("python.loaded_modules"))
 
 
 @pytest.mark.parametrize("launcher", ["direct", "systemd"])
@@ -132,8 +114,7 @@ def test_a_task_started_in_the_middle_of_an_upgrade_runs_once_it_is_over(make_hu
     hub.start()
     install.rename(away)
     task = hub.start_task("echo ran >> runs", waitForPid=False)
-    launches = "hub.jobs.supervisor._launches.values()"
-    eventually(lambda: hub.run(f"result = all(launch.retries for launch in {launches})"))
+    eventually(lambda: hub.probe("jobs.is_every_launch_retried"))
     away.rename(install)
     assert ended(hub, task)["status"] == "ok"
     assert (hub.work / "runs").read_text() == "ran\n"
@@ -183,5 +164,5 @@ def test_a_starting_hub_hands_no_prompt_to_a_dead_agent_however_slow_its_first_l
     runner = runner_of(pid)
     os.kill(pid, signal.SIGKILL)
     wait_until_gone(runner)
-    hub.start(SLOW_LOOKS)
+    hub.start("jobs.slow_looks")
     assert hub.wire.prompt("a", "next", promptId="next")["stopReason"] == "end_turn"

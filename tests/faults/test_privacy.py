@@ -29,7 +29,7 @@ def use_everything(hub):
 
 
 def test_all_state_is_its_owners_alone_whatever_the_umask(make_hub):
-    hub = make_hub().start("import os; os.umask(0)")
+    hub = make_hub().start("python.clear_umask")
     use_everything(hub)
     state = [path for path in (hub.home, *hub.home.rglob("*")) if path.name != "config.toml"]
     assert len(state) > 10
@@ -37,7 +37,7 @@ def test_all_state_is_its_owners_alone_whatever_the_umask(make_hub):
 
 
 def test_a_peer_with_another_user_id_is_dropped_unheard(hub):
-    hub.run("import os; os.getuid = lambda real=os.getuid: real() + 1")
+    hub.arm("server.take_peers_for_another_user")
     with pytest.raises(ConnectionError):
         hub.connect().call("_acpmux/status")
 

@@ -58,7 +58,7 @@ def test_each_trigger_is_named_and_none_calls_the_person(hub, claude):
 
 def test_the_journal_traces_a_turn_by_chat_trigger_and_quietness(hub, claude):
     # The hub drops a line for which the journal, shared with other tests, has no room in time.
-    hub.run("from acpmuxd import journal; journal._transport.socket.settimeout(None)")
+    hub.arm("sinks.wait_for_the_journal")
     claude.write(TICK, INIT, say("Private words?"), result(), INIT, say("Fine."), result())
     end = ended(hub)
     fields = {"EVENT": "background_turn", "SESSION": end["sessionId"], "QUIET": "false"}
@@ -234,7 +234,7 @@ def test_a_notice_that_waits_for_a_background_turn_holds_up_no_message(hub, clau
 def test_an_idle_time_that_passed_with_no_hub_ends_no_agent_that_has_begun_work(hub, claude):
     hub.kill()
     claude.write(TICK, INIT, say("Looping."))
-    hub.start("from acpmuxd.hub import clock; clock.now = lambda then=clock.now: then() + 10**9")
+    hub.start("clock.shift", by_ms=10**9)
     hub.until("a", "background_turn")
     claude.write(result())
     assert ended(hub)["msg"]["reason"] == "result"

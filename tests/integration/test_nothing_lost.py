@@ -138,7 +138,7 @@ def test_a_request_that_is_cancelled_in_the_same_write_is_answered(hub, order):
 
 
 def test_a_queue_full_of_messages_still_takes_the_persons_prompt(make_hub):
-    hub = make_hub().start("from acpmuxd.core import admission; admission.MAX_WAITING = 2")
+    hub = make_hub().start("limits.make_small", waiting_prompts=2)
     hub.new("a")
     hub.busy("a")
     for sender in ({"fromAgent": "w"}, {}):
@@ -148,20 +148,11 @@ def test_a_queue_full_of_messages_still_takes_the_persons_prompt(make_hub):
             hub.wire.post("a", "one too many", **sender)
 
 
-BREAK_CHAT_B = """
-from acpmuxd.hub import chats
-def summarise(chat, queue, real=chats.summarise):
-    assert chat.name != "b" or not queue.live
-    return real(chat, queue)
-chats.summarise = summarise
-"""
-
-
 def test_a_chat_whose_step_breaks_fails_alone(hub):
     for name in "abc":
         hub.new(name)
     hub.faults_expected = True
-    hub.run(BREAK_CHAT_B)
+    hub.arm("chats.break_steps", chat="b")
     wire, prompt = hub.connect(), [{"type": "text", "text": "hello"}]
     frames = (
         {"id": name, "method": "session/prompt", "params": {"sessionId": name, "prompt": prompt}}

@@ -50,7 +50,7 @@ def test_a_kill_between_acceptance_and_mark_sends_no_second_notice(either_hub):
     hub = either_hub
     hub.new("a")
     task = hub.start_task(UNTIL_GO, "a")
-    hub.run("hub.notices.mark = die")
+    hub.arm("crashes.die_at", point="mark notice")
     end(hub, task)
     assert hub.reap() == -signal.SIGKILL
     assert not mark(hub, task).exists()
@@ -82,7 +82,7 @@ def test_30_tasks_that_end_during_a_turn_arrive_once_each_though_the_hub_is_kill
     for task in tasks:
         hub.call("_acpmux/bg/wait", id=task["id"])
     assert len(hub.heard("a")) == 1, "a notice entered the running turn"
-    hub.run("from acpmuxd.process.spools import AgentSpools; AgentSpools.write = die")
+    hub.arm("crashes.die_at", point="write to agent")
     release()
     assert hub.reap() == -signal.SIGKILL
     hub.start().idle("a")

@@ -117,7 +117,7 @@ def test_a_login_that_is_missed_only_in_the_turn_keeps_the_prompt_too(hub):
 
 def test_a_ping_that_a_crash_cuts_off_is_sent_by_the_next_hub(hub):
     hub.kill()
-    hub.start("from acpmuxd.hub import pings; pings._outcome = die")
+    hub.start("crashes.die_at", point="ping outcome")
     hub.wire.post("a", "demo:say Done.")
     hub.reap()
     assert hub.start().pings() == ["turn|a|Done."]
@@ -138,7 +138,7 @@ def test_a_ping_that_fails_is_retried_under_the_same_id(hub):
 def test_a_ping_is_given_up_after_an_hour(hub):
     tries = hub.root / "tries"
     hub.configure(notify_command=f"echo try >> {tries}; false")
-    hub.run("from acpmuxd.hub import pings; pings.RETRIED_FOR_MS = 0")
+    hub.arm("sinks.never_retry_pings")
     hub.wire.post("a", "demo:say Done.")
     hub.idle("a")
     hub.pings()

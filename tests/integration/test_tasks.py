@@ -10,12 +10,6 @@ import pytest
 
 from tests.support.hub import eventually, wait_until_gone
 
-ANOTHER_BOOT = """
-import io
-from acpmuxd.process import job
-job.open = lambda path: io.StringIO("another")
-"""
-
 
 def wait(hub, task):
     return hub.call("_acpmux/bg/wait", id=task["id"])
@@ -74,7 +68,7 @@ def test_after_a_reboot_a_task_is_lost_told_once_and_not_run_again(either_hub):
     for process in [*(process.parent() for process in processes), *processes]:
         subprocess.run(["kill", "-KILL", str(process.pid)], check=False)
         wait_until_gone(process.pid)
-    hub.start(ANOTHER_BOOT)
+    hub.start("jobs.another_boot")
     assert outcome(wait(hub, task)) == ("lost", None, None, "reboot", "failed")
     hub.until("a", "turn_result")
     (notice,) = hub.heard("a")
@@ -94,10 +88,10 @@ def test_stop_leaves_no_descendant(either_hub):
 
 
 KILL_POINTS = {
-    "before the commit": "hub.database.commit = die",
-    "before the launch": "hub.jobs.supervisor.supervise = die",
-    "after the launch": "from acpmuxd.hub import trail; trail.task_changed = die",
-    "once it runs": "hub.jobs.started = die",
+    "before the commit": "commit",
+    "before the launch": "supervise job",
+    "after the launch": "log task change",
+    "once it runs": "job started",
 }
 
 
@@ -105,7 +99,7 @@ KILL_POINTS = {
 def test_a_start_repeated_after_a_kill_runs_once_and_is_not_lost(either_hub, point):
     hub = either_hub
     command = "exec >>log 2>&1; echo ran; until [ -e go ]; do sleep 0.01; done; echo done"
-    hub.run(KILL_POINTS[point])
+    hub.arm("crashes.die_at", point=KILL_POINTS[point])
     with pytest.raises(ConnectionError):
         hub.start_task(command, idempotencyKey="once")
     assert hub.reap() == -signal.SIGKILL

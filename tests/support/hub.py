@@ -74,13 +74,13 @@ class Hub:
         text = "\n".join([*lines, "[harness.faulty]", f"argv = {faulty}", tables, ""])
         (self.home / "config.toml").write_text(text)
 
-    def start(self, patch="", wait=True):
-        """`patch` is Python that runs in the hub first; see hub_main.py."""
+    def start(self, failpoint=None, /, wait=True, **arguments):
+        """Starts the hub, with the failpoint armed first; see failpoints/."""
         ready_path = f"\0acpmux-test-{os.getpid()}-{time.monotonic_ns()}"
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as ready:
             ready.bind(ready_path)
             env = self.env | {"NOTIFY_SOCKET": f"@{ready_path[1:]}"}
-            env["TEST_HUB_PATCH"] = f"{_LOG_FAULTS}\n{patch}"
+            env["TEST_HUB_FAILPOINTS"] = json.dumps({failpoint: arguments} if failpoint else {})
             env["TEST_HUB_HELD_TIMERS"] = " ".join(self.held_timers)
             with open(self.root / "hub.stderr", "ab") as stderr:
                 self.process = subprocess.Popen(
@@ -109,9 +109,9 @@ class Hub:
         self._own_wire = None
         return self.process.wait(PATIENCE)
 
-    def restart(self, patch=""):
+    def restart(self, failpoint=None, /, **arguments):
         self.kill()
-        return self.start(patch)
+        return self.start(failpoint, **arguments)
 
     def close(self):
         """Ends every process that belongs to this home, and fails if the hub reported a bug."""
@@ -142,13 +142,14 @@ class Hub:
     def call(self, method, /, **params):
         return self.wire.call(method, **params)
 
-    def run(self, code):
-        """Runs Python in the hub, and returns what it leaves in `result`."""
-        return self.call("_test/run", code=code)["result"]
+    def arm(self, failpoint, /, **arguments):
+        self.call("_test/arm", name=failpoint, arguments=arguments)
+
+    def probe(self, probe, /, **arguments):
+        return self.call("_test/probe", name=probe, arguments=arguments)["result"]
 
     def token(self, chat):
-        ref = f"hub.directory.resolve({chat!r})"
-        return self.run(f"result = hub.database.chats.secrets({ref}.key).token")
+        return self.probe("chats.token", chat=chat)
 
     def fire(self, chat, timer):
         """Fires an armed timer now, and returns the delay that it had in ms."""
@@ -232,7 +233,7 @@ class Hub:
 
     def pings(self):
         """`event|chat|text` for each run of notify_command, once all that began have ended."""
-        eventually(lambda: self.run("result = not hub.pings._running"), "notify_command")
+        eventually(lambda: not self.probe("sinks.is_notify_command_running"), "notify_command")
         return self.pings_file.read_text().splitlines() if self.pings_file.exists() else []
 
     def fault(self, name, on=True, text=""):
@@ -257,16 +258,6 @@ class Hub:
         )
         assert not check or done.returncode == 0, done.stderr
         return done
-
-
-_LOG_FAULTS = """
-import sys, traceback
-from acpmuxd import journal
-def fault(doing, error, real=journal.fault):
-    print("internal error", doing, "".join(traceback.format_exception(error)), file=sys.stderr)
-    real(doing, error)
-journal.fault = fault
-"""
 
 
 def end_processes_of(root):

@@ -2,16 +2,19 @@
 
     _test/timers {sessionId}          the chat's armed timers, as {name: delay in ms}
     _test/fire {sessionId, timer}     fires an armed timer now; fails if the loop has not armed it
-    _test/run {code}                  runs Python in the hub, with `hub` and `die` defined
+    _test/arm {name, arguments}       arms a failpoint; see failpoints/
+    _test/probe {name, arguments}     returns a probe's result
 
-$TEST_HUB_PATCH is Python that runs before the hub starts, with `die` defined: it is SIGKILL.
+$TEST_HUB_FAILPOINTS is JSON, {name: arguments}: the failpoints to arm before the hub starts.
 $TEST_HUB_HELD_TIMERS names the timers that are armed as ever, but that only `_test/fire` fires.
 """
 
+import json
 import os
-import signal
 import sys
+import traceback
 
+from acpmuxd import journal
 from acpmuxd.core.rights import Right
 from acpmuxd.hub.timers import Timers
 from acpmuxd.main import main
@@ -19,8 +22,11 @@ from acpmuxd.protocol.methods import METHODS, Method
 from acpmuxd.protocol.requests import AcpInChat, Nothing
 from acpmuxd.server.calls import handles
 
+# Last, so that a test can put another copy of the hub's source first.
+sys.path.append(os.path.abspath(f"{__file__}/../../.."))
+from tests.support.failpoints import FAILPOINTS, PROBES, find, replace
+
 HELD_TIMERS = os.environ.pop("TEST_HUB_HELD_TIMERS", "").split()
-fire_now = Timers._fire
 
 
 def fire_unless_held(self, chat_id, name, timer):
@@ -28,8 +34,9 @@ def fire_unless_held(self, chat_id, name, timer):
         fire_now(self, chat_id, name, timer)
 
 
-def die(*_args, **_kwargs):
-    os.kill(os.getpid(), signal.SIGKILL)
+def print_fault(doing, error):
+    print("internal error", doing, "".join(traceback.format_exception(error)), file=sys.stderr)
+    log_fault(doing, error)
 
 
 @handles("_test/timers")
@@ -47,15 +54,22 @@ async def fire(call, params):
     return {"delay": timer.delay}
 
 
-@handles("_test/run")
-async def run(call, params):
-    scope = {"hub": call.hub, "die": die}
-    exec(params.code, scope)
-    return {"result": scope.get("result")}
+@handles("_test/arm")
+async def arm(call, params):
+    find(FAILPOINTS, params.name)(**params.arguments)
+    return {}
 
 
-for name, shape in {"timers": AcpInChat, "fire": AcpInChat, "run": Nothing}.items():
+@handles("_test/probe")
+async def probe(call, params):
+    return {"result": find(PROBES, params.name)(call.hub, **params.arguments)}
+
+
+SHAPES = {"timers": AcpInChat, "fire": AcpInChat, "arm": Nothing, "probe": Nothing}
+for name, shape in SHAPES.items():
     METHODS[f"_test/{name}"] = Method(shape, "Object", Right.READ, "")
-Timers._fire = fire_unless_held
-exec(os.environ.pop("TEST_HUB_PATCH", ""), {"die": die})
+fire_now = replace(Timers, "_fire", fire_unless_held)
+log_fault = replace(journal, "fault", print_fault)
+for name, arguments in json.loads(os.environ.pop("TEST_HUB_FAILPOINTS")).items():
+    find(FAILPOINTS, name)(**arguments)
 sys.exit(main())

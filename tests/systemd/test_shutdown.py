@@ -83,9 +83,9 @@ def test_without_systemd_a_signal_for_every_process_leaves_the_ends_to_the_next_
     hub = make_hub().start()
     hub.new("a")
     task = hub.start_task("sleep 300", "a")
-    hub.run("import acpmuxd.process.shutdown as module; module.GRACE_SECS = 300")
+    hub.arm("limits.long_shutdown_grace")
     os.kill(runner_of(task["pid"]), signal.SIGTERM)
-    eventually(lambda: hub.run("result = hub.chats.paused"), "the hub to see the task's end")
+    eventually(lambda: hub.probe("chats.are_paused"), "the hub to see the task's end")
     hub.wire.post("a", "too late")
     hub.stop()
     assert hub.heard("a") == []

@@ -32,7 +32,7 @@ def turn(hub, chat, prompt, *directives, **options):
 
 def viewers(hub, chat):
     """How many clients have it on screen, as far as the hub knows."""
-    return hub.run(f"result = len(hub.audience.viewers[{hub.info(chat)['sessionId']!r}])")
+    return hub.probe("chats.viewer_count", chat=chat)
 
 
 def tool_call(call_id, title, output="", status="completed", **fields):

@@ -21,22 +21,6 @@ from tests.faults.watching import MIB, refusal_of
 from tests.support.hub import CLIENT, eventually
 from tests.support.wire import PATIENCE
 
-# Holds a backup between its copy and its end, until the file `go` exists.
-HOLD_BACKUPS = """
-import os, time
-from acpmuxd.store import backup
-def held(path, real=backup._sync):
-    open(os.path.expanduser("~/held"), "w").close()
-    while not os.path.exists(os.path.expanduser("~/go")):
-        time.sleep(0.01)
-    real(path)
-backup._sync = held
-"""
-NO_PURGE_STEPS = """
-from acpmuxd.hub.purger import Purger
-Purger._start = lambda purger: purger._done_for_now.set()
-"""
-
 
 def names_in(path):
     return [name for (name,) in query(path, "SELECT name FROM chats ORDER BY key")]
@@ -65,7 +49,7 @@ def test_a_backup_ends_while_an_agent_streams_and_is_whole_and_private(down):
 
 
 def test_other_requests_go_on_meanwhile(down):
-    hub = down.start(HOLD_BACKUPS)
+    hub = down.start("storage.hold_backups")
     hub.new("a")
     waiting = hub.connect()
     request = waiting.request("_acpmux/backup", path=str(hub.work / "copy"))
@@ -118,8 +102,9 @@ def test_no_other_file_is_replaced(hub, make_hub):
 
 @pytest.mark.parametrize("foreseen", [True, False])
 def test_on_a_full_disk_the_earlier_backup_stays(down, foreseen):
-    blind = "from acpmuxd.store import backup; backup.free_on_disk = lambda _: 2**40"
-    hub = with_chats(down, big=10).start("" if foreseen else blind)
+    hub = with_chats(down, big=10).start(
+        None if foreseen else "storage.hide_a_full_disk_from_backups"
+    )
     with own_disk(hub.work) as disk:
         copy = hub.work / "copy"
         hub.cli("backup", copy)
@@ -130,7 +115,7 @@ def test_on_a_full_disk_the_earlier_backup_stays(down, foreseen):
 
 
 def test_a_kill_leaves_no_half_file_and_the_client_gets_it_from_the_next_hub(down):
-    hub = down.start(HOLD_BACKUPS)
+    hub = down.start("storage.hold_backups")
     hub.new("a")
     copy = hub.work / "copy"
     with subprocess.Popen([*CLIENT, "backup", copy], env=hub.env) as client:
@@ -144,7 +129,7 @@ def test_a_kill_leaves_no_half_file_and_the_client_gets_it_from_the_next_hub(dow
 
 
 def test_a_backup_holds_nothing_of_a_purge_that_is_under_way(down):
-    hub = with_chats(down, big=5).start(NO_PURGE_STEPS)
+    hub = with_chats(down, big=5).start("storage.skip_purge_steps")
     hub.call("session/delete", sessionId="big")
     hub.cli("backup", "copy")
     assert b"purge me" not in (hub.work / "copy").read_bytes()

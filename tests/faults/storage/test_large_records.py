@@ -9,19 +9,13 @@ import pytest
 from tests.faults.watching import MIB, alter_database
 
 CALLS = 60
-ADD_CALL = """
-with hub.chats.step(hub.directory.resolve("a").id) as step:
-    output = {{"type": "text", "text": "\\nline one\\n" + "x" * 2**20}}
-    call = {{"sessionUpdate": "tool_call", "toolCallId": "c{n}", "title": "call {n}"}}
-    end = {{"sessionUpdate": "tool_call_update", "toolCallId": "c{n}", "status": "{status}"}}
-    step.record_in(None, "tool_call", call, "in")
-    content = [{{"type": "content", "content": output}}]
-    step.record_in(None, "tool_call_update", end | {{"content": content}}, "in")
-"""
-WITHOUT_THE_METHOD = """
-from acpmuxd.protocol.methods import METHODS
-del METHODS["_acpmux/transcript"]
-"""
+
+
+def large_call(number, status):
+    output = {"type": "text", "text": "\nline one\n" + "x" * MIB}
+    call = {"sessionUpdate": "tool_call", "toolCallId": f"c{number}", "title": f"call {number}"}
+    end = {"sessionUpdate": "tool_call_update", "toolCallId": f"c{number}", "status": status}
+    return [call, end | {"content": [{"type": "content", "content": output}]}]
 
 
 @pytest.fixture
@@ -29,7 +23,8 @@ def hub(hub):
     hub.new("a")
     hub.wire.prompt("a", "hello")
     for number in range(CALLS):
-        hub.run(ADD_CALL.format(n=number, status="failed" if number == 7 else "completed"))
+        updates = large_call(number, "failed" if number == 7 else "completed")
+        hub.probe("chats.add_records", chat="a", updates=updates)
     hub.call("_acpmux/status")  # It answers once all that is stored.
     return hub
 
@@ -54,7 +49,7 @@ def test_a_transcript_costs_what_it_prints_and_is_the_same_from_an_older_hub(hub
     assert max(read, written) < 2
     assert printed.count(" tool: call ") == CALLS
     assert "tool failed: call 7: line one\n" in printed
-    assert tail(hub.restart(WITHOUT_THE_METHOD)) == printed
+    assert tail(hub.restart("server.remove_method", method="_acpmux/transcript")) == printed
 
 
 def test_records_of_the_first_release_are_read_once_and_not_sent_whole(hub):

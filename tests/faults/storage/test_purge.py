@@ -16,17 +16,6 @@ from tests.faults.watching import MIB, refusal_of
 from tests.support.hub import eventually
 
 KIB = 1024
-AT_EACH_COMMIT = """
-import builtins, os
-from acpmuxd.store.database import Database
-builtins.log_sizes = []
-def commit(self, real=Database.commit):
-    real(self)
-    log_sizes.append(os.path.getsize(self.path + "-wal"))
-    if log_sizes[0] is None and len(log_sizes) > {die_after}:
-        die()
-Database.commit = commit
-"""
 
 
 def purge(hub, chat):
@@ -42,12 +31,12 @@ def test_a_purge_frees_its_space_on_a_nearly_full_disk(down, disk, free):
     hub = with_chats(down, big=110, later=10).start().restart()
     hub.stop()
     disk.leave_free(free)
-    hub.start(AT_EACH_COMMIT.format(die_after=0))
+    hub.start("storage.record_wal_sizes")
     kept = hub.records("later")
     purge(hub, "big")
     assert disk.free() > free + 109 * MIB
     assert sum(path.stat().st_size for path in disk.folder.glob("acpmux.db*")) < 12 * MIB
-    assert hub.run("result = max(log_sizes)") < 8 * MIB
+    assert max(hub.probe("storage.wal_sizes")) < 8 * MIB
     assert hub.restart().records("later") == kept
     assert is_sound(hub.home / "acpmux.db")
 
@@ -108,16 +97,16 @@ def test_other_chats_go_on_between_the_steps(down):
     request = purger.request("session/delete", sessionId="big")
     eventually(lambda: len(hub.call("_acpmux/sessions")["sessions"]) == 1, "the first commit")
     hub.wire.post("a", "meanwhile")
-    assert hub.run("result = hub.database.purges.unfinished()")
+    assert hub.probe("storage.is_purging")
     purger.result(request)
-    assert not hub.run("result = hub.database.purges.unfinished()")
+    assert not hub.probe("storage.is_purging")
 
 
 @pytest.mark.parametrize("commits", [1, 2, 9])
 def test_a_purge_that_a_kill_cuts_short_is_finished_by_the_next_hub(down, disk, commits):
-    hub = with_chats(down, big=20).start(AT_EACH_COMMIT.format(die_after=commits))
+    hub = with_chats(down, big=20).start()
     disk.leave_free(2 * MIB)
-    hub.run("log_sizes[:] = [None]")
+    hub.arm("crashes.die_at", point="commit", side="after", spared=commits - 1)
     hub.wire.request("session/delete", sessionId="big")
     hub.reap()
     assert query(hub.home / "acpmux.db", "SELECT count(*) > 0 FROM records") == [(1,)]
@@ -131,11 +120,11 @@ def test_a_purge_that_a_kill_cuts_short_is_finished_by_the_next_hub(down, disk, 
 
 def test_a_long_read_delays_the_freeing_but_not_the_purge_and_the_log_stays_small(down, disk):
     hub = with_chats(down, big=30, later=20).start()
-    key = hub.run("result = hub.directory.resolve('big').key")
+    key = hub.probe("chats.key", chat="big")
     with closing(sqlite3.connect(hub.home / "acpmux.db")) as reader:
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM chats").fetchall()
         purge(hub, "big")
         assert disk.size_of("acpmux.db-wal") < 8 * MIB
-        assert hub.run(f"result = hub.database.records.page({key}, 0, 99, 99)") == [[], False]
+        assert not hub.probe("storage.has_records", key=key)
     eventually(lambda: disk.size_of("acpmux.db") < 22 * MIB, "the purge")

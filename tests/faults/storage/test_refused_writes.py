@@ -88,17 +88,16 @@ def locked(hub, mode="NORMAL"):
 def test_a_lock_is_named_and_the_hub_waits_for_it_only_once(hub):
     hub.new("a")
     release = hub.busy("a")
-    wait_ms = "result = hub.database._sql.execute('PRAGMA busy_timeout').fetchone()[0]"
     with locked(hub):
         release()
         refused = refusal_of(hub.wire.post, "a", "during")
         assert (refused.reason, "space" in refused.hint) == ("storage.locked", False)
-        eventually(lambda: hub.run("result = bool(hub.writer._retrying)"), "a failed commit")
-        assert hub.run(wait_ms) == 0
+        eventually(lambda: hub.probe("storage.is_retrying_a_commit"), "a failed commit")
+        assert hub.probe("storage.busy_timeout_ms") == 0
     assert hub.idle("a")["lastTurn"]["status"] == "completed"
     hub.wire.prompt("a", "after")
     assert hub.heard("a")[1:] == ["after"]
-    assert hub.run(wait_ms) > 0
+    assert hub.probe("storage.busy_timeout_ms") > 0
 
 
 def test_a_hub_that_starts_under_a_lock_runs_its_queue_once_that_is_gone(hub):

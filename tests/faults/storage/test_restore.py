@@ -8,10 +8,6 @@ from tests.faults.watching import refusal_of
 from tests.support.hub import eventually
 
 MANUAL = (Path(__file__).parents[3] / "docs" / "storage.md").read_text()
-NEVER_LAUNCH = """
-from acpmuxd.process.supervisor import Supervisor
-Supervisor._prepare = lambda *_: None
-"""
 
 
 def restore(hub, backup):
@@ -63,7 +59,7 @@ def test_what_was_unfinished_in_the_backup_runs_again_only_if_the_person_says_so
 
 
 def test_a_task_that_was_about_to_start_is_not_started_by_the_restore(down):
-    hub = down.start(NEVER_LAUNCH)
+    hub = down.start("jobs.never_launch")
     hub.connect().request("_acpmux/bg/start", command="echo ran >> runs", cwd=str(hub.work))
     [task] = eventually(lambda: hub.call("_acpmux/bg/list")["tasks"])
     hub.cli("backup", "copy")

@@ -9,7 +9,6 @@ from tests.faults.storage.make import VERSIONS
 from tests.faults.storage.shapes import shapes
 from tests.faults.watching import refusal_of
 
-KEEP_OLD_TASKS = "from acpmuxd.core import tasks; tasks.KEPT_MS *= 1000"
 each_version = pytest.mark.parametrize(
     "version", sorted(VERSIONS.iterdir()), ids=lambda path: path.name
 )
@@ -29,7 +28,7 @@ def hub(make_hub, version):
     hub = make_hub()
     shutil.copytree(version / "state", hub.home, dirs_exist_ok=True)
     hub.configure(f'[harness.demo]\nenv = {{ ACPMUX_DEMO_LOG = "{hub.log}" }}')
-    return hub.start(KEEP_OLD_TASKS)
+    return hub.start("limits.keep_old_tasks")
 
 
 @each_version

@@ -1,0 +1,39 @@
+"""Failpoints and probes of launching and watching jobs."""
+
+from acpmuxd import pidfd
+from acpmuxd.hub import jobs
+from acpmuxd.process import direct_launcher, supervisor, watched_job
+from acpmuxd.process.supervisor import Supervisor
+from acpmuxd.process.watched_job import WatchedJob
+from tests.support.failpoints import failpoint, probe, replace
+
+
+@failpoint
+def never_launch():
+    replace(Supervisor, "_prepare", lambda *_: None)
+
+
+@failpoint
+def divide_by_zero_in_launch():
+    replace(direct_launcher, "runner_argv", lambda _: 1 / 0)
+
+
+@failpoint
+def slow_looks():
+    real = replace(WatchedJob, "look", lambda job: job._loop.call_later(0.1, real, job))
+
+
+@failpoint
+def kernel_without_pidfds():
+    replace(pidfd, "_OPEN", 9999)
+
+
+@failpoint
+def another_boot():
+    for module in (jobs, supervisor, watched_job):
+        replace(module, "boot_id", lambda: "another")
+
+
+@probe
+def is_every_launch_retried(hub):
+    return all(launch.retries for launch in hub.jobs.supervisor._launches.values())
