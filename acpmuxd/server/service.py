@@ -57,6 +57,8 @@ async def serve(home: Home, listener: socket.socket, database: Database) -> None
 
     await hub.stopping.wait()
     systemd.notify("STOPPING=1")
+    if systemd.socket:
+        systemd.socket.close()
     hub.close()
     journal.event("hub", "acpmuxd stopped; agents and tasks run on", state="stopped")
 

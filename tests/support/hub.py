@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import signal
 import socket
@@ -17,6 +18,8 @@ from tests.support.wire import PATIENCE, Wire
 
 SUPPORT = Path(__file__).parent
 CLIENT = [sys.executable, "-m", "acpmuxctl"]
+
+_WARNING = re.compile(r"\wWarning: |Exception ignored|Task was destroyed|never retrieved")
 
 
 def eventually(check, what="it"):
@@ -82,10 +85,9 @@ class Hub:
             env = self.env | {"NOTIFY_SOCKET": f"@{ready_path[1:]}"}
             env["TEST_HUB_FAILPOINTS"] = json.dumps({failpoint: arguments} if failpoint else {})
             env["TEST_HUB_HELD_TIMERS"] = " ".join(self.held_timers)
+            argv = [sys.executable, "-P", "-Wdefault", SUPPORT / "hub_main.py"]
             with open(self.root / "hub.stderr", "ab") as stderr:
-                self.process = subprocess.Popen(
-                    [sys.executable, "-P", str(SUPPORT / "hub_main.py")], env=env, stderr=stderr
-                )
+                self.process = subprocess.Popen(argv, env=env, stderr=stderr)
             if wait:
                 pidfd = os.pidfd_open(self.process.pid)
                 readable = select.select([ready, pidfd], [], [], PATIENCE)[0]
@@ -120,7 +122,12 @@ class Hub:
         if self.process:
             self.kill()
         end_processes_of(self.root)
-        assert self.faults_expected or "internal error" not in self.stderr(), self.stderr()
+        self.check_stderr()
+
+    def check_stderr(self):
+        printed = self.stderr()
+        assert self.faults_expected or "internal error" not in printed, printed
+        assert not _WARNING.search(printed), printed
 
     def connect(self, as_chat=None, origin=None):
         """As the person, or with a chat's token, or through a bridge of some origin."""

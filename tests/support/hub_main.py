@@ -13,6 +13,9 @@ import json
 import os
 import sys
 import traceback
+import warnings
+
+import uvloop
 
 from acpmuxd import journal
 from acpmuxd.core.rights import Right
@@ -37,6 +40,12 @@ def fire_unless_held(self, chat_id, name, timer):
 def print_fault(doing, error):
     print("internal error", doing, "".join(traceback.format_exception(error)), file=sys.stderr)
     log_fault(doing, error)
+
+
+def print_loop_error(loop, context):
+    """The hub's own handler drops some of these, such as a task destroyed while pending."""
+    print("event loop:", context["message"], repr(context.get("exception")), file=sys.stderr)
+    handle_loop_error(loop, context)
 
 
 @handles("_test/timers")
@@ -70,6 +79,12 @@ for name, shape in SHAPES.items():
     METHODS[f"_test/{name}"] = Method(shape, "Object", Right.READ, "")
 fire_now = replace(Timers, "_fire", fire_unless_held)
 log_fault = replace(journal, "fault", print_fault)
+handle_loop_error = replace(uvloop.Loop, "call_exception_handler", print_loop_error)
+warnings.filterwarnings("ignore", "DynamicImporter.exec_module", ImportWarning)
+# sdnotify drops its socket unclosed when nobody listens.
+warnings.filterwarnings("ignore", category=ResourceWarning, module="sdnotify")
+# The runners of the direct launcher outlive the hub by design.
+warnings.filterwarnings("ignore", r"subprocess \d+ is still running", ResourceWarning)
 for name, arguments in json.loads(os.environ.pop("TEST_HUB_FAILPOINTS")).items():
     find(FAILPOINTS, name)(**arguments)
 sys.exit(main())

@@ -33,7 +33,7 @@ def hub(module_hub):
         path.unlink(missing_ok=True)
     hub.work.mkdir(exist_ok=True)
     hub.configure()
-    assert "internal error" not in hub.stderr(), hub.stderr()
+    hub.check_stderr()
 
 
 @pytest.fixture
