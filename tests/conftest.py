@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.hub import Hub
 
+pytest_plugins = ["tests.support.leaks"]
+
 # A shell starts a background job with SIGINT ignored, and the clients would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -1,11 +1,17 @@
+from contextlib import ExitStack
+
 import pytest
 
 from tests.cli.running import Running
 
 
 @pytest.fixture
-def spawn():
-    """Starts `acpmuxctl` in a hub's surroundings, and does not wait for it."""
+def spawn(make_hub):
+    """Starts `acpmuxctl` in a hub's surroundings, and does not wait for it.
+
+    A client that the end of its input does not end fails the test. `make_hub` is named so that
+    the hubs are still there at that time.
+    """
     started = []
 
     def start(hub, *args, **options):
@@ -13,8 +19,11 @@ def spawn():
         return started[-1]
 
     yield start
-    for running in started:
-        running.close()
+    with ExitStack() as stack:
+        for running in started:
+            stack.callback(running.close)
+        for running in started:
+            running.finish()
 
 
 @pytest.fixture

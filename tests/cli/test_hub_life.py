@@ -97,6 +97,7 @@ def test_waiting_commands_leave_a_stopped_hub_alone_and_go_on_with_the_next(hub,
     assert (output.finish(), output.out) == (0, "one\ntwo\n")
     seqs = [record["seq"] for record in tail.until("turn_result").frames()]
     assert seqs == list(range(1, len(seqs) + 1))
+    tail.close()
 
 
 def test_a_client_inside_a_chat_waits_and_never_starts_a_hub(hub, spawn):

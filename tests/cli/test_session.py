@@ -119,7 +119,7 @@ def test_tail_shows_a_quiet_turn_as_one_dim_line_and_another_in_full(hub, chat, 
         hub.wire.prompt(chat, f"demo:later 0.05 {text}")
         live.until(text)
         hub.until(chat, "background_turn", nth, state="ended")
-    live.until("One\nTwo")
+    live.until("One\nTwo").close()
     history = spawn(hub, "session", "tail", chat, columns=100)
     assert history.finish() == 0
     for shown in (live.out, history.out):

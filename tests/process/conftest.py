@@ -37,3 +37,4 @@ async def rig(launcher, tmp_path, reap_runners):
     yield rig
     await rig.clean_up()
     assert errors == []
+    rig.check_for_orphans()

@@ -9,10 +9,13 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from acpmuxd.process.job import Job, Spec, boot_id, shell_argv
 from acpmuxd.process.job_folder import read_lock
 from acpmuxd.process.supervisor import Supervisor
 from acpmuxd.process.task_output import read_output
+from tests.support.hub import wait_until_gone
 
 ROOT = Path(__file__).parents[2]
 ENV = {"PATH": "/usr/bin:/bin"}
@@ -55,6 +58,16 @@ class Rig:
         await self.until(lambda: len(self.exits) == len(self.specs))
         self.close()
         os.close(self._gate)
+
+    def check_for_orphans(self):
+        """Once every job has settled, fails if a process still runs in the jobs' folder."""
+        for process in psutil.process_iter(["cwd"]):
+            if Path(process.info["cwd"] or "/").is_relative_to(self.home):
+                try:
+                    wait_until_gone(process.pid)
+                finally:
+                    with suppress(psutil.NoSuchProcess):
+                        process.kill()
 
     def started(self, job, pid):
         self.pids[job] = pid

@@ -18,6 +18,7 @@ from tests.support.wire import PATIENCE, Wire
 
 SUPPORT = Path(__file__).parent
 CLIENT = [sys.executable, "-m", "acpmuxctl"]
+OPEN_HUBS = set()
 
 _WARNING = re.compile(r"\wWarning: |Exception ignored|Task was destroyed|never retrieved")
 
@@ -31,11 +32,17 @@ def eventually(check, what="it"):
     return value
 
 
+def describe(pid):
+    with suppress(psutil.Error):
+        return f"process {pid} {psutil.Process(pid).cmdline()}"
+    return f"process {pid}"
+
+
 def wait_until_gone(pid):
     with suppress(ProcessLookupError):
         pidfd = os.pidfd_open(pid)
         try:
-            assert select.select([pidfd], [], [], PATIENCE)[0], f"process {pid} lives on"
+            assert select.select([pidfd], [], [], PATIENCE)[0], f"{describe(pid)} lives on"
         finally:
             os.close(pidfd)
 
@@ -67,6 +74,7 @@ class Hub:
         """From the next start on, only `fire` fires these, however slow the test is."""
         self._wires, self._own_wire = [], None
         self.configure()
+        OPEN_HUBS.add(self)
 
     def configure(self, tables="", **settings):
         """Rewrites config.toml, which the hub reads when a chat is made or a client greets it."""
@@ -116,18 +124,28 @@ class Hub:
         return self.start(failpoint, **arguments)
 
     def close(self):
-        """Ends every process that belongs to this home, and fails if the hub reported a bug."""
+        """Ends every process that belongs to this home, and fails on a leak, bug or warning."""
+        OPEN_HUBS.discard(self)
         for wire in self._wires:
             wire.close()
-        if self.process:
-            self.kill()
-        end_processes_of(self.root)
+        try:
+            self.check_for_orphans()
+        finally:
+            if self.process:
+                self.kill()
+            end_processes_of(self.root)
         self.check_stderr()
 
     def check_stderr(self):
         printed = self.stderr()
         assert self.faults_expected or "internal error" not in printed, printed
         assert not _WARNING.search(printed), printed
+
+    def check_for_orphans(self):
+        """Fails if a job's process outlives its runner, which only a running hub can prevent."""
+        if self.process and self.process.poll() is None:
+            for process in filter(_is_orphan_of_a_job, _processes_of(self.root)):
+                wait_until_gone(process.pid)
 
     def connect(self, as_chat=None, origin=None):
         """As the person, or with a chat's token, or through a bridge of some origin."""
@@ -267,8 +285,22 @@ class Hub:
         return done
 
 
-def end_processes_of(root):
-    """Kills each process whose arguments or environment name a path under `root`."""
+def _is_orphan_of_a_job(process):
+    """True if the process has a job's variables, and belongs to no runner, hub or test."""
+    with suppress(psutil.Error):
+        return bool({"ACPMUX_TASK_ID", "ACPMUX_SESSION_ID"} & set(process.environ())) and not any(
+            each.pid == os.getpid() or re.search(r"/run_job\.py |acpmuxd --daemon", _line(each))
+            for each in (process, *process.parents())
+        )
+    return False
+
+
+def _line(process):
+    return " ".join(process.cmdline())
+
+
+def _processes_of(root):
+    """Each process whose arguments or environment name a path under `root`."""
 
     def belongs(process):
         with suppress(psutil.Error):
@@ -276,7 +308,11 @@ def end_processes_of(root):
             return process.pid != os.getpid() and any(f"{root}/" in word for word in words)
         return False
 
-    while found := [process for process in psutil.process_iter() if belongs(process)]:
+    return [process for process in psutil.process_iter() if belongs(process)]
+
+
+def end_processes_of(root):
+    while found := _processes_of(root):
         for process in found:
             with suppress(psutil.Error):
                 process.kill()
