@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from acpmuxd.agents.harnesses import BUILT_IN, Harness, Kind, Program
-from acpmuxd.core.errors import Refusal
-from acpmuxd.core.spelling import nearest
-from acpmuxd.core.words import Policy
+from acpmuxd.common.errors import Refusal
+from acpmuxd.common.text import suggest_names
+from acpmuxd.common.types import Policy
 from acpmuxd.protocol.base import ChatName, Environment, Label, OsString
 
 Launcher = Literal["auto", "systemd", "direct"]
@@ -144,7 +144,7 @@ class Config:
 
 
 def _choose(given: str, choices: Iterable[str]) -> str:
-    near = nearest(given, choices)
+    near = suggest_names(given, choices)
     return f"Did you mean {near[0]}?" if near else f"Choose from: {', '.join(choices)}."
 
 

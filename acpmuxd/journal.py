@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from logging_journald import JournaldTransport
 
-from acpmuxd.core.text import one_line, printable
+from acpmuxd.common.text import one_line, printable
 
 _log = logging.getLogger("acpmuxd")
 _transport: JournaldTransport | None = None

@@ -10,9 +10,10 @@ import sys
 from contextlib import suppress
 from typing import NoReturn
 
-from acpmuxd import __version__, home, paths
-from acpmuxd.core.errors import Refusal
-from acpmuxd.standard_streams import fill_closed_streams
+from acpmuxd import __version__, instance_lock
+from acpmuxd.common import paths
+from acpmuxd.common.errors import Refusal
+from acpmuxd.common.fds import fill_closed_streams
 
 LOG_BYTES = 4 * 2**20
 
@@ -34,7 +35,7 @@ def main() -> int:
     daemon = build_parser().parse_args().daemon
     gc.disable()
     os.umask(0o077)
-    passed = home.passed_socket()
+    passed = instance_lock.passed_socket()
     socket_path = passed.getsockname() if passed else paths.socket_path()
     try:
         _run(passed, socket_path, daemon)
@@ -43,7 +44,7 @@ def main() -> int:
             _refuse_clients(passed, refusal)
         if not daemon:
             print(f"acpmuxd: {refusal.message}\n{refusal.hint}", file=sys.stderr)
-        elif refusal.reason == "hub.already_running" and home.is_listening(socket_path):
+        elif refusal.reason == "hub.already_running" and instance_lock.is_listening(socket_path):
             return 0
         else:
             data = {"reason": refusal.reason, "hint": refusal.hint}
@@ -53,20 +54,22 @@ def main() -> int:
 
 def _run(passed: socket.socket | None, socket_path: str, daemon: bool) -> NoReturn:
     state_dir, config_file = paths.state_dir(), paths.config_file()
-    home.require_process_tracking()
-    lock = (home.take_over_state_dir if passed else home.lock_state_dir)(state_dir, socket_path)
+    instance_lock.require_process_tracking()
+    lock = (instance_lock.take_over_state_dir if passed else instance_lock.lock_state_dir)(
+        state_dir, socket_path
+    )
 
     import logging
 
     import uvloop
 
     from acpmuxd import journal
-    from acpmuxd.hub.environment import Home
-    from acpmuxd.server.service import serve
+    from acpmuxd.hub.places import Home
+    from acpmuxd.service import serve
     from acpmuxd.store.database import Database
 
     database = Database(state_dir)
-    listener = passed or home.bind(socket_path)
+    listener = passed or instance_lock.bind(socket_path)
     # Held open so that the inode's number is not reused, should systemd replace the socket.
     bound = None if passed else os.open(socket_path, os.O_PATH)
     run_by_systemd = os.environ.get("SYSTEMD_EXEC_PID") == str(os.getpid())
@@ -93,7 +96,7 @@ def _run(passed: socket.socket | None, socket_path: str, daemon: bool) -> NoRetu
         )
     else:
         journal.open_journal(logging.StreamHandler())
-    home.sign(lock)
+    instance_lock.sign(lock)
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
@@ -116,7 +119,7 @@ def _refuse_clients(listener: socket.socket, refusal: Refusal) -> NoReturn:
     import logging
 
     from acpmuxd import journal
-    from acpmuxd.server.service import refuse_all
+    from acpmuxd.service import refuse_all
 
     journal.open_journal(logging.StreamHandler())
     journal.event("hub", refusal.message, warning=True, state="refusing", reason=refusal.reason)

@@ -2,7 +2,7 @@
 
 import re
 
-from acpmuxd.core.events import Failure, FailureKind
+from acpmuxd.core.agent.events import Failure, FailureKind
 
 MAX_MESSAGE_CHARACTERS = 2000
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from acpmuxd.agents import project_files
 from acpmuxd.agents.harnesses import Harness
-from acpmuxd.agents.loose import at, list_at
 from acpmuxd.agents.translator import Launch, Setup
 from acpmuxd.agents.trust import shares_trust
-from acpmuxd.core.errors import Refusal
-from acpmuxd.core.frames import Json
+from acpmuxd.common.errors import Refusal
+from acpmuxd.common.json_access import at, list_at
+from acpmuxd.common.types import Json
 
 TRUST_VARIABLE = "GEMINI_CLI_TRUST_WORKSPACE"
 

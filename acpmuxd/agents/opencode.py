@@ -6,13 +6,13 @@ from pathlib import Path
 
 from acpmuxd.agents import project_files
 from acpmuxd.agents.harnesses import Harness
-from acpmuxd.agents.loose import objects_at
 from acpmuxd.agents.own_tools import OWN_TOOLS
 from acpmuxd.agents.repositories import folders_up_to_top
 from acpmuxd.agents.translator import OWN_MCP_SERVER, Launch, Setup
 from acpmuxd.agents.trust import shares_trust
-from acpmuxd.core.errors import Refusal
-from acpmuxd.core.frames import Json
+from acpmuxd.common.errors import Refusal
+from acpmuxd.common.json_access import objects_at
+from acpmuxd.common.types import Json
 
 CONFIG, PERMISSION = "OPENCODE_CONFIG_CONTENT", "OPENCODE_PERMISSION"
 NO_PROJECT = "OPENCODE_DISABLE_PROJECT_CONFIG"

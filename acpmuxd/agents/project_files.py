@@ -6,7 +6,7 @@ from pathlib import Path
 
 from acpmuxd.agents.repositories import folders_up_to_top, repository_of
 from acpmuxd.agents.translator import Setup
-from acpmuxd.core.errors import Refusal
+from acpmuxd.common.errors import Refusal
 
 
 def home(env: dict[str, str]) -> Path:

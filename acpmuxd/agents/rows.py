@@ -1,6 +1,6 @@
 """The parts of a tool call's row."""
 
-from acpmuxd.core.frames import Json
+from acpmuxd.common.types import Json
 
 TITLE_CHARACTERS = 120
 

@@ -1,8 +1,8 @@
 """Text in place of a content block that an agent cannot take."""
 
-from acpmuxd.agents.loose import text_at
-from acpmuxd.core.events import AgentEvent, Remark
-from acpmuxd.core.frames import Json
+from acpmuxd.common.json_access import text_at
+from acpmuxd.common.types import Json
+from acpmuxd.core.agent.events import AgentEvent, Remark
 
 
 def as_text(block: Json, events: list[AgentEvent]) -> Json:

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from acpmuxd.core.events import AgentEvent, Failure
-from acpmuxd.core.frames import Json
-from acpmuxd.core.orders import Order
+from acpmuxd.common.types import Json
+from acpmuxd.core.agent.commands import Command
+from acpmuxd.core.agent.events import AgentEvent, Failure
 
 OWN_MCP_SERVER = "acpmux"
 
@@ -99,5 +99,5 @@ class Translator(ABC, Generic[State]):
         """
 
     @abstractmethod
-    def carry_out(self, order: Order) -> None:
+    def carry_out(self, order: Command) -> None:
         """Called only after `Ready`, or to answer a permission request."""

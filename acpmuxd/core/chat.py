@@ -2,18 +2,27 @@
 
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from acpmuxd.core.events import FailureKind, Trigger
-from acpmuxd.core.frames import Json
-from acpmuxd.core.policy import PLAN, is_wider, narrower
-from acpmuxd.core.words import Policy
+from acpmuxd.common.types import Json, Policy
+from acpmuxd.core.access.policy import PLAN, is_wider, narrower
+from acpmuxd.core.agent.events import FailureKind, Trigger
 
 REPLY_CHARACTERS = 2000
 
 TimerName = Literal[
     "retry", "restart", "startup", "cancel", "cap", "idle", "silence", "unclaimed", "mode"
 ]
+
+
+class ChatRef(NamedTuple):
+    """A chat's identity, which can be looked up without loading its state."""
+
+    key: int
+    """The number under which its rows are stored."""
+    id: str
+    name: str
+    parent: str | None
 
 
 @dataclass(slots=True, frozen=True)
@@ -122,7 +131,7 @@ class Turn:
 
 
 @dataclass(slots=True)
-class Bracket:
+class BackgroundTurn:
     """A background turn."""
 
     id: str
@@ -148,7 +157,7 @@ class FromGate:
 
 
 @dataclass(slots=True, frozen=True)
-class Ask:
+class PermissionRequest:
     """A permission request or question that waits for the person."""
 
     id: str
@@ -166,7 +175,7 @@ class Ask:
 
 
 @dataclass(slots=True, frozen=True)
-class Verdict:
+class GateDecision:
     """Good for one use, and for this subject only."""
 
     subject: str
@@ -175,7 +184,7 @@ class Verdict:
 
 
 @dataclass(slots=True)
-class Trouble:
+class FailureStreak:
     """A run of failures with no good turn between them."""
 
     kind: FailureKind
@@ -245,13 +254,13 @@ class Chat:
     running_tasks: int = 0
     agent: Asleep | Starting | Live | Stopping = field(default_factory=Asleep)
     turn: Turn | None = None
-    bracket: Bracket | None = None
-    asks: dict[str, Ask] = field(default_factory=dict)
+    background_turn: BackgroundTurn | None = None
+    requests: dict[str, PermissionRequest] = field(default_factory=dict)
     unclaimed: list[str] = field(default_factory=list)
     """Keys of the hub's own requests whose askers have not been back since it restarted."""
-    verdicts: dict[str, Verdict] = field(default_factory=dict)
+    gate_decisions: dict[str, GateDecision] = field(default_factory=dict)
     timers: dict[TimerName, Timer] = field(default_factory=dict)
-    trouble: Trouble | None = None
+    failure_streak: FailureStreak | None = None
     alerts: dict[Literal["failed", "context_lost"], Alert] = field(default_factory=dict)
     held_since: int | None = None
     """When the person was told that messages wait for them to free them."""
@@ -263,6 +272,12 @@ class Chat:
     last_turn: Json | None = None
     last_reply: tuple[str, int, int] | None = None
     """The turn that `last_message` is the reply of, and the seqs that its records lie between."""
+
+    @property
+    def is_idle(self) -> bool:
+        """True if the agent is live and has no turn, request or work of its own."""
+        is_busy = self.turn or self.background_turn or self.requests
+        return isinstance(self.agent, Live) and not (is_busy or self.agent.has_own_work)
 
     @property
     def is_finished_run(self) -> bool:

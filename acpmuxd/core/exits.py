@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from acpmuxd.core.text import as_last_seen, one_line, printable
+from acpmuxd.common.text import as_last_seen, one_line, printable
 
 ExitReason = Literal[
     "signal", "timeout", "oom", "stopped", "start_failed", "runner_died", "reboot", "logout"

@@ -4,7 +4,7 @@ import json
 from hashlib import blake2b
 from typing import NamedTuple
 
-from acpmuxd.core.errors import Refusal
+from acpmuxd.common.errors import Refusal
 
 
 class RequestKey(NamedTuple):

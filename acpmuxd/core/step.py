@@ -8,16 +8,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from acpmuxd.core.call_paths import FileSystem
+from acpmuxd.common.errors import Refusal
+from acpmuxd.common.types import Hold, Json
+from acpmuxd.core.access.call_paths import FileSystem
+from acpmuxd.core.access.redact import OwnSecrets, redacted
+from acpmuxd.core.agent.commands import Command
+from acpmuxd.core.agent.events import Configured
 from acpmuxd.core.chat import Chat, Timer, TimerName
-from acpmuxd.core.errors import Refusal
-from acpmuxd.core.events import Configured
-from acpmuxd.core.frames import Json
-from acpmuxd.core.orders import Order
-from acpmuxd.core.prompts import Done, Prompt, Rank, State, Waiting
-from acpmuxd.core.queue import Queue
-from acpmuxd.core.scrub import OwnSecrets, scrubbed
-from acpmuxd.core.words import Hold
+from acpmuxd.core.queue.order import Queue
+from acpmuxd.core.queue.prompts import Done, Prompt, Rank, State, Waiting
 
 Direction = Literal["in", "out", "mux"]
 Entry = tuple[int, Direction, str, str | None, Json]
@@ -34,13 +33,23 @@ class StopAgent:
     job_id: str
 
 
+AnyCommand = Command | StartAgent | StopAgent
+
+
+class Outgoing(NamedTuple):
+    """A message for another chat, which that chat accepts in a step of its own."""
+
+    to: str
+    prompt: Prompt
+
+
 class Ping(NamedTuple):
     event: str
     text: str
 
 
 @dataclass(slots=True, frozen=True)
-class Surroundings:
+class StepContext:
     new_id: Callable[[], str]
     auto_digest_at: int
     idle_agent_secs: float
@@ -59,21 +68,21 @@ class Step:
     chat: Chat
     queue: Queue
     now: int
-    around: Surroundings
+    context: StepContext
     records: list[Entry] = field(default_factory=list)
     streamed: int = 0
     """How many of the records are the agent's updates."""
-    touched: dict[str, Prompt] = field(default_factory=dict)
-    told: dict[str, Refusal] = field(default_factory=dict)
+    changed_prompts: dict[str, Prompt] = field(default_factory=dict)
+    sender_errors: dict[str, Refusal] = field(default_factory=dict)
     """Errors for the senders of prompts that stay in the queue."""
-    orders: list[Order | StartAgent | StopAgent] = field(default_factory=list)
+    commands: list[AnyCommand] = field(default_factory=list)
     configured: list[Configured] = field(default_factory=list)
     """The agent's answers to changes of model or mode, for whoever asked."""
     pings: list[Ping] = field(default_factory=list)
-    for_parent: list[str] = field(default_factory=list)
+    outbox: list[Outgoing] = field(default_factory=list)
 
     def record(self, kind: str, msg: Json, direction: Direction = "mux") -> int:
-        own = self.chat.bracket or self.chat.turn
+        own = self.chat.background_turn or self.chat.turn
         return self.record_in(own.id if own else None, kind, msg, direction)
 
     def record_in(
@@ -84,12 +93,12 @@ class Step:
         self.records.append((self.chat.last_seq, direction, kind, turn_id, msg))
         return self.chat.last_seq
 
-    def scrubbed(self, frame: Json) -> Json:
-        return scrubbed(frame, self.around.own_secrets())
+    def redacted(self, frame: Json) -> Json:
+        return redacted(frame, self.context.own_secrets())
 
     def place(self, prompt: Prompt, state: State, rank: Rank | None = None) -> None:
         self.queue.place(prompt, state, rank)
-        self.touched[prompt.id] = prompt
+        self.changed_prompts[prompt.id] = prompt
 
     def answer(self, prompt: Prompt, done: Done) -> None:
         """The messages that it stands for get the same answer."""
@@ -107,7 +116,7 @@ class Step:
                 self.place(part, joined)
 
     def parts_of(self, prompt: Prompt) -> list[Prompt]:
-        return [self.queue.live[part] for part in prompt.parts]
+        return [self.queue.unanswered[part] for part in prompt.parts]
 
     def messages_in(self, prompt: Prompt) -> list[Prompt]:
         """A digest's parts, or else the prompt itself."""

@@ -1,13 +1,17 @@
-"""A task as clients see it, and the notice of its end."""
+"""A background task: its limits, how it ended, its form on the wire, and the notice of its end."""
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
 
-from acpmuxd.core.exits import LOGOUT, Exit
-from acpmuxd.core.frames import Json
-from acpmuxd.core.prompts import HUB, HUB_NAME, NOTICE_PREFIX, Prompt, text_content
-from acpmuxd.core.text import as_last_seen, count, one_line, printable
-from acpmuxd.core.words import TaskState, TaskStatus
+from acpmuxd.common.errors import Refusal
+from acpmuxd.common.text import as_last_seen, count, one_line
+from acpmuxd.common.types import Json, Notify, TaskState, TaskStatus
+from acpmuxd.core.chat import Chat
+from acpmuxd.core.exits import LOGOUT, Exit, ExitReason
+from acpmuxd.core.queue.prompts import HUB, HUB_NAME, NOTICE_PREFIX, Prompt, text_content
+from acpmuxd.core.step import Step
 
 MAX_RUNNING_PER_CHAT = 256
 MAX_RUNNING = 2000
@@ -20,52 +24,146 @@ TAIL_BYTES = 4096
 TAIL_WINDOW = 64 * 1024
 """How much raw output is cleaned to find those lines."""
 
+_STATES: dict[ExitReason | None, TaskState] = {
+    None: "exited",
+    "start_failed": "exited",
+    "signal": "killed",
+    "timeout": "killed",
+    "oom": "killed",
+    "stopped": "stopped",
+    "runner_died": "lost",
+    "reboot": "lost",
+    "logout": "lost",
+}
 
-def _label(task: Json) -> str:
-    described = one_line(task["description"] or "", LABEL_CHARACTERS)
-    return described or one_line(task["command"], LABEL_CHARACTERS)
+
+@dataclass(slots=True, frozen=True)
+class TaskEnd:
+    state: TaskState
+    exit_code: int | None
+    signal: int | None
+    reason: ExitReason | None
+    detail: str | None
+    """A sentence on what the task's summary leaves out."""
+    at: int
+
+    @classmethod
+    def of(cls, exit: Exit) -> Self:
+        state = _STATES[exit.reason]
+        reason = None if state == "stopped" else exit.reason
+        return cls(state, exit.code, exit.signal, reason, _explanation(exit), exit.ended_at)
 
 
-def running(task: Json) -> Json:
-    """Adds the rest to the fields that are known at the start."""
-    command = task["command"]
+@dataclass(slots=True, frozen=True)
+class Task:
+    id: str
+    chat_id: str | None
+    command: str
+    cwd: str
+    description: str | None
+    notify: Notify
+    unit: str | None
+    started_at: int
+    pid: int | None = None
+    total_bytes: int = 0
+    kept_from_byte: int = 0
+    """With `pid` and `total_bytes`, this is stored only once the task has ended."""
+    end: TaskEnd | None = None
+
+    @property
+    def state(self) -> TaskState:
+        return self.end.state if self.end else "running"
+
+    @property
+    def status(self) -> TaskStatus:
+        if self.end is None:
+            return "running"
+        return "ok" if (self.end.state, self.end.exit_code) == ("exited", 0) else "failed"
+
+    @property
+    def summary(self) -> str:
+        described = one_line(self.description or "", LABEL_CHARACTERS)
+        label = described or one_line(self.command, LABEL_CHARACTERS)
+        match self.end:
+            case TaskEnd(state="exited", exit_code=code):
+                return f"Background command finished: {label} (exit {code})"
+            case TaskEnd(state="killed", reason=reason, signal=signal):
+                causes = {"timeout": "timed out", "oom": "out of memory"}
+                cause = causes.get(reason or "", f"signal {signal}")
+                return f"Background command killed: {label} ({cause})"
+        return f"Background command {self.state}: {label}"
+
+    def to_json(self) -> Json:
+        """Returns the task as clients get it, which is also how it is stored."""
+        end = self.end
+        return {
+            "id": self.id,
+            "sessionId": self.chat_id,
+            "command": self.command,
+            "cwd": self.cwd,
+            "description": self.description,
+            "notify": self.notify,
+            "unit": self.unit,
+            "startedAt": self.started_at,
+            "state": self.state,
+            "exitCode": end and end.exit_code,
+            "signal": end and end.signal,
+            "reason": end and end.reason,
+            "detail": end and end.detail,
+            "pid": self.pid,
+            "endedAt": end and end.at,
+            "totalBytes": self.total_bytes,
+            "keptFromByte": self.kept_from_byte,
+            "summary": self.summary,
+            "status": self.status,
+        }
+
+    @classmethod
+    def from_json(cls, task: Json) -> Self:
+        end = None
+        if task["state"] != "running":
+            end_fields = ("state", "exitCode", "signal", "reason", "detail", "endedAt")
+            end = TaskEnd(*(task[name] for name in end_fields))
+        return cls(
+            id=task["id"],
+            chat_id=task["sessionId"],
+            command=task["command"],
+            cwd=task["cwd"],
+            description=task["description"],
+            notify=task["notify"],
+            unit=task["unit"],
+            started_at=task["startedAt"],
+            pid=task["pid"],
+            total_bytes=task["totalBytes"],
+            kept_from_byte=task["keptFromByte"],
+            end=end,
+        )
+
+
+def listed_command(command: str) -> str:
+    """Returns a command as a task shows it: cut to its limit, and with no raw bytes."""
     if len(command) > COMMAND_CHARACTERS:
         command = command[: COMMAND_CHARACTERS - 1] + "…"
-    return task | {
-        "command": command.encode(errors="surrogateescape").decode(errors="replace"),
-        "cwd": task["cwd"].encode(errors="replace").decode(),
-        "state": "running",
-        "exitCode": None,
-        "signal": None,
-        "reason": None,
-        "detail": None,
-        "pid": None,
-        "endedAt": None,
-        "totalBytes": 0,
-        "keptFromByte": 0,
-        "summary": f"Background command running: {_label(task)}",
-        "status": "running",
-    }
+    return command.encode(errors="surrogateescape").decode(errors="replace")
 
 
-def _ending(exit: Exit) -> tuple[TaskState, str, str]:
-    match exit.reason:
-        case None | "start_failed":
-            return "exited", "finished", f" (exit {exit.code})"
-        case "signal":
-            return "killed", "killed", f" (signal {exit.signal})"
-        case "timeout":
-            return "killed", "killed", " (timed out)"
-        case "oom":
-            return "killed", "killed", " (out of memory)"
-        case "stopped":
-            return "stopped", "stopped", ""
-        case "runner_died" | "reboot" | "logout":
-            return "lost", "lost", ""
+def check_room(running_in_chat: int, running_in_hub: int) -> None:
+    if running_in_chat >= MAX_RUNNING_PER_CHAT or running_in_hub >= MAX_RUNNING:
+        raise Refusal(
+            "limit.too_many_tasks",
+            f"at most {MAX_RUNNING_PER_CHAT} tasks run at once in a chat, "
+            f"and {MAX_RUNNING:,} in a hub",
+            "Wait for some to end, or find some to stop with: acpmuxctl bg list",
+        )
+
+
+def record_change(step: Step, task: Task) -> None:
+    """Records the start or the end of one of the chat's tasks."""
+    step.chat.running_tasks += -1 if task.end else 1
+    step.record_in(None, "task_update", task.to_json())
 
 
 def _explanation(exit: Exit) -> str | None:
-    """A sentence on what the summary leaves out."""
     detail = one_line(exit.detail, 500)
     match exit.reason:
         case "start_failed":
@@ -89,23 +187,9 @@ def _explanation(exit: Exit) -> str | None:
     return None
 
 
-def ended(task: Json, exit: Exit) -> Json:
-    state, verb, detail = _ending(exit)
-    return task | {
-        "state": state,
-        "exitCode": exit.code,
-        "signal": exit.signal,
-        "reason": None if state == "stopped" else exit.reason,
-        "detail": _explanation(exit),
-        "endedAt": exit.ended_at,
-        "summary": f"Background command {verb}: {_label(task)}{detail}",
-        "status": "ok" if state == "exited" and exit.code == 0 else "failed",
-    }
-
-
-def owes_notice(task: Json) -> bool:
-    wanted = task["notify"] is True or (task["notify"] == "failure" and task["status"] != "ok")
-    return wanted and task["sessionId"] is not None
+def owes_notice(task: Task, chat: Chat) -> bool:
+    is_wanted = task.notify is True or (task.notify == "failure" and task.status != "ok")
+    return is_wanted and not chat.is_finished_run
 
 
 def summarise_list(statuses: Iterable[str]) -> tuple[str, TaskStatus]:
@@ -129,23 +213,22 @@ def last_lines(output: bytes) -> str:
     return "\n".join(lines)
 
 
-def notice(task: Json, turn_id: str, output: bytes) -> Prompt:
-    lines = [
-        task["summary"],
-        f"Task id: {task['id']}",
-        f"Command: {one_line(task['command'], 500)}",
-    ]
-    if task["reason"] == "start_failed":
-        lines.append(f"It could not start: {one_line(task['detail'] or '', 500)}")
-    elif task["detail"]:
-        lines.append(task["detail"])
-    elif task["state"] == "lost":
-        cause = "the host rebooted" if task["reason"] == "reboot" else "its runner was killed"
+def notice(task: Task, turn_id: str, output: bytes) -> Prompt:
+    """Returns the message that tells an ended task's chat. Its id is the same for every try."""
+    assert task.end is not None
+    end = task.end
+    lines = [task.summary, f"Task id: {task.id}", f"Command: {one_line(task.command, 500)}"]
+    if end.reason == "start_failed":
+        lines.append(f"It could not start: {one_line(end.detail or '', 500)}")
+    elif end.detail:
+        lines.append(end.detail)
+    elif end.state == "lost":
+        cause = "the host rebooted" if end.reason == "reboot" else "its runner was killed"
         lines.append(f"How it ended is unknown: {cause}.")
     tail = last_lines(output)
     lines.append(f"Last lines of output (bg_output has more):\n{tail}" if tail else "No output.")
     return Prompt(
-        id=NOTICE_PREFIX + task["id"],
+        id=NOTICE_PREFIX + task.id,
         turn_id=turn_id,
         sender=HUB,
         content=text_content("\n".join(lines)),
@@ -153,14 +236,8 @@ def notice(task: Json, turn_id: str, output: bytes) -> Prompt:
         provenance={
             "kind": "notice",
             "from": HUB_NAME,
-            "title": task["summary"],
-            "taskId": task["id"],
-            "status": task["status"],
+            "title": task.summary,
+            "taskId": task.id,
+            "status": task.status,
         },
     )
-
-
-def word_of_child(prompt_id: str, turn_id: str, child_name: str, what: str) -> Prompt:
-    text = printable(f"The agent of your child chat {child_name} {what}")
-    provenance = {"kind": "notice", "from": HUB_NAME, "title": one_line(text, 160)}
-    return Prompt(prompt_id, turn_id, HUB, text_content(text), "child_died", provenance=provenance)

@@ -1,1 +1,1 @@
-"""Feeds the rules, commits what they decide, and publishes it."""
+"""The running hub: services for the server, over an engine that stores and acts on each step."""

@@ -1,25 +1,36 @@
-"""The hub's parts, wired together, and its start from whatever the last hub left."""
+"""The hub's parts, wired together, and its recovery from whatever the last hub left."""
 
 import asyncio
-from functools import partial
 
 from acpmuxd.config import Config
-from acpmuxd.core import lifecycle
-from acpmuxd.hub import clock, trail
-from acpmuxd.hub.agents import Agents
-from acpmuxd.hub.audience import Audience
-from acpmuxd.hub.chats import Chats
-from acpmuxd.hub.directory import Directory
-from acpmuxd.hub.environment import Home
-from acpmuxd.hub.jobs import Jobs
-from acpmuxd.hub.notices import Notices
-from acpmuxd.hub.pings import Pings
-from acpmuxd.hub.purger import Purger
-from acpmuxd.hub.task_places import TaskPlaces
-from acpmuxd.hub.tasks import Tasks
-from acpmuxd.hub.timers import Timers
-from acpmuxd.hub.trash import Trash
-from acpmuxd.hub.writer import Writer
+from acpmuxd.hub.engine.admission import Admission
+from acpmuxd.hub.engine.chat_registry import ChatRegistry
+from acpmuxd.hub.engine.pubsub import PubSub
+from acpmuxd.hub.engine.purger import Purger
+from acpmuxd.hub.engine.steps import Steps
+from acpmuxd.hub.engine.timers import Timers
+from acpmuxd.hub.engine.transactions import Transactions
+from acpmuxd.hub.engine.trash import Trash
+from acpmuxd.hub.jobs.agent_output import AgentOutput
+from acpmuxd.hub.jobs.agents import Agents
+from acpmuxd.hub.jobs.job_registry import JobRegistry
+from acpmuxd.hub.jobs.notices import Notices
+from acpmuxd.hub.jobs.task_runner import TaskRunner
+from acpmuxd.hub.places import Home
+from acpmuxd.hub.services import Services
+from acpmuxd.hub.services.callers import CallerService
+from acpmuxd.hub.services.chat_changes import ChatChanges
+from acpmuxd.hub.services.chats import ChatService
+from acpmuxd.hub.services.host import HostService
+from acpmuxd.hub.services.inbox import InboxService
+from acpmuxd.hub.services.messages import MessageService
+from acpmuxd.hub.services.permissions import PermissionService
+from acpmuxd.hub.services.queries import QueryService
+from acpmuxd.hub.services.records import RecordService
+from acpmuxd.hub.services.settings import SettingsService
+from acpmuxd.hub.services.tasks import TaskService
+from acpmuxd.hub.sinks import audit_log
+from acpmuxd.hub.sinks.notify_command import NotifyCommand
 from acpmuxd.store.database import Database
 
 FIRST_SWEEP_SECS = 1
@@ -27,84 +38,73 @@ SWEEP_SECS = 86_400
 
 
 class Hub:
-    def __init__(self, home: Home, database: Database) -> None:
-        self.home = home
-        self.database = database
-        self.started_at = clock.now()
-        self.stopping = asyncio.Event()
-        self._pauses = {"recovery"}
-        self.config = config = Config(home.config_file)
-        self.writer = writer = Writer(database)
-        self.audience = Audience()
-        self.places = places = TaskPlaces(home.state_dir)
-        self.chats = chats = Chats(database, writer, config, self.audience, home.private_paths)
-        self.jobs = jobs = Jobs(
-            database, writer, home, config.values.launcher, partial(self._pause, "shutdown")
-        )
-        self._trash = trash = Trash(database, writer, home.state_dir)
-        self.agents = Agents(database, writer, config, chats, jobs, trash, home)
-        self.notices = Notices(database, writer, chats, places)
-        self.tasks = Tasks(database, writer, chats, jobs, self.notices, trash, places, home.socket)
-        self.purger = Purger(database, writer)
-        self.directory = Directory(
-            database, writer, chats, self.tasks, self.notices, self.audience, trash, home
-        )
-        chats.driver = self.agents
-        self.timers = Timers(writer, chats)
-        self.pings = Pings(database, writer, config, home.socket)
-        chats.listeners += [part.on_stored for part in (self.audience, self.timers, self.pings)]
-        chats.listeners.append(trail.on_stored)
-        jobs.on_output = self.agents.on_output
-        jobs.settlers |= {"agent": self.agents.settle, "task": self.tasks.settle}
+    """Each part is given only earlier parts. One that must hear from those subscribes to them."""
 
-    @property
-    def live_agents(self) -> int:
-        return sum(known.job.kind == "agent" for known in self.jobs.known.values())
+    def __init__(self, home: Home, database: Database) -> None:
+        self.database = database
+        self.config = config = Config(home.config_file)
+        self.transactions = transactions = Transactions(database)
+        self.pubsub = pubsub = PubSub()
+        self.admission = admission = Admission()
+        self.registry = registry = ChatRegistry(database)
+        self.trash = trash = Trash(database, transactions, home.state_dir)
+        self.purger = purger = Purger(database, transactions)
+        self.jobs = jobs = JobRegistry(
+            database, transactions, admission, home, config.values.launcher
+        )
+        self.agents = agents = Agents(database, transactions, config, jobs, home)
+        self.steps = steps = Steps(
+            database, transactions, config, pubsub, admission, agents, home.private_paths
+        )
+        self.agent_output = AgentOutput(transactions, steps, jobs, agents, trash)
+        self.notices = notices = Notices(database, transactions, steps, home)
+        self.tasks = tasks = TaskRunner(database, transactions, steps, jobs, notices, trash, home)
+        self.timers = Timers(transactions, steps, pubsub)
+        self.notify_command = NotifyCommand(database, transactions, config, pubsub, home.socket)
+        pubsub.step_listeners.append(audit_log.log_step)
+
+        permissions = PermissionService(database, transactions, steps, pubsub, admission)
+        changes = ChatChanges(
+            database, transactions, steps, registry, pubsub, tasks, notices, trash, home
+        )
+        self.services = Services(
+            callers=CallerService(database, jobs),
+            chats=ChatService(
+                database, transactions, config, steps, registry, changes, jobs, purger, permissions
+            ),
+            host=HostService(database, transactions, config, admission, jobs, home),
+            inbox=InboxService(transactions, steps),
+            messages=MessageService(transactions, steps, pubsub),
+            permissions=permissions,
+            queries=QueryService(database, transactions, steps, registry, pubsub, jobs),
+            records=RecordService(database, transactions, steps, pubsub),
+            settings=SettingsService(transactions, steps, registry, pubsub),
+            tasks=TaskService(database, transactions, steps, jobs, tasks, permissions, home),
+        )
 
     async def open(self) -> None:
+        """Takes over the last hub's jobs, chats, pings and notices, and then lets turns start."""
         await self.jobs.supervisor.open()
-        self.jobs.pick_up()
-        self.tasks.pick_up()
-        self.pings.pick_up()
-        for ref in self.database.chats.live():
-            self.writer.persist(partial(self._resume, ref.id, restarted=True))
-        self.writer.persist(self.notices.offer_all_owed)
+        self.jobs.recover()
+        self.tasks.recover()
+        self.notify_command.recover()
+        self.steps.recover()
+        self.transactions.retry_until_committed(self.notices.offer_all_owed)
         # Only then can a chat tell whether its agent is there to take a prompt.
         await self.jobs.supervisor.caught_up()
-        self._pause("recovery", False)
-        self.writer.flush()
+        self.admission.set_blocked("recovery", False)
+        self.transactions.flush()
         asyncio.get_running_loop().call_later(FIRST_SWEEP_SECS, self._sweep)
 
-    def stop(self) -> None:
-        """Asks the service to end. No turn starts from here on."""
-        self._pause("stop", True)
-        self.stopping.set()
-
     def close(self) -> None:
-        """Agents and tasks run on, and whatever they do from here is the next hub's news."""
-        self.writer.flush()
+        """Commits, and stops watching jobs. They run on, and the next hub reads what they did."""
+        self.transactions.flush()
         self.jobs.close()
 
-    def _pause(self, cause: str, holds: bool) -> None:
-        """No turn or agent starts while any cause holds."""
-        self._pauses = self._pauses | {cause} if holds else self._pauses - {cause}
-        self.chats.paused = bool(self._pauses)
-        if not self._pauses:
-            self.writer.persist(self._resume_all)
-
-    def _resume_all(self) -> None:
-        for ref in self.database.chats.live():
-            self.writer.persist(partial(self._resume, ref.id, restarted=False))
-
-    def _resume(self, chat_id: str, restarted: bool) -> None:
-        if self.chats.find(chat_id):
-            with self.chats.step(chat_id) as step:
-                if restarted:
-                    lifecycle.hub_restarted(step)
-
     def _sweep(self) -> None:
+        """Does the daily housekeeping."""
         asyncio.get_running_loop().call_later(SWEEP_SECS, self._sweep)
-        self.writer.persist(self.tasks.remove_expired)
-        self._trash.empty()
+        self.transactions.retry_until_committed(self.tasks.remove_expired)
+        self.trash.empty()
         self.purger.resume()
         self.agents.keep_contexts()

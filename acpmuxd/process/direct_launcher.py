@@ -5,8 +5,8 @@ import os
 import subprocess
 from collections.abc import Callable
 
-from acpmuxd.core.errors import Refusal
-from acpmuxd.pidfd import pidfd_open
+from acpmuxd.common.errors import Refusal
+from acpmuxd.common.fds import pidfd_open
 from acpmuxd.process.job import Job, LaunchFailed, runner_argv
 from acpmuxd.process.job_folder import open_crash_report
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal, Self
 
-from acpmuxd.paths import is_utf8
+from acpmuxd.common.paths import is_utf8
 from acpmuxd.process.runner.layout import HEX_FOLDER, decode_fields, encode_fields
 
 _RUN_JOB = os.path.join(os.path.dirname(os.path.abspath(__file__)), "run_job.py")

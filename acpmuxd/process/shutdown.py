@@ -9,7 +9,7 @@ import os
 from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import Callable
 
-from acpmuxd.paths import runtime_dir
+from acpmuxd.common.paths import runtime_dir
 
 GRACE_SECS = 0.2
 """An init other than systemd cannot be asked, but its signal for the hub comes within this."""

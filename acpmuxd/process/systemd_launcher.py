@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 
-from acpmuxd.core.errors import Refusal
+from acpmuxd.common.errors import Refusal
 from acpmuxd.process.job import Job, LaunchFailed, runner_argv
 from acpmuxd.process.user_manager import Property, Rejected, Unreachable, UserManager, bus_path
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from acpmuxd.paths import runtime_dir
+from acpmuxd.common.paths import runtime_dir
 
 _SYSTEMD = "org.freedesktop.systemd1"
 _OUTAGE_ERRORS = tuple(

@@ -15,8 +15,8 @@ from typing import Literal, Protocol
 
 from asyncinotify import Watch
 
+from acpmuxd.common.fds import pidfd_open, pidfd_send_signal
 from acpmuxd.core.exits import Exit, ExitReason
-from acpmuxd.pidfd import pidfd_open, pidfd_send_signal
 from acpmuxd.process.file_watcher import FileWatcher
 from acpmuxd.process.job import Job, boot_id
 from acpmuxd.process.job_folder import Lock, forestall, read_crash_report, read_lock, remove_spec

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from acpmuxd.core.rights import Right
+from acpmuxd.core.access.authorization import Right
 from acpmuxd.protocol import requests as ask
 from acpmuxd.protocol.base import Model
 

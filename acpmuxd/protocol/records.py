@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from acpmuxd.core.events import Trigger
-from acpmuxd.core.words import Hold, MessageClass, Policy, TurnStatus
+from acpmuxd.common.types import Hold, MessageClass, Policy, TurnStatus
+from acpmuxd.core.agent.events import Trigger
 from acpmuxd.protocol.base import Model
 from acpmuxd.protocol.results import Object, Permission, Task, TurnError
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import Field, model_validator
 
-from acpmuxd.core.words import MessageClass, Notify, Policy, TaskState
+from acpmuxd.common.types import MessageClass, Notify, Policy, TaskState
 from acpmuxd.protocol.base import (
     AcpModel,
     ChatName,
@@ -127,6 +127,11 @@ class ContentBlock(AcpModel):
 
 
 Content = Annotated[list[ContentBlock], Field(min_length=1, max_length=1000)]
+
+
+def as_blocks(content: Content) -> list[dict[str, Any]]:
+    """Returns validated content as plain ACP blocks, which is how it is stored."""
+    return [block.model_dump(exclude_none=True) for block in content]
 
 
 class PromptOptions(Model):

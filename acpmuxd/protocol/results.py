@@ -7,10 +7,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from acpmuxd.core.errors import ClientReason, Reason
-from acpmuxd.core.events import FailureKind
-from acpmuxd.core.exits import ExitReason
-from acpmuxd.core.words import (
+from acpmuxd.common.errors import ClientReason, Reason
+from acpmuxd.common.types import (
     ChatStatus,
     Hold,
     MessageClass,
@@ -21,6 +19,8 @@ from acpmuxd.core.words import (
     TaskStatus,
     TurnStatus,
 )
+from acpmuxd.core.agent.events import FailureKind
+from acpmuxd.core.exits import ExitReason
 from acpmuxd.protocol.base import AcpModel, Model
 
 Object = dict[str, Any]

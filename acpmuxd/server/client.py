@@ -4,16 +4,14 @@ import asyncio
 from functools import partial
 from typing import Any
 
-from acpmuxd.core.errors import Refusal
-from acpmuxd.core.frames import Json, decode
-from acpmuxd.core.rights import Caller
-from acpmuxd.hub.hub import Hub
-from acpmuxd.hub.writer import as_refusal
-from acpmuxd.server import identity
+from acpmuxd.common.errors import Refusal
+from acpmuxd.common.jsonl import decode
+from acpmuxd.common.types import Json
+from acpmuxd.core.access.authorization import Caller
+from acpmuxd.hub.services import Services
 from acpmuxd.server.calls import invoke
-from acpmuxd.server.connection import Connection, frame, salvage_id
+from acpmuxd.server.connection import Connection, frame, salvage_id, umask_of
 from acpmuxd.server.handlers import (  # noqa: F401  Importing them fills the table of handlers.
-    backup,
     chats,
     hub,
     inbox,
@@ -24,8 +22,7 @@ from acpmuxd.server.handlers import (  # noqa: F401  Importing them fills the ta
     settings,
     tasks,
 )
-from acpmuxd.server.peer_umask import umask_of
-from acpmuxd.server.subscriptions import PERMISSION_PREFIX, Subscriptions
+from acpmuxd.server.subscriptions import Subscriptions
 
 MAX_OPEN_REQUESTS = 110_000
 MAX_OPEN_BYTES = 320 * 2**20
@@ -35,12 +32,12 @@ RequestId = int | str
 
 
 class Client(Connection):
-    def __init__(self, served: Hub) -> None:
+    def __init__(self, services: Services) -> None:
         super().__init__()
         self.caller = Caller("unproven")
-        self.subscriptions = Subscriptions(served, self, lambda: self.caller)
-        self._hub = served
-        self._pid = 0
+        self.subscriptions = Subscriptions(services, self, lambda: self.caller)
+        self._services = services
+        self.pid = 0
         self._requests: set[asyncio.Task[None]] = set()
         self._open_bytes = 0
         self._lost = False
@@ -49,13 +46,13 @@ class Client(Connection):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
-        if (pid := identity.owners_pid(transport.get_extra_info("socket"))) is None:
+        if (pid := self.peer_pid()) is None:
             self.transport.abort()
         else:
-            self.caller, self._pid = identity.by_kernel(self._hub, pid), pid
+            self.caller, self.pid = self._services.callers.by_process(pid), pid
 
     def umask(self) -> int:
-        return umask_of(self._pid)
+        return umask_of(self.pid)
 
     def eof_received(self) -> bool:
         self.data_received(b"\n")
@@ -65,9 +62,9 @@ class Client(Connection):
     def connection_lost(self, exc: Exception | None) -> None:
         self._lost = True
         # After the requests that came with the last bytes have had their turn to start.
-        asyncio.get_running_loop().call_soon(self._let_go)
+        asyncio.get_running_loop().call_soon(self._cancel_all)
 
-    def _let_go(self) -> None:
+    def _cancel_all(self) -> None:
         for request in self._requests:
             request.cancel()
         self.subscriptions.close()
@@ -98,7 +95,7 @@ class Client(Connection):
             request.cancel()
 
     def _response_received(self, request_id: Any, message: Json) -> None:
-        if answer := permissions.answer_in(self._hub, str(request_id), PERMISSION_PREFIX, message):
+        if answer := permissions.as_respond_params(self._services, str(request_id), message):
             self._begin(None, "_acpmux/permission_respond", answer, 0)
 
     def _begin(self, request_id: RequestId | None, method: str, params: object, size: int) -> None:
@@ -123,11 +120,11 @@ class Client(Connection):
         try:
             if self.congested:
                 await self.drained()
-            result = await invoke(self._hub, self, method, params)
+            result = await invoke(self._services, self, method, params)
             if request_id is not None:
                 self.write(frame(id=request_id, result=result))
         except Exception as error:
-            self._refuse_request(request_id, as_refusal(self._hub.database, error, f"in {method}"))
+            self._refuse_request(request_id, self._services.host.explain(error, f"in {method}"))
 
     def _end(self, request_id: RequestId | None, size: int, request: asyncio.Task[None]) -> None:
         if request.cancelled():

@@ -1,19 +1,27 @@
 """A client's socket as lines of JSON-RPC, with bounded buffers both ways."""
 
 import asyncio
+import os
 import select
+import socket
+import struct
 from collections import deque
 from typing import Any, cast
 
 import orjson
 
-from acpmuxd.core.errors import Refusal
-from acpmuxd.core.frames import MAX_LINE_BYTES, Json, line_too_long
+from acpmuxd.common.errors import Refusal
+from acpmuxd.common.jsonl import line_too_long
+from acpmuxd.common.types import Json
+from acpmuxd.common.wire import MAX_LINE_BYTES
 
 CONGESTED_BYTES = 2**20
 ABANDONED_BYTES = 4 * MAX_LINE_BYTES
 LINES_PER_TURN = 512
 
+OWNER_ONLY_UMASK = 0o077
+
+_CREDENTIALS = struct.Struct("iII")
 _CODES = {
     "request.parse_error": -32700,
     "request.invalid": -32600,
@@ -38,7 +46,7 @@ def error_object(refusal: Refusal) -> Json:
 
 
 def _encodable(text: str) -> str:
-    """It may quote a path that is not UTF-8."""
+    """Replaces the raw bytes of any path that is not UTF-8."""
     return text.encode(errors="replace").decode()
 
 
@@ -67,20 +75,20 @@ class Connection(asyncio.Protocol):
         *lines, rest = data.split(b"\n")
         for line in lines:
             if self._partial or self._skipping:
-                self._keep(line)
+                self._buffer(line)
                 line, self._skipping = bytes(self._partial), False
                 self._partial.clear()
             if line and not line.isspace():
                 self._lines.append(line)
-        self._keep(rest)
-        self._hand_on()
+        self._buffer(rest)
+        self._handle_lines()
 
-    def _hand_on(self) -> None:
-        """A few lines at a time, so that a flood of them holds up only its sender."""
+    def _handle_lines(self) -> None:
+        """Handles a few of the received lines, so that a flood holds up only its sender."""
         for _ in range(min(len(self._lines), LINES_PER_TURN)):
             self.line_received(self._lines.popleft())
         if self._lines and not self.congested:
-            asyncio.get_running_loop().call_soon(self._hand_on)
+            asyncio.get_running_loop().call_soon(self._handle_lines)
         self._read_if_idle()
 
     def _read_if_idle(self) -> None:
@@ -89,7 +97,7 @@ class Connection(asyncio.Protocol):
             self._reading = wanted
             self.transport.resume_reading() if wanted else self.transport.pause_reading()
 
-    def _keep(self, piece: bytes) -> None:
+    def _buffer(self, piece: bytes) -> None:
         if self._skipping:
             return
         self._partial += piece
@@ -98,8 +106,15 @@ class Connection(asyncio.Protocol):
             self._partial.clear()
             self._skipping = True
 
+    def peer_pid(self) -> int | None:
+        """Returns the pid at the other end, or None if that process is another user's."""
+        sock = self.transport.get_extra_info("socket")
+        raw = sock.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+        pid, uid, _ = _CREDENTIALS.unpack(raw)
+        return int(pid) if uid == os.getuid() else None
+
     def peer_still_reads(self) -> bool:
-        """After end of file: a peer that only shut its writing half wants its answers."""
+        """True if, after end of file, the peer has shut only its writing half and wants answers."""
         poll = select.poll()
         poll.register(self.transport.get_extra_info("socket").fileno(), select.POLLHUP)
         return not poll.poll(0)
@@ -112,7 +127,7 @@ class Connection(asyncio.Protocol):
     def resume_writing(self) -> None:
         self.congested = False
         self._drained.set()
-        self._hand_on()
+        self._handle_lines()
 
     async def drained(self) -> None:
         while self.congested:
@@ -134,10 +149,19 @@ class Connection(asyncio.Protocol):
 
 
 def salvage_id(line: bytes | bytearray) -> int | str | None:
-    """From the start of a line that cannot be read, so that its sender does not wait for ever."""
+    """Finds the request id at the start of an unreadable line, so that its sender is answered."""
     head = bytes(line[:256]).partition(b'"params"')[0].rstrip(b", \t")
     try:
         request_id = orjson.loads(head + b"}").get("id")
     except orjson.JSONDecodeError:
         return None
     return request_id if type(request_id) in (int, str) else None
+
+
+def umask_of(pid: int) -> int:
+    """Returns a process's umask, or the strictest one if the process is gone or hidden."""
+    try:
+        with open(f"/proc/{pid}/status", "rb") as status:
+            return int(status.read().partition(b"\nUmask:")[2][:5], 8)
+    except (OSError, ValueError):
+        return OWNER_ONLY_UMASK

@@ -9,31 +9,17 @@ from collections.abc import Callable, Container
 
 import orjson
 
-from acpmuxd.core.frames import Json
-from acpmuxd.hub.chats import Stored
-from acpmuxd.hub.hub import Hub
+from acpmuxd.common.types import Json
+from acpmuxd.core.chat import ChatRef
+from acpmuxd.core.view.records import Record, describe
+from acpmuxd.hub.services.records import RecordService
 from acpmuxd.server.connection import Connection, frame
-from acpmuxd.store.chats import ChatRef
-from acpmuxd.store.records import Record
 
 Render = Callable[[list[Record]], bytes]
 
 CATCH_UP_RECORDS = 2000
 # The modes and options that ACP clients see are the hub's, not the agent's.
 _NOT_RELAYED = ("current_mode_update", "config_option_update")
-
-
-def describe(chat_id: str, record: Record) -> Json:
-    seq, at, direction, kind, turn_id, msg = record
-    return {
-        "sessionId": chat_id,
-        "seq": seq,
-        "at": at,
-        "dir": direction,
-        "kind": kind,
-        "turnId": turn_id,
-        "msg": orjson.Fragment(msg),
-    }
 
 
 def as_events(chat_id: str, kinds: list[str] | None) -> Render:
@@ -71,7 +57,7 @@ def as_updates_of_turn(chat_id: str, turn_id: str) -> Render:
 
 
 def as_all_updates(chat_id: str, own_prompts: Container[tuple[str, str]]) -> Render:
-    """With the prompts of other senders, which an ACP client could not otherwise show."""
+    """Renders every turn, with other senders' prompts, which an ACP client would not see."""
     template = _update_template(chat_id)
 
     def render(records: list[Record]) -> bytes:
@@ -95,7 +81,7 @@ def as_all_updates(chat_id: str, own_prompts: Container[tuple[str, str]]) -> Ren
 class Feed:
     def __init__(
         self,
-        hub: Hub,
+        records: RecordService,
         connection: Connection,
         ref: ChatRef,
         after: int | None,
@@ -103,24 +89,22 @@ class Feed:
         on_change: Callable[[str], None] | None = None,
     ) -> None:
         """`after` None means from now. `on_change` follows each step that does more than stream."""
-        hub.writer.flush()
-        self._hub = hub
+        self._records = records
         self._connection = connection
         self._ref = ref
         self._render = render
         self._on_change = on_change
-        self._end = hub.chats.get(ref.id).chat.last_seq
+        self._end, self._unsubscribe = records.subscribe(ref.id, self._on_records)
         self._cursor = self._end if after is None else min(after, self._end)
         self._advanced = asyncio.Event()
         self._catching_up: asyncio.Task[None] | None = None
-        hub.audience.feeds.add(ref.id, self._on_stored)
         if self._cursor < self._end:
             self._catching_up = asyncio.create_task(self._catch_up())
         elif on_change:
             asyncio.get_running_loop().call_soon(on_change, ref.id)
 
     def close(self) -> None:
-        self._hub.audience.feeds.discard(self._ref.id, self._on_stored)
+        self._unsubscribe()
         if self._catching_up:
             self._catching_up.cancel()
         self._end = self._cursor
@@ -133,18 +117,16 @@ class Feed:
             self._advanced.clear()
             await self._advanced.wait()
 
-    def _on_stored(self, stored: Stored) -> None:
-        if not stored.records:
-            return
-        self._end = stored.records[-1][0]
+    def _on_records(self, records: list[Record], only_streamed: bool) -> None:
+        self._end = records[-1][0]
         if self._catching_up:
             return
         if self._connection.congested:
             self._catching_up = asyncio.create_task(self._catch_up())
             return
-        self._connection.write(self._render(stored.records))
+        self._connection.write(self._render(records))
         self._cursor = self._end
-        if self._on_change and not stored.only_streamed:
+        if self._on_change and not only_streamed:
             self._on_change(self._ref.id)
 
     async def _catch_up(self) -> None:
@@ -152,8 +134,8 @@ class Feed:
             while self._cursor < self._end:
                 await self._connection.drained()
                 end = self._end
-                records, more = self._hub.database.records.page(
-                    self._ref.key, self._cursor, end, CATCH_UP_RECORDS
+                records, more = self._records.published(
+                    self._ref, self._cursor, end, CATCH_UP_RECORDS
                 )
                 self._connection.write(self._render(records))
                 self._cursor = records[-1][0] if more else end

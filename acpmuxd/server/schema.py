@@ -6,8 +6,8 @@ from typing import Any, get_args
 
 from pydantic import TypeAdapter
 
-from acpmuxd.core.errors import ClientReason, Reason
-from acpmuxd.core.frames import Json
+from acpmuxd.common.errors import ClientReason, Reason
+from acpmuxd.common.types import Json
 from acpmuxd.protocol import results
 from acpmuxd.protocol.methods import METHODS, NOTIFICATIONS
 from acpmuxd.protocol.records import RECORDS

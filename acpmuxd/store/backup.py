@@ -10,7 +10,7 @@ import threading
 from contextlib import closing, suppress
 from urllib.parse import quote
 
-from acpmuxd.core.errors import Refusal
+from acpmuxd.common.errors import Refusal
 from acpmuxd.store.database import explain
 from acpmuxd.store.purges import PurgeTable
 from acpmuxd.store.space import MIB, Pages, file_size, free_on_disk

@@ -7,19 +7,18 @@ from typing import NamedTuple
 
 import orjson
 
-from acpmuxd.core.chat import Chat
-from acpmuxd.core.frames import Json
+from acpmuxd.common.types import Json
+from acpmuxd.core.chat import Chat, ChatRef
 from acpmuxd.core.idempotency import RequestKey
-from acpmuxd.store.states import revive
+from acpmuxd.store.states import deserialize
 
 _LAST_KEY = 2**62
 
 
-class ChatRef(NamedTuple):
+class ChatRow(NamedTuple):
     key: int
-    id: str
-    name: str
-    parent: str | None
+    is_active: bool
+    chat: Chat
 
 
 @dataclass(slots=True, frozen=True)
@@ -63,15 +62,14 @@ class ChatTable:
         self._sql.execute("DELETE FROM chats WHERE key = ?", (key,))
         self._sql.execute("DELETE FROM secrets WHERE chat = ?", (key,))
 
-    def load(self, chat_id: str) -> tuple[int, bool, Chat] | None:
+    def load(self, chat_id: str) -> ChatRow | None:
         query = "SELECT key, live, state FROM chats WHERE id = ?"
         row = self._sql.execute(query, (chat_id,)).fetchone()
-        return row and (row[0], bool(row[1]), revive(Chat, orjson.loads(row[2])))
+        return row and ChatRow(row[0], bool(row[1]), deserialize(Chat, orjson.loads(row[2])))
 
-    def secrets(self, key: int) -> Secrets:
-        (stored,) = self._sql.execute(
-            "SELECT secrets FROM secrets WHERE chat = ?", (key,)
-        ).fetchone()
+    def secrets(self, chat_id: str) -> Secrets:
+        query = "SELECT secrets FROM secrets JOIN chats ON key = chat WHERE id = ?"
+        (stored,) = self._sql.execute(query, (chat_id,)).fetchone()
         return Secrets(**json.loads(stored))
 
     def _refs(self, where: str, *values: object) -> list[ChatRef]:
@@ -98,7 +96,7 @@ class ChatTable:
     def children(self, chat_id: str) -> list[ChatRef]:
         return self._refs("parent = ?", chat_id)
 
-    def live(self) -> list[ChatRef]:
+    def active(self) -> list[ChatRef]:
         return self._refs("live")
 
     def not_closed(self) -> list[ChatRef]:

@@ -6,7 +6,7 @@ import sqlite3
 
 import orjson
 
-from acpmuxd.core.errors import Refusal
+from acpmuxd.common.errors import Refusal
 from acpmuxd.store.chats import ChatTable
 from acpmuxd.store.jobs import JobTable
 from acpmuxd.store.migrations import APPLICATION_ID, MIGRATIONS
@@ -159,7 +159,7 @@ class Database:
                 f"PRAGMA user_version = {number}; COMMIT"
             )
         # Damage to what start-up needs is refused here, before anything is written.
-        for read in (self.jobs.all, self.tasks.running, self.chats.live):
+        for read in (self.jobs.all, self.tasks.running, self.chats.active):
             read()
 
     def _tidy_up(self) -> None:

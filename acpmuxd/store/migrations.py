@@ -101,5 +101,15 @@ MIGRATIONS = [
     -- One row. The id tells this database's backups from those of any other.
     CREATE TABLE identity (id BLOB NOT NULL);
     INSERT INTO identity (id) VALUES (randomblob(16));
+
+    -- Four fields of a chat's state get new names.
+    UPDATE chats SET state = CAST(json_remove(json_set(
+        CAST(state AS TEXT),
+        '$.background_turn', json_extract(CAST(state AS TEXT), '$.bracket'),
+        '$.requests', json_extract(CAST(state AS TEXT), '$.asks'),
+        '$.gate_decisions', json_extract(CAST(state AS TEXT), '$.verdicts'),
+        '$.failure_streak', json_extract(CAST(state AS TEXT), '$.trouble')
+    ), '$.bracket', '$.asks', '$.verdicts', '$.trouble') AS BLOB)
+    WHERE json_valid(CAST(state AS TEXT));
     """,
 ]

@@ -7,9 +7,9 @@ from operator import attrgetter
 
 import orjson
 
-from acpmuxd.core.prompts import Done, Prompt
+from acpmuxd.core.queue.prompts import Done, Prompt
 from acpmuxd.store.records import SEQ_BITS, is_purged
-from acpmuxd.store.states import revive
+from acpmuxd.store.states import deserialize
 
 _IN_THE_RECORD = ("content", "provenance")
 _STORED = tuple(field.name for field in fields(Prompt) if field.name not in _IN_THE_RECORD)
@@ -21,10 +21,10 @@ _SELECT = (
 )
 
 
-def _revive(state: bytes, msg: bytes) -> Prompt:
+def _deserialize(state: bytes, msg: bytes) -> Prompt:
     queued = orjson.loads(msg)
     provenance = queued.get("_meta", {}).get("provenance")
-    return revive(
+    return deserialize(
         Prompt, orjson.loads(state) | {"content": queued["prompt"], "provenance": provenance}
     )
 
@@ -51,11 +51,11 @@ class PromptTable:
             ),
         )
 
-    def live(self, chat_key: int) -> list[Prompt]:
+    def unanswered(self, chat_key: int) -> list[Prompt]:
         rows = self._sql.execute(_SELECT.format("INDEXED BY live_prompts") + "live", (chat_key,))
-        return [_revive(*row) for row in rows]
+        return [_deserialize(*row) for row in rows]
 
     def find(self, chat_key: int, prompt_id: str) -> Prompt | None:
         query = _SELECT.format("") + "prompts.id = ?"
         row = self._sql.execute(query, (chat_key, prompt_id)).fetchone()
-        return _revive(*row) if row else None
+        return _deserialize(*row) if row else None

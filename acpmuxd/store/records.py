@@ -10,7 +10,7 @@ from contextlib import closing
 from itertools import groupby
 from operator import itemgetter
 
-from acpmuxd.core.abridge import abridge, may_abridge
+from acpmuxd.core.view.records import Record, abridge, may_abridge
 
 SEQ_BITS = 36
 LAST_SEQ = 2**SEQ_BITS - 1
@@ -18,9 +18,6 @@ PAGE_BYTES = 4 * 2**20
 LONGEST_RUN = 256
 LARGE_ROW_BYTES = 16 * 1024
 """A larger row is read only if a page has room for it, and is stored abridged as well."""
-
-Record = tuple[int, int, str, str, str | None, bytes]
-"""seq, at, dir, kind, turn id, and msg as JSON."""
 
 _shared_fields = itemgetter(1, 2, 3, 4)
 _msg = itemgetter(5)

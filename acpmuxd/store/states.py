@@ -20,7 +20,7 @@ def _adapter(kind: type) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
-def revive(kind: type[T], stored: Any) -> T:
+def deserialize(kind: type[T], stored: Any) -> T:
     try:
         value: T = _adapter(kind).validate_python(stored)  # type: ignore[arg-type]
     except ValidationError:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import orjson
 
-from acpmuxd.core.frames import Json
 from acpmuxd.core.idempotency import RequestKey
-from acpmuxd.core.prompts import NOTICE_PREFIX
+from acpmuxd.core.queue.prompts import NOTICE_PREFIX
+from acpmuxd.core.tasks import Task
 
 
 class EndedRow(NamedTuple):
@@ -17,27 +17,32 @@ class EndedRow(NamedTuple):
     task: bytes
 
 
+def _deserialize(stored: bytes) -> Task:
+    return Task.from_json(orjson.loads(stored))
+
+
 class TaskTable:
     def __init__(self, sql: sqlite3.Connection) -> None:
         self._sql = sql
 
-    def add(self, task: Json, key: RequestKey) -> int:
+    def add(self, task: Task, key: RequestKey) -> int:
         """Returns its place in the order of starts."""
         added = self._sql.execute(
             "INSERT INTO tasks (id, chat_id, idempotency_key, fingerprint, state, status, task)"
             " VALUES (?, ?, ?, ?, 'running', 'running', ?)",
-            (task["id"], task["sessionId"], *key, orjson.dumps(task)),
+            (task.id, task.chat_id, *key, orjson.dumps(task.to_json())),
         )
         assert added.lastrowid is not None
         return added.lastrowid
 
-    def settle(self, task: Json, owes_notice: bool) -> None:
+    def save_end(self, task: Task, owes_notice: bool) -> None:
+        assert task.end is not None
         self._sql.execute(
             "UPDATE tasks SET state = ?, status = ?, ended_at = ?, owes_notice = ?, task = ?,"
             " end_order = (SELECT coalesce(max(end_order), 0) + 1 FROM tasks) WHERE id = ?",
             (
-                *(task["state"], task["status"], task["endedAt"]),
-                *(owes_notice, orjson.dumps(task), task["id"]),
+                *(task.state, task.status, task.end.at),
+                *(owes_notice, orjson.dumps(task.to_json()), task.id),
             ),
         )
 
@@ -50,27 +55,27 @@ class TaskTable:
     def remove_ended_of(self, chat_id: str) -> None:
         self._sql.execute("DELETE FROM tasks WHERE chat_id = ? AND end_order > 0", (chat_id,))
 
-    def _tasks(self, where: str, *values: object) -> list[Json]:
+    def _tasks(self, where: str, *values: object) -> list[Task]:
         rows = self._sql.execute(f"SELECT task FROM tasks {where}", values)
-        return [orjson.loads(task) for (task,) in rows]
+        return [_deserialize(task) for (task,) in rows]
 
-    def with_id_prefix(self, prefix: str) -> list[Json]:
+    def with_id_prefix(self, prefix: str) -> list[Task]:
         return self._tasks("WHERE id >= ? AND id < ? LIMIT 2", prefix, prefix + "~")
 
-    def started_with(self, key: RequestKey) -> Json | None:
+    def started_with(self, key: RequestKey) -> Task | None:
         """Raises a Refusal if the key came with another request."""
         query = "SELECT task, fingerprint FROM tasks WHERE idempotency_key = ?"
         for task, fingerprint in self._sql.execute(query, (key.key,)).fetchall():
             key.check_repeat(fingerprint)
-            return dict(orjson.loads(task))
+            return _deserialize(task)
         return None
 
-    def running(self) -> dict[int, Json]:
+    def running(self) -> dict[int, Task]:
         """By the order of their starts."""
         rows = self._sql.execute("SELECT rowid, task FROM tasks WHERE state = 'running' ORDER BY 1")
-        return {order: orjson.loads(task) for order, task in rows}
+        return {order: _deserialize(task) for order, task in rows}
 
-    def owing_notices(self, chat_id: str | None) -> list[Json]:
+    def owing_notices(self, chat_id: str | None) -> list[Task]:
         """Of one chat, or with None of all."""
         where = "INDEXED BY owed_notices WHERE owes_notice AND coalesce(chat_id = ?, 1)"
         return self._tasks(f"{where} ORDER BY end_order", chat_id)

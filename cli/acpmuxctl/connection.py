@@ -5,7 +5,8 @@ import os
 
 from acpmuxctl.failure import Failure
 from acpmuxctl.wire import Json, meta
-from acpmuxd import __version__, paths
+from acpmuxd import __version__
+from acpmuxd.common import paths
 
 Socket = _socket.socket
 """The base of `socket.socket`. That module's enums would add a fifteenth to a command's time."""

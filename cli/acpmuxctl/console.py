@@ -6,7 +6,7 @@ import sys
 import time
 
 from acpmuxctl.failure import Failure
-from acpmuxd.core.text import one_line, printable
+from acpmuxd.common.text import one_line, printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from acpmuxctl.wire import Json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from acpmuxd.core.errors import ClientReason, Reason
+    from acpmuxd.common.errors import ClientReason, Reason
 
 OUTCOME_UNKNOWN: "ClientReason" = "bridge.outcome_unknown"
 """A bridge lost its hub during a request that is not safe to repeat."""

@@ -9,7 +9,7 @@ import tempfile
 from acpmuxctl.connection import HubAway, Socket, connect_if_listening
 from acpmuxctl.failure import Failure
 from acpmuxctl.host import manager
-from acpmuxd import paths
+from acpmuxd.common import paths
 
 # The hub outlives this login, and must not hand its secrets to another login's tasks.
 _KEPT_VARIABLES = (

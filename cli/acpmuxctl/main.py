@@ -7,7 +7,7 @@ import sys
 from acpmuxctl.console import console, discard
 from acpmuxctl.failure import Failure
 from acpmuxctl.parser import parse
-from acpmuxd.standard_streams import fill_closed_streams
+from acpmuxd.common.fds import fill_closed_streams
 
 INTERRUPTED = 130
 READER_LEFT = 141

@@ -8,7 +8,7 @@ from acpmuxctl.content import block_text
 from acpmuxctl.failure import GAVE_UP, Failure
 from acpmuxctl.remedies import command_prefix
 from acpmuxctl.wire import Json, meta, new_key
-from acpmuxd.core.text import one_line
+from acpmuxd.common.text import one_line
 
 _SETTLES_ITS_FATE = ("session.not_found", "session.closed", "prompt.id_conflict")
 

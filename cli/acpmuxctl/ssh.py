@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 
 from acpmuxctl.failure import Failure
-from acpmuxd.core.text import one_line
+from acpmuxd.common.text import one_line
 
 # These win over the person's ssh_config, which is written for logins.
 _OPTIONS = (

@@ -3,7 +3,7 @@
 import time
 
 from acpmuxctl.console import console, terminal_width
-from acpmuxd.core.text import one_line
+from acpmuxd.common.text import one_line
 
 Cell = str | tuple[str, str | None]
 """A text, or a text and its style."""

@@ -2,7 +2,7 @@
 
 from acpmuxctl.content import block_text
 from acpmuxctl.wire import Json
-from acpmuxd.core.text import one_line
+from acpmuxd.common.text import one_line
 
 CALL_KINDS = ("tool_call", "tool_call_update", "permission_request", "permission_decision")
 

@@ -7,7 +7,7 @@ from acpmuxctl.content import block_text
 from acpmuxctl.remedies import for_host
 from acpmuxctl.tool_calls import Call, Calls
 from acpmuxctl.wire import Json, meta
-from acpmuxd.core.text import one_line
+from acpmuxd.common.text import one_line
 
 _MAY_HOLD_REMEDIES = ("agent_state", "remark", "turn_result")
 

@@ -15,9 +15,9 @@ import psutil
 from acpmuxd.agents.dialects import launch
 from acpmuxd.agents.harnesses import Harness
 from acpmuxd.agents.translator import Setup
-from acpmuxd.core.events import PermissionAsked, Ready, StartFailed, TurnEnded
-from acpmuxd.core.frames import decode_mending_text
-from acpmuxd.core.orders import AnswerPermission
+from acpmuxd.common.jsonl import decode_mending_text
+from acpmuxd.core.agent.commands import AnswerPermission
+from acpmuxd.core.agent.events import PermissionAsked, Ready, StartFailed, TurnEnded
 from tests.unit.agents.bench import Bench
 
 PATIENCE_SECONDS = 30

@@ -2,7 +2,8 @@
 
 import pytest
 
-from acpmuxd.core.events import (
+from acpmuxd.core.agent.commands import Cancel, Configure
+from acpmuxd.core.agent.events import (
     Configured,
     ContextChanged,
     PermissionWithdrawn,
@@ -11,7 +12,6 @@ from acpmuxd.core.events import (
     SteerRefused,
     TurnEnded,
 )
-from acpmuxd.core.orders import Cancel, Configure
 from tests.agents.driver import SECRET, tool
 
 pytestmark = pytest.mark.usefixtures("either_codex_model")

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from acpmuxd.core.events import (
+from acpmuxd.core.agent.commands import Cancel, Configure, SendPrompt
+from acpmuxd.core.agent.events import (
     Configured,
     ContextChanged,
     Failure,
@@ -16,7 +17,6 @@ from acpmuxd.core.events import (
     TurnEnded,
     Update,
 )
-from acpmuxd.core.orders import Cancel, Configure, SendPrompt
 from tests.agents.driver import SECRET, Driver, setup_for
 
 FAULTY = [sys.executable, "-I", "-S", str(Path(__file__).parents[1] / "support/faulty_agent.py")]

@@ -13,7 +13,7 @@ from tests.support.hub import eventually
 
 
 @dataclass
-class Verdict:
+class GateDecision:
     counts: Counter = field(default_factory=Counter)
     lost: list = field(default_factory=list)
     repeated: list = field(default_factory=list)
@@ -37,7 +37,7 @@ class Verdict:
 
 def judge(hub, load):
     """The load has ended. Lets the hub finish its work, and then closes every chat."""
-    verdict = Verdict(lost=[f"acknowledged: {token}" for token in load.forgotten])
+    verdict = GateDecision(lost=[f"acknowledged: {token}" for token in load.forgotten])
     _judge_tasks(hub, load, verdict)
     for chat in CHATS:
         verdict.require(hub.idle(chat)["queued"] == 0, f"{chat} still has a queue")

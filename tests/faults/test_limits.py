@@ -2,7 +2,8 @@
 
 import pytest
 
-from acpmuxd.core import admission, tasks
+from acpmuxd.core import tasks
+from acpmuxd.core.queue import intake
 from tests.faults.watching import MIB, alter_database, cap, disk_use, refusal_of
 from tests.support.hub import eventually
 
@@ -19,7 +20,7 @@ def small_hub(make_hub):
 
 
 def test_the_limits_are_the_documented_ones():
-    assert (admission.MAX_WAITING, admission.MAX_WAITING_BYTES) == (100_000, 256 * MIB)
+    assert (intake.MAX_WAITING, intake.MAX_WAITING_BYTES) == (100_000, 256 * MIB)
     assert (tasks.MAX_RUNNING_PER_CHAT, tasks.MAX_RUNNING) == (256, 2000)
 
 

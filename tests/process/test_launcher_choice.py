@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from acpmuxd.core.errors import Refusal
+from acpmuxd.common.errors import Refusal
 from acpmuxd.process.supervisor import Supervisor
 
 

@@ -7,7 +7,7 @@ import signal
 import psutil
 import pytest
 
-from acpmuxd.core.errors import Refusal
+from acpmuxd.common.errors import Refusal
 from tests.process.rig import AWAIT_GATE, eventually, gone, output, runner_pid
 
 START_FAILED = (127, None, "start_failed")

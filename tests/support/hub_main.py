@@ -18,8 +18,9 @@ import warnings
 import uvloop
 
 from acpmuxd import journal
-from acpmuxd.core.rights import Right
-from acpmuxd.hub.timers import Timers
+from acpmuxd.core.access.authorization import Right
+from acpmuxd.hub.engine.timers import Timers
+from acpmuxd.hub.hub import Hub
 from acpmuxd.main import main
 from acpmuxd.protocol.methods import METHODS, Method
 from acpmuxd.protocol.requests import AcpInChat, Nothing
@@ -30,6 +31,12 @@ sys.path.append(os.path.abspath(f"{__file__}/../../.."))
 from tests.support.failpoints import FAILPOINTS, PROBES, find, replace
 
 HELD_TIMERS = os.environ.pop("TEST_HUB_HELD_TIMERS", "").split()
+hubs = []
+
+
+def note_hub(hub):
+    hubs.append(hub)
+    return open_hub(hub)
 
 
 def fire_unless_held(self, chat_id, name, timer):
@@ -50,16 +57,18 @@ def print_loop_error(loop, context):
 
 @handles("_test/timers")
 async def timers(call, params):
-    return {name: timer.delay for name, timer in call.stored_chat().chat.timers.items()}
+    return {
+        name: timer.delay for name, timer in call.services.queries.chat(call.ref.id).timers.items()
+    }
 
 
 @handles("_test/fire")
 async def fire(call, params):
-    call.hub.writer.flush()
-    timer, handle = call.hub.timers._armed[call.ref.id][params.timer]
+    hubs[0].transactions.flush()
+    timer, handle = hubs[0].timers._armed[call.ref.id][params.timer]
     handle.cancel()
-    fire_now(call.hub.timers, call.ref.id, params.timer, timer)
-    await call.hub.writer.stored()
+    fire_now(hubs[0].timers, call.ref.id, params.timer, timer)
+    await hubs[0].transactions.committed()
     return {"delay": timer.delay}
 
 
@@ -71,12 +80,13 @@ async def arm(call, params):
 
 @handles("_test/probe")
 async def probe(call, params):
-    return {"result": find(PROBES, params.name)(call.hub, **params.arguments)}
+    return {"result": find(PROBES, params.name)(hubs[0], **params.arguments)}
 
 
 SHAPES = {"timers": AcpInChat, "fire": AcpInChat, "arm": Nothing, "probe": Nothing}
 for name, shape in SHAPES.items():
     METHODS[f"_test/{name}"] = Method(shape, "Object", Right.READ, "")
+open_hub = replace(Hub, "open", note_hub)
 fire_now = replace(Timers, "_fire", fire_unless_held)
 log_fault = replace(journal, "fault", print_fault)
 handle_loop_error = replace(uvloop.Loop, "call_exception_handler", print_loop_error)

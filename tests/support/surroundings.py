@@ -3,9 +3,9 @@
 import itertools
 import os
 
-from acpmuxd.core.call_paths import FileSystem
-from acpmuxd.core.scrub import OwnSecrets
-from acpmuxd.core.step import Surroundings
+from acpmuxd.core.access.call_paths import FileSystem
+from acpmuxd.core.access.redact import OwnSecrets
+from acpmuxd.core.step import StepContext
 
 FILES = FileSystem(os.path.realpath, ("/state/acpmux", "/config/acpmux/config.toml"))
 SECRETS = OwnSecrets("the-chats-token", frozenset({("Authorization", "Bearer hush")}))
@@ -18,4 +18,4 @@ def surroundings(auto_digest_at=20):
     def no(*_):
         return False
 
-    return Surroundings(lambda: next(ids), auto_digest_at, 600, no, no, no, lambda: SECRETS, FILES)
+    return StepContext(lambda: next(ids), auto_digest_at, 600, no, no, no, lambda: SECRETS, FILES)

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from acpmuxd.core import frames
-from acpmuxd.core.errors import Refusal
+from acpmuxd.common import jsonl
+from acpmuxd.common.errors import Refusal
 from acpmuxd.server import connection
 
 seeded = settings(derandomize=True, deadline=None, max_examples=100, database=None)
@@ -36,7 +36,7 @@ def count_values(value):
 
 
 @seeded
-@given(st.binary() | damaged_json(), st.sampled_from([frames.decode, frames.decode_mending_text]))
+@given(st.binary() | damaged_json(), st.sampled_from([jsonl.decode, jsonl.decode_mending_text]))
 def test_any_line_is_refused_or_gives_a_value_that_can_be_stored(line, decode):
     assert type(connection.salvage_id(line)) in (int, str, type(None))
     try:
@@ -47,15 +47,15 @@ def test_any_line_is_refused_or_gives_a_value_that_can_be_stored(line, decode):
 
 
 @seeded
-@given(values, st.integers(frames.MAX_DEPTH - 5, frames.MAX_DEPTH + 5))
+@given(values, st.integers(jsonl.MAX_DEPTH - 5, jsonl.MAX_DEPTH + 5))
 def test_only_real_nesting_counts_towards_the_depth(value, depth):
     text = json.dumps(value) + "[" * 300
     line = b"[" * depth + orjson.dumps(text) + b"]" * depth
-    if depth <= frames.MAX_DEPTH:
-        assert frames.decode(line) == json.loads(line)
+    if depth <= jsonl.MAX_DEPTH:
+        assert jsonl.decode(line) == json.loads(line)
     else:
         with pytest.raises(Refusal, match="nested"):
-            frames.decode(line)
+            jsonl.decode(line)
 
 
 @seeded
@@ -63,11 +63,11 @@ def test_only_real_nesting_counts_towards_the_depth(value, depth):
 def test_what_is_inside_strings_does_not_count_as_values(value):
     line = orjson.dumps([value])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(frames, "MAX_VALUES", 2 * count_values(value) + 1)
-        assert frames.decode(line) == [value]
-        patch.setattr(frames, "MAX_VALUES", count_values(value) - 1)
+        patch.setattr(jsonl, "MAX_VALUES", 2 * count_values(value) + 1)
+        assert jsonl.decode(line) == [value]
+        patch.setattr(jsonl, "MAX_VALUES", count_values(value) - 1)
         with pytest.raises(Refusal, match="values"):
-            frames.decode(line)
+            jsonl.decode(line)
 
 
 class Collector(connection.Connection):

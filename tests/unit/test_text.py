@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from acpmuxd.common.text import as_last_seen, one_line, printable
 from acpmuxd.core.tasks import TAIL_BYTES, TAIL_LINES, last_lines
-from acpmuxd.core.text import as_last_seen, one_line, printable
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
 PIECES = [

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from acpmuxd.agents.failures import classify
-from acpmuxd.agents.loose import at, text_at
 from acpmuxd.agents.translator import Ending, Translator
-from acpmuxd.core.events import Failure, OwnWorkChanged, StartFailed
-from acpmuxd.core.frames import Json
+from acpmuxd.common.json_access import at, text_at
+from acpmuxd.common.types import Json
+from acpmuxd.core.agent.events import Failure, OwnWorkChanged, StartFailed
 
 AUTH_REQUIRED = -32000
 METHOD_NOT_FOUND = -32601

@@ -7,10 +7,10 @@ from acpmuxd.agents import opencode
 from acpmuxd.agents.acp import restoring, settings
 from acpmuxd.agents.acp.link import CODEX, OPENCODE, Link
 from acpmuxd.agents.codex import hook
-from acpmuxd.agents.loose import at, object_at, objects_at, text_at
 from acpmuxd.agents.translator import OWN_MCP_SERVER
-from acpmuxd.core.events import Failure, Remark
-from acpmuxd.core.frames import Json
+from acpmuxd.common.json_access import at, object_at, objects_at, text_at
+from acpmuxd.common.types import Json
+from acpmuxd.core.agent.events import Failure, Remark
 
 _OPTIONAL_BLOCKS = {"image": "image", "audio": "audio", "resource": "embeddedContext"}
 

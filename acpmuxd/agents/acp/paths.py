@@ -7,9 +7,9 @@ and an edit whose paths could not be kept is left to the person.
 import orjson
 
 from acpmuxd.agents.acp.link import AcpState
-from acpmuxd.agents.loose import objects_at, text_at
-from acpmuxd.core.frames import Json
-from acpmuxd.core.policy import EDITS
+from acpmuxd.common.json_access import objects_at, text_at
+from acpmuxd.common.types import Json
+from acpmuxd.core.access.policy import EDITS
 
 # They are saved with every step of the hub.
 MAX_CALLS = 64

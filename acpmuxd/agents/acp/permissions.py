@@ -5,10 +5,11 @@ from typing import Any
 from acpmuxd.agents.acp import tool_calls
 from acpmuxd.agents.acp.link import INVALID_PARAMS, Link
 from acpmuxd.agents.acp.shapes import is_option, is_tool_call
-from acpmuxd.agents.loose import list_at, object_at
-from acpmuxd.core.events import PermissionAsked, PermissionWithdrawn
-from acpmuxd.core.frames import Json
-from acpmuxd.core.permissions import allowing_once
+from acpmuxd.agents.codex import hook
+from acpmuxd.common.json_access import list_at, object_at
+from acpmuxd.common.types import Json
+from acpmuxd.core.access.permission_requests import allowing_once
+from acpmuxd.core.agent.events import PermissionAsked, PermissionWithdrawn
 
 
 def on_request(link: Link, request_id: Any, params: Json) -> None:
@@ -29,7 +30,8 @@ def on_request(link: Link, request_id: Any, params: Json) -> None:
         key = str(link.state.last_id)
         allow = [option["optionId"] for option in options if option["kind"].startswith("allow")]
         link.state.permissions[key] = {"id": request_id, "allow": allow}
-        link.events.append(PermissionAsked(key, tool_calls.completed(link, call), options))
+        call = tool_calls.completed(link, call)
+        link.events.append(PermissionAsked(key, call, options, gate_inputs=hook.gate_inputs(call)))
 
 
 def _reply(link: Link, request_id: Any, option_id: str | None) -> None:

@@ -3,8 +3,8 @@
 import re
 
 from acpmuxd.agents.acp.link import METHOD_NOT_FOUND, RESOURCE_NOT_FOUND
-from acpmuxd.agents.loose import at, objects_at
-from acpmuxd.core.frames import Json
+from acpmuxd.common.json_access import at, objects_at
+from acpmuxd.common.types import Json
 
 _NO_SUCH_SESSION = re.compile(
     r"\b(?:no such|unknown) session\b|\bsession(?: \S+)? (?:not found|does not exist)"

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from acpmuxd.agents.loose import object_at, objects_at, text_at
-from acpmuxd.core.frames import Json
-from acpmuxd.core.policy import KNOWN_MODES
+from acpmuxd.common.json_access import object_at, objects_at, text_at
+from acpmuxd.common.types import Json
+from acpmuxd.core.access.policy import KNOWN_MODES
 
 _MODE_WORD = re.compile(r"mode(?!l)|permission|approval", re.IGNORECASE)
 # They are saved with every step of the hub.

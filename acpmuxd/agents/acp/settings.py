@@ -5,10 +5,10 @@ A change is a dict of the wanted `model` and `mode` and the hub's `key`, carried
 
 from acpmuxd.agents.acp.link import CODEX, GEMINI, Link
 from acpmuxd.agents.acp.selectors import MAX_OFFERED, Selector, is_known_wide, models_in, modes_in
-from acpmuxd.agents.loose import object_at
-from acpmuxd.core.events import Configured, Failure, ModeReported, Ready, Remark
-from acpmuxd.core.frames import Json
-from acpmuxd.core.orders import Configure
+from acpmuxd.common.json_access import object_at
+from acpmuxd.common.types import Json
+from acpmuxd.core.agent.commands import Configure
+from acpmuxd.core.agent.events import Configured, Failure, ModeReported, Ready, Remark
 
 # Claude's and Gemini's; Codex's, whose `workspace-write` acts unasked; the one in ACP's own manual.
 MODES_THAT_ASK = ("default", "read-only", "ask")

@@ -1,10 +1,10 @@
 """Subagents that an agent reports as sessions of their own. They can outlive its turn."""
 
 from acpmuxd.agents.acp.link import Link
-from acpmuxd.agents.loose import text_at
-from acpmuxd.core.events import Remark, Update
-from acpmuxd.core.frames import Json
-from acpmuxd.core.text import one_line
+from acpmuxd.common.json_access import text_at
+from acpmuxd.common.text import one_line
+from acpmuxd.common.types import Json
+from acpmuxd.core.agent.events import Remark, Update
 
 RELAYED = ("agent_message_chunk", "agent_thought_chunk", "tool_call", "tool_call_update")
 

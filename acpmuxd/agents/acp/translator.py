@@ -2,10 +2,17 @@
 
 from acpmuxd.agents.acp import opening, permissions, settings, turns, unreadable, updates
 from acpmuxd.agents.acp.link import CODEX, INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, Link
-from acpmuxd.agents.loose import object_at
-from acpmuxd.core.events import Update
-from acpmuxd.core.frames import Json
-from acpmuxd.core.orders import AnswerPermission, Cancel, Configure, Order, SendPrompt, SendSteer
+from acpmuxd.common.json_access import object_at
+from acpmuxd.common.types import Json
+from acpmuxd.core.agent.commands import (
+    AnswerPermission,
+    Cancel,
+    Command,
+    Configure,
+    SendPrompt,
+    SendSteer,
+)
+from acpmuxd.core.agent.events import Update
 
 _ON_RESPONSE = {
     "initialize": opening.on_initialized,
@@ -80,7 +87,7 @@ class AcpTranslator(Link):
             error = {"code": INVALID_PARAMS, "message": "the request is too large or malformed"}
             self.send(id=frame_id, error=error)
 
-    def carry_out(self, order: Order) -> None:
+    def carry_out(self, order: Command) -> None:
         match order:
             case SendPrompt():
                 turns.prompt(self, order)

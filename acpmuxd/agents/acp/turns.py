@@ -5,10 +5,12 @@ import re
 from acpmuxd.agents.acp import permissions, tool_calls
 from acpmuxd.agents.acp.link import CLAUDE_ADAPTER, METHOD_NOT_FOUND, AcpTurn, Link
 from acpmuxd.agents.failures import classify
-from acpmuxd.agents.loose import at, text_at
 from acpmuxd.agents.stand_ins import as_text
 from acpmuxd.agents.translator import Ending
-from acpmuxd.core.events import (
+from acpmuxd.common.json_access import at, text_at
+from acpmuxd.common.types import Json
+from acpmuxd.core.agent.commands import SendPrompt, SendSteer
+from acpmuxd.core.agent.events import (
     ContextChanged,
     PromptTaken,
     Remark,
@@ -16,8 +18,6 @@ from acpmuxd.core.events import (
     SteerRefused,
     TurnEnded,
 )
-from acpmuxd.core.frames import Json
-from acpmuxd.core.orders import SendPrompt, SendSteer
 
 STOP_REASONS = ("end_turn", "max_tokens", "max_turn_requests", "refusal", "cancelled")
 

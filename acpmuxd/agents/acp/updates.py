@@ -5,9 +5,9 @@ from acpmuxd.agents.acp.link import CODEX, Link
 from acpmuxd.agents.acp.selectors import is_known_wide, modes_in
 from acpmuxd.agents.acp.shapes import UPDATES
 from acpmuxd.agents.codex import updates as codex
-from acpmuxd.agents.loose import object_at, text_at
-from acpmuxd.core.events import OwnTurnEnded, Remark, Update
-from acpmuxd.core.frames import Json
+from acpmuxd.common.json_access import object_at, text_at
+from acpmuxd.common.types import Json
+from acpmuxd.core.agent.events import OwnTurnEnded, Remark, Update
 
 _HUB_ONLY_META = ("acpmux", "provenance")
 _TOOL_CALL_KINDS = ("tool_call", "tool_call_update")

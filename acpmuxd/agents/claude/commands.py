@@ -11,7 +11,7 @@ from contextlib import suppress
 from itertools import pairwise
 
 from acpmuxd.agents.claude.link import Link
-from acpmuxd.core.call_paths import MAX_PATHS, FileSystem, may_read_private_files
+from acpmuxd.core.access.call_paths import MAX_PATHS, FileSystem, may_read_private_files
 
 _MAX_COMMAND_CHARACTERS = 64 * 1024
 _PLAIN_COMMAND = re.compile(r"""[\w ./=:@%+,'"-]*""")

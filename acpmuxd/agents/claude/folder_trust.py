@@ -6,11 +6,11 @@ from pathlib import Path
 
 from acpmuxd.agents.claude import project_files as files
 from acpmuxd.agents.claude.transcripts import config_folder
-from acpmuxd.agents.loose import at
 from acpmuxd.agents.project_files import home
 from acpmuxd.agents.repositories import folders_up_to_top, may_run_programs, repository_of
 from acpmuxd.agents.translator import Setup
 from acpmuxd.agents.trust import shares_trust
+from acpmuxd.common.json_access import at
 
 _MAX_RECORD_BYTES = 64 * 2**20
 _COMPARED = (files.MCP_SERVERS, files.SHARED_SETTINGS, *files.EXTENSIONS, ".claude/hooks")

@@ -7,11 +7,11 @@ from pathlib import PurePosixPath
 from acpmuxd.agents.claude import commands
 from acpmuxd.agents.claude.link import Link
 from acpmuxd.agents.claude.tool_calls import plain_call
-from acpmuxd.agents.loose import object_at, text_at
 from acpmuxd.agents.own_tools import OWN_TOOL_PREFIX, OWN_TOOLS
-from acpmuxd.core.call_paths import paths_in
-from acpmuxd.core.frames import Json
-from acpmuxd.core.policy import PLAN, mode_exceeds
+from acpmuxd.common.json_access import object_at, text_at
+from acpmuxd.common.types import Json
+from acpmuxd.core.access.call_paths import paths_in
+from acpmuxd.core.access.policy import PLAN, mode_exceeds
 
 UNGATED_TOOLS = (
     *("AskUserQuestion", "EnterPlanMode", "ListAgents", "ReportFindings", "SendMessage"),

@@ -8,9 +8,9 @@ travels with the permission.
 from acpmuxd.agents.claude import commands, gate, permissions, settings
 from acpmuxd.agents.claude.link import Link
 from acpmuxd.agents.claude.shells import background_command
-from acpmuxd.agents.loose import object_at, text_at
-from acpmuxd.core.events import ModelReported
-from acpmuxd.core.frames import Json
+from acpmuxd.common.json_access import object_at, text_at
+from acpmuxd.common.types import Json
+from acpmuxd.core.agent.events import ModelReported
 
 # Either of these makes Claude Code accept hooks and then never call them.
 BARE_FLAG = "--bare"

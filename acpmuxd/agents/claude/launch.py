@@ -11,7 +11,7 @@ from acpmuxd.agents.claude.link import ClaudeState
 from acpmuxd.agents.harnesses import Harness
 from acpmuxd.agents.own_tools import OWN_TOOL_PREFIX, OWN_TOOLS
 from acpmuxd.agents.translator import Launch, Setup
-from acpmuxd.core.errors import Refusal
+from acpmuxd.common.errors import Refusal
 
 
 def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:

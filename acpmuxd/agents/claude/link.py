@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from acpmuxd.agents.translator import Ending, Translator
-from acpmuxd.core.events import Trigger
-from acpmuxd.core.frames import Json
+from acpmuxd.common.types import Json
+from acpmuxd.core.agent.events import Trigger
 
 Run = Literal["none", "hub_starting", "hub", "own_silent", "own"]
 Interruption = Literal["cancel", "login"]

@@ -3,9 +3,9 @@
 from acpmuxd.agents.claude import own_work, plans, turns
 from acpmuxd.agents.claude.link import Link
 from acpmuxd.agents.claude.tool_calls import ended_call, started_call
-from acpmuxd.agents.loose import object_at, objects_at, text_at
-from acpmuxd.core.events import Remark, Update
-from acpmuxd.core.frames import Json
+from acpmuxd.common.json_access import object_at, objects_at, text_at
+from acpmuxd.common.types import Json
+from acpmuxd.core.agent.events import Remark, Update
 
 _CHUNKS = {"text": "agent_message_chunk", "thinking": "agent_thought_chunk"}
 """By block type, which is also the key of the block's text."""

@@ -7,10 +7,10 @@ from acpmuxd.agents.claude.hooks import BARE_FLAG, BARE_VARIABLE, HOOKS, PATIENC
 from acpmuxd.agents.claude.link import Link, error_in
 from acpmuxd.agents.claude.outcomes import error_text
 from acpmuxd.agents.claude.settings import reported_name
-from acpmuxd.agents.loose import at, object_at, objects_at, text_at
 from acpmuxd.agents.translator import OWN_MCP_SERVER
-from acpmuxd.core.events import ContextGone, Failure, Ready, Remark, StartFailed, Update
-from acpmuxd.core.frames import Json
+from acpmuxd.common.json_access import at, object_at, objects_at, text_at
+from acpmuxd.common.types import Json
+from acpmuxd.core.agent.events import ContextGone, Failure, Ready, Remark, StartFailed, Update
 
 # Goes by version because an older one ignores `client_composed` silently, and would then run
 # another agent's `/clear`.

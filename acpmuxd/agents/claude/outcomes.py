@@ -1,9 +1,9 @@
 """What a `result` says of how a run ended."""
 
 from acpmuxd.agents.failures import classify
-from acpmuxd.agents.loose import list_at, text_at
-from acpmuxd.core.events import Failure, FailureKind
-from acpmuxd.core.frames import Json
+from acpmuxd.common.json_access import list_at, text_at
+from acpmuxd.common.types import Json
+from acpmuxd.core.agent.events import Failure, FailureKind
 
 LOGIN_REMEDY = (
     "Sign in with `claude auth login` on this host, "

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 from acpmuxd.agents.claude.hooks import HOOKS
 from acpmuxd.agents.claude.link import ClaudeState, Link, error_in
-from acpmuxd.agents.loose import at, objects_at, text_at
-from acpmuxd.core.events import OwnWorkChanged
-from acpmuxd.core.frames import Json
+from acpmuxd.common.json_access import at, objects_at, text_at
+from acpmuxd.common.types import Json
+from acpmuxd.core.agent.events import OwnWorkChanged
 
 SCHEDULING_TOOLS = ("CronCreate", "ScheduleWakeup")
 _MAX_HOOKS = 1000

@@ -4,10 +4,10 @@ from acpmuxd.agents.claude.gate import rule_for
 from acpmuxd.agents.claude.link import Link
 from acpmuxd.agents.claude.shells import as_task, background_command
 from acpmuxd.agents.claude.tool_calls import plain_call
-from acpmuxd.agents.loose import object_at, objects_at, text_at
-from acpmuxd.core.events import PermissionAsked, PermissionWithdrawn
-from acpmuxd.core.frames import Json
-from acpmuxd.core.orders import AnswerPermission
+from acpmuxd.common.json_access import object_at, objects_at, text_at
+from acpmuxd.common.types import Json
+from acpmuxd.core.agent.commands import AnswerPermission
+from acpmuxd.core.agent.events import PermissionAsked, PermissionWithdrawn
 
 ASK = {"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "ask"}}
 _MAX_ALLOWED_SKILLS = 20

@@ -1,8 +1,8 @@
 """The model's to-do list as an ACP plan. TodoWrite gives all of it, the Task tools one item."""
 
 from acpmuxd.agents.claude.link import Link
-from acpmuxd.agents.loose import objects_at, text_at
-from acpmuxd.core.frames import Json
+from acpmuxd.common.json_access import objects_at, text_at
+from acpmuxd.common.types import Json
 
 _STATUSES = ("pending", "in_progress", "completed")
 

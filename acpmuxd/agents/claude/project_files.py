@@ -7,10 +7,10 @@ from pathlib import Path
 
 import orjson
 
-from acpmuxd.agents.loose import list_at, object_at
 from acpmuxd.agents.repositories import folders_up_to_top
 from acpmuxd.agents.trust import files_under, read_regular_file
-from acpmuxd.core.frames import Json
+from acpmuxd.common.json_access import list_at, object_at
+from acpmuxd.common.types import Json
 
 MCP_SERVERS = ".mcp.json"
 SHARED_SETTINGS = ".claude/settings.json"

@@ -1,10 +1,10 @@
 """A prompt or steer, from ACP content blocks to a `user` line."""
 
 from acpmuxd.agents.claude.link import Link
-from acpmuxd.agents.loose import object_at, text_at
 from acpmuxd.agents.stand_ins import as_text
-from acpmuxd.core.frames import Json
-from acpmuxd.core.orders import SendPrompt, SendSteer
+from acpmuxd.common.json_access import object_at, text_at
+from acpmuxd.common.types import Json
+from acpmuxd.core.agent.commands import SendPrompt, SendSteer
 
 _BINARY_BLOCKS = {
     "image/png": "image",

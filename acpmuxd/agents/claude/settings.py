@@ -3,10 +3,10 @@
 import re
 
 from acpmuxd.agents.claude.link import Link, error_in
-from acpmuxd.agents.loose import text_at
-from acpmuxd.core.events import Configured, ModeReported
-from acpmuxd.core.frames import Json
-from acpmuxd.core.orders import Configure
+from acpmuxd.common.json_access import text_at
+from acpmuxd.common.types import Json
+from acpmuxd.core.agent.commands import Configure
+from acpmuxd.core.agent.events import Configured, ModeReported
 
 _UNLISTED_ALIASES = ("best", "opusplan")
 

@@ -8,8 +8,8 @@ So the task's command stays the one that was allowed.
 import shlex
 
 from acpmuxd.agents.claude.link import Link
-from acpmuxd.agents.loose import at, text_at
-from acpmuxd.core.frames import Json
+from acpmuxd.common.json_access import at, text_at
+from acpmuxd.common.types import Json
 
 STARTED = (
     "That is the id of an acpmux task, which runs in the background. You get one message when it "

@@ -2,10 +2,10 @@
 
 import os.path
 
-from acpmuxd.agents.loose import object_at, objects_at, text_at
 from acpmuxd.agents.rows import TITLE_CHARACTERS, tool_text
-from acpmuxd.core.frames import Json
-from acpmuxd.core.text import one_line
+from acpmuxd.common.json_access import object_at, objects_at, text_at
+from acpmuxd.common.text import one_line
+from acpmuxd.common.types import Json
 
 # Policies go by the kind, so a tool that is not known here is `other`, which no narrow one allows.
 _KINDS_AND_SUBJECTS = {

@@ -13,10 +13,17 @@ from acpmuxd.agents.claude import (
     unreadable,
 )
 from acpmuxd.agents.claude.link import Link
-from acpmuxd.agents.loose import object_at, text_at
-from acpmuxd.core.events import Remark
-from acpmuxd.core.frames import Json
-from acpmuxd.core.orders import AnswerPermission, Cancel, Configure, Order, SendPrompt, SendSteer
+from acpmuxd.common.json_access import object_at, text_at
+from acpmuxd.common.types import Json
+from acpmuxd.core.agent.commands import (
+    AnswerPermission,
+    Cancel,
+    Command,
+    Configure,
+    SendPrompt,
+    SendSteer,
+)
+from acpmuxd.core.agent.events import Remark
 
 Handler = Callable[[Link, Json], None]
 
@@ -117,7 +124,7 @@ class ClaudeTranslator(Link):
         else:
             unreadable.refuse_request(self, head, tail)
 
-    def carry_out(self, order: Order) -> None:
+    def carry_out(self, order: Command) -> None:
         match order:
             case SendPrompt():
                 turns.prompt(self, order)

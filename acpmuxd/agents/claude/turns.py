@@ -9,9 +9,11 @@ from acpmuxd.agents.claude import own_work
 from acpmuxd.agents.claude.link import ClaudeTurn, Interruption, Link
 from acpmuxd.agents.claude.outcomes import LOGIN_REMEDY, outcome
 from acpmuxd.agents.claude.prompts import write_message
-from acpmuxd.agents.loose import list_at, text_at
 from acpmuxd.agents.translator import Ending
-from acpmuxd.core.events import (
+from acpmuxd.common.json_access import list_at, text_at
+from acpmuxd.common.types import Json
+from acpmuxd.core.agent.commands import SendPrompt, SendSteer
+from acpmuxd.core.agent.events import (
     ContextChanged,
     Failure,
     OwnTurnEnded,
@@ -22,8 +24,6 @@ from acpmuxd.core.events import (
     SteerRefused,
     TurnEnded,
 )
-from acpmuxd.core.frames import Json
-from acpmuxd.core.orders import SendPrompt, SendSteer
 
 _LOGIN_REFUSED = Failure("login", f"the API refused Claude Code's credentials ({LOGIN_REMEDY})")
 

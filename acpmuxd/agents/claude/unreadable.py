@@ -3,7 +3,7 @@
 import re
 
 from acpmuxd.agents.claude.link import Link
-from acpmuxd.core.frames import Json
+from acpmuxd.common.types import Json
 
 REASON = "acpmux could not read this call: it is too large, nested too deep or not valid JSON."
 

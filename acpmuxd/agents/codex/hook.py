@@ -6,10 +6,18 @@ None of its modes asks about a command that stays inside the sandbox, where it c
 import hashlib
 import json
 import shlex
+from contextlib import suppress
 
-from acpmuxd.agents.loose import objects_at, text_at
 from acpmuxd.agents.translator import Setup
-from acpmuxd.core.frames import Json
+from acpmuxd.common.json_access import objects_at, text_at
+from acpmuxd.common.types import Json
+from acpmuxd.core.access.gate_decisions import command_input
+
+MCP_CLIENT_NAME = "codex-mcp-client"
+MCP_INSTRUCTIONS = (
+    " A command, `bg_start` or `new` may wait for the person's approval, and its script is then "
+    "still running. Do not repeat the call: `wait`, or end your turn and you are told the outcome."
+)
 
 LIST_METHOD = "_codex/hooks/list"
 FOR_EVER_SECONDS = 10 * 365 * 24 * 3600
@@ -70,3 +78,16 @@ def find(listing: Json, setup: Setup) -> Json | None:
 def gates_commands(hook: Json) -> bool:
     state = hook.get("matcher"), hook.get("enabled"), hook.get("trustStatus")
     return state == (_COMMANDS, True, "trusted")
+
+
+def gate_inputs(call: Json) -> tuple[Json, ...]:
+    """Returns the hook's requests that would cover Codex's own request to leave its sandbox."""
+    match call:
+        case {"kind": "execute", "rawInput": {"command": str(line), "cwd": cwd}}:
+            lines = [line]
+            # Codex leaves a line that has both kinds of quote as one quoted word.
+            with suppress(ValueError):
+                if len(words := shlex.split(line)) == 1:
+                    lines += words
+            return tuple(command_input(each, cwd, leaves_sandbox=True) for each in lines)
+    return ()

@@ -8,11 +8,11 @@ from pathlib import Path
 from acpmuxd.agents import project_files
 from acpmuxd.agents.codex import hook
 from acpmuxd.agents.harnesses import Harness
-from acpmuxd.agents.loose import text_at
 from acpmuxd.agents.repositories import may_run_programs, repository_of
 from acpmuxd.agents.translator import OWN_MCP_SERVER, Launch, Setup
 from acpmuxd.agents.trust import shares_trust
-from acpmuxd.core.frames import Json
+from acpmuxd.common.json_access import text_at
+from acpmuxd.common.types import Json
 
 VARIABLE = "CODEX_CONFIG"
 

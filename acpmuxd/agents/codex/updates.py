@@ -2,9 +2,9 @@
 
 from acpmuxd.agents.acp.link import Link
 from acpmuxd.agents.failures import MAX_MESSAGE_CHARACTERS
-from acpmuxd.agents.loose import at, object_at, text_at
-from acpmuxd.core.events import Remark
-from acpmuxd.core.frames import Json
+from acpmuxd.common.json_access import at, object_at, text_at
+from acpmuxd.common.types import Json
+from acpmuxd.core.agent.events import Remark
 
 
 def is_aside(link: Link, kind: str, update: Json) -> bool:

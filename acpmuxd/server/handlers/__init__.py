@@ -1,1 +1,1 @@
-"""One function for each method in the table. The caller's right is checked before it runs."""
+"""One handler for each method. A handler calls a service, and shapes the result for the wire."""

@@ -3,9 +3,10 @@
 from typing import Literal
 
 from acpmuxd.agents.translator import OWN_MCP_SERVER
-from acpmuxd.core.frames import Json
+from acpmuxd.common.errors import invalid_params
+from acpmuxd.common.types import Json
 from acpmuxd.protocol.base import AcpModel, Label
-from acpmuxd.server.calls import invalid, validate
+from acpmuxd.server.calls import validate
 
 
 class _Pair(AcpModel):
@@ -30,7 +31,9 @@ class _Remote(AcpModel):
 def checked_server(server: Json) -> Json:
     """With the lists that ACP requires and clients tend to leave out."""
     if server.get("name") == OWN_MCP_SERVER:
-        raise invalid(f"the MCP server name {OWN_MCP_SERVER} is the hub's", "Give yours another.")
+        raise invalid_params(
+            f"the MCP server name {OWN_MCP_SERVER} is the hub's", "Give yours another."
+        )
     if "url" in server or server.get("type", "stdio") != "stdio":
         return validate(_Remote, {"headers": [], **server}).model_dump()
     return validate(_Local, {"args": [], "env": [], **server}).model_dump()

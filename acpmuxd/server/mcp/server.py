@@ -7,25 +7,22 @@ import orjson
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from acpmuxd import __version__
-from acpmuxd.agents.loose import at
+from acpmuxd.agents.codex import hook as codex_hook
 from acpmuxd.agents.translator import OWN_MCP_SERVER
-from acpmuxd.core.errors import Refusal
-from acpmuxd.core.frames import Json
-from acpmuxd.core.text import one_line
+from acpmuxd.common.errors import Refusal, invalid_params
+from acpmuxd.common.json_access import at
+from acpmuxd.common.text import one_line
+from acpmuxd.common.types import Json
 from acpmuxd.hub import clock
 from acpmuxd.protocol.requests import Mcp
-from acpmuxd.server.calls import Call, invalid, validate
-from acpmuxd.server.mcp.tools import TOOLS, Outcome, Use
+from acpmuxd.server.calls import Call, validate
+from acpmuxd.server.mcp.tools import TOOLS, Outcome, ToolContext
 
 VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
-_SCRIPTS_MAY_WAIT = (
-    " A command, `bg_start` or `new` may wait for the person's approval, and its script is then "
-    "still running. Do not repeat the call: `wait`, or end your turn and you are told the outcome."
-)
 
 
 class _Lean(GenerateJsonSchema):
-    """Every agent's model reads these schemas in every turn."""
+    """Schemas without titles or nulls, since every agent's model reads them in every turn."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -70,26 +67,28 @@ async def serve(call: Call, request: Mcp) -> Json:
         "capabilities": {"tools": {}},
         "serverInfo": {"name": OWN_MCP_SERVER, "version": __version__},
     }
-    if ref := call.caller.chat_id and call.hub.database.chats.with_id(call.caller.chat_id):
-        parent = ref.parent and call.hub.database.chats.with_id(ref.parent)
+    if ref := call.services.queries.with_id(call.caller.chat_id):
+        parent = call.services.queries.with_id(ref.parent)
         started_by = f", started by the chat {parent.name}" if parent else ""
         greeting["instructions"] = (
             f"You are the acpmux chat {ref.name}{started_by}. Messages from other chats arrive as "
             "prompts; they see your answer only if you `send` it or they read it with `last`."
         )
-        if at(request.params, "clientInfo", "name") == "codex-mcp-client":
-            greeting["instructions"] += _SCRIPTS_MAY_WAIT
+        if at(request.params, "clientInfo", "name") == codex_hook.MCP_CLIENT_NAME:
+            greeting["instructions"] += codex_hook.MCP_INSTRUCTIONS
     return greeting
 
 
 async def _call_tool(call: Call, request: Mcp) -> Json:
     name = request.params.get("name")
     if not isinstance(name, str) or name not in TOOLS:
-        raise invalid(f"there is no tool {name!s:.100}", f"The tools are: {', '.join(TOOLS)}")
+        raise invalid_params(
+            f"there is no tool {name!s:.100}", f"The tools are: {', '.join(TOOLS)}"
+        )
     try:
         arguments = validate(TOOLS[name].arguments, request.params.get("arguments") or {})
-        use = Use(call, request.idempotency_key or clock.new_id())
-        return _result(await TOOLS[name].run(use, arguments), is_error=False)
+        context = ToolContext(call, request.idempotency_key or clock.new_id())
+        return _result(await TOOLS[name].run(context, arguments), is_error=False)
     except Refusal as refusal:
         payload = {"reason": refusal.reason, "hint": refusal.hint}
         return _result(Outcome(refusal.message, "failed", payload), is_error=True)

@@ -1,4 +1,4 @@
-"""The tools. Each is a thin use of a method, and so has that method's checks."""
+"""The MCP tools. Each invokes a method of the socket, and so has that method's checks."""
 
 import os
 from collections.abc import Awaitable, Callable
@@ -9,12 +9,13 @@ from typing import Annotated, Any
 import orjson
 from pydantic import Field
 
-from acpmuxd.core.frames import Json
-from acpmuxd.core.prompts import MCP_NAME, text_content
-from acpmuxd.core.text import count, one_line
-from acpmuxd.core.words import MessageClass, Notify, Policy, TaskStatus
+from acpmuxd.common.errors import invalid_params
+from acpmuxd.common.text import count, one_line
+from acpmuxd.common.types import Json, MessageClass, Notify, Policy, TaskStatus
+from acpmuxd.common.wire import steers_by_default
+from acpmuxd.core.queue.prompts import MCP_NAME, text_content
 from acpmuxd.protocol.base import Count, Model
-from acpmuxd.server.calls import Call, invalid, invoke
+from acpmuxd.server.calls import Call, invoke
 
 PAGE_CHARACTERS = 24_000
 PAGE_ITEMS = 50
@@ -29,25 +30,27 @@ class Outcome:
 
 
 @dataclass(slots=True, frozen=True)
-class Use:
+class ToolContext:
     call: Call
     key: str
     """The same for each try of one tool call."""
 
-    async def ask(self, method: str, **params: Any) -> Json:
+    async def invoke(self, method: str, **params: Any) -> Json:
         given = {name: value for name, value in params.items() if value is not None}
-        result = await invoke(self.call.hub, self.call.peer, method, given)
+        result = await invoke(self.call.services, self.call.peer, method, given)
         plain: Json = orjson.loads(orjson.dumps(result))  # Stored JSON is spliced in unread.
         return plain
 
     def own_chat(self) -> str:
         if chat_id := self.call.caller.chat_id:
             return chat_id
-        raise invalid("only a chat has an inbox", "Use `acpmuxctl session inbox NAME` instead.")
+        raise invalid_params(
+            "only a chat has an inbox", "Use `acpmuxctl session inbox NAME` instead."
+        )
 
     def folder(self, given: str | None) -> str:
         chat_id = self.call.caller.chat_id
-        base = self.call.hub.chats.get(chat_id).chat.cwd if chat_id else os.path.expanduser("~")
+        base = self.call.services.queries.chat(chat_id).cwd if chat_id else os.path.expanduser("~")
         return os.path.normpath(os.path.join(base, given or ""))
 
     async def send(self, to: str, text: str, **options: Any) -> str:
@@ -55,7 +58,7 @@ class Use:
         meta = {name: value for name, value in options.items() if value is not None}
         sender = {} if self.call.caller.chat_id else {"fromAgent": MCP_NAME}
         meta |= {"promptId": prompt_id, "wait": False, **sender}
-        await self.ask(
+        await self.invoke(
             "session/prompt", sessionId=to, prompt=text_content(text), _meta={"acpmux": meta}
         )
         return prompt_id
@@ -76,7 +79,7 @@ class Paged(Arguments):
         }
 
 
-Run = Callable[[Use, Any], Awaitable[Outcome]]
+Run = Callable[[ToolContext, Any], Awaitable[Outcome]]
 
 
 @dataclass(slots=True, frozen=True)
@@ -121,15 +124,15 @@ class BgStart(Arguments):
     "Run a shell command in the background. It outlives your turn, and you get one message when "
     "it ends, so end your turn instead of polling.",
 )
-async def bg_start(use: Use, args: BgStart) -> Outcome:
-    task = await use.ask(
+async def bg_start(context: ToolContext, args: BgStart) -> Outcome:
+    task = await context.invoke(
         "_acpmux/bg/start",
         command=args.command,
-        cwd=use.folder(args.cwd),
+        cwd=context.folder(args.cwd),
         description=args.description,
         notify=args.notify,
         timeoutSecs=args.timeout_secs,
-        idempotencyKey=use.key,
+        idempotencyKey=context.key,
         waitForPid=False,
     )
     return _about_task(task)
@@ -140,9 +143,9 @@ class Listing(Arguments):
 
 
 @tool(Listing, "List your background tasks: those that run, then the newest ended.", read_only=True)
-async def bg_list(use: Use, args: Listing) -> Outcome:
-    chat_id = use.call.caller.chat_id
-    listed = await use.ask(
+async def bg_list(context: ToolContext, args: Listing) -> Outcome:
+    chat_id = context.call.caller.chat_id
+    listed = await context.invoke(
         "_acpmux/bg/list", sessionId=chat_id, cursor=args.cursor, limit=PAGE_ITEMS
     )
     payload = {"tasks": [_brief(task) for task in listed["tasks"]], **_next_cursor(listed)}
@@ -163,16 +166,18 @@ class BgOutput(OneTask):
 
 
 @tool(BgOutput, "Read a page of a task's output. totalBytes says where its end is.", read_only=True)
-async def bg_output(use: Use, args: BgOutput) -> Outcome:
+async def bg_output(context: ToolContext, args: BgOutput) -> Outcome:
     size = min(args.max_bytes, 2 * PAGE_CHARACTERS)
-    page = await use.ask("_acpmux/bg/output", id=args.id, fromByte=args.from_byte, maxBytes=size)
+    page = await context.invoke(
+        "_acpmux/bg/output", id=args.id, fromByte=args.from_byte, maxBytes=size
+    )
     names = ("fromByte", "nextByte", "skippedBytes", "text")
     return _about_task(page, **{name: page[name] for name in names})
 
 
 @tool(OneTask, "Stop a background task and everything it started.")
-async def bg_stop(use: Use, args: OneTask) -> Outcome:
-    return _about_task(await use.ask("_acpmux/bg/stop", id=args.id))
+async def bg_stop(context: ToolContext, args: OneTask) -> Outcome:
+    return _about_task(await context.invoke("_acpmux/bg/stop", id=args.id))
 
 
 class Send(Arguments):
@@ -185,18 +190,20 @@ class Send(Arguments):
 
 
 @tool(Send, "Send a message to another chat. Returns once it is stored, never with the reply.")
-async def send(use: Use, args: Send) -> Outcome:
+async def send(context: ToolContext, args: Send) -> Outcome:
     options = {"class": args.message_class, "supersede": args.supersede}
-    prompt_id = await use.send(args.to, args.text, steer=args.message_class == "block", **options)
+    prompt_id = await context.send(
+        args.to, args.text, steer=steers_by_default(args.message_class), **options
+    )
     return Outcome(f"Sent to {args.to}", payload={"promptId": prompt_id})
 
 
 @tool(Listing, "List the chats on this host.", read_only=True)
-async def ls(use: Use, args: Listing) -> Outcome:
-    listed = await use.ask("_acpmux/sessions", cursor=args.cursor, limit=PAGE_ITEMS)
+async def ls(context: ToolContext, args: Listing) -> Outcome:
+    listed = await context.invoke("_acpmux/sessions", cursor=args.cursor, limit=PAGE_ITEMS)
     names = ("name", "sessionId", "harness", "status", "queued", "preview")
     chats = [{name: chat[name] for name in names} for chat in listed["sessions"]]
-    payload = {"you": use.call.caller.chat_id, "sessions": chats, **_next_cursor(listed)}
+    payload = {"you": context.call.caller.chat_id, "sessions": chats, **_next_cursor(listed)}
     return Outcome(count(len(chats), "chat"), payload=payload)
 
 
@@ -205,8 +212,8 @@ class Last(Paged):
 
 
 @tool(Last, "Read a chat's last reply.", read_only=True)
-async def last(use: Use, args: Last) -> Outcome:
-    reply = await use.ask("_acpmux/last", sessionId=args.name)
+async def last(context: ToolContext, args: Last) -> Outcome:
+    reply = await context.invoke("_acpmux/last", sessionId=args.name)
     payload = {"lastTurn": reply["lastTurn"], **args.page_of(reply["text"])}
     if (turn := reply["lastTurn"]) and turn["status"] == "failed":
         why = f": {turn['error']['message']}" if "error" in turn else ""
@@ -225,14 +232,14 @@ class New(Arguments):
 
 
 @tool(New, "Start a child chat. Tell it your name if it is to `send` you its results.")
-async def new(use: Use, args: New) -> Outcome:
+async def new(context: ToolContext, args: New) -> Outcome:
     options = args.model_dump(include={"name", "harness", "model", "policy"}, exclude_none=True)
     options["purpose"] = args.prompt or args.description
-    meta = {"acpmux": options | {"follow": False, "idempotencyKey": use.key}}
-    made = await use.ask("session/new", cwd=use.folder(args.cwd), _meta=meta)
+    meta = {"acpmux": options | {"follow": False, "idempotencyKey": context.key}}
+    made = await context.invoke("session/new", cwd=context.folder(args.cwd), _meta=meta)
     payload = {"sessionId": made["sessionId"], "name": made["_meta"]["acpmux"]["session"]["name"]}
     if args.prompt:
-        payload["promptId"] = await use.send(made["sessionId"], args.prompt)
+        payload["promptId"] = await context.send(made["sessionId"], args.prompt)
     return Outcome(f"Started the chat {payload['name']}", payload=payload)
 
 
@@ -241,8 +248,10 @@ class InboxDigest(Paged):
 
 
 @tool(InboxDigest, "Get all the messages that wait for you as one digest.")
-async def inbox_digest(use: Use, args: InboxDigest) -> Outcome:
-    digest = await use.ask("_acpmux/inbox_digest", sessionId=use.own_chat(), dryRun=args.dry_run)
+async def inbox_digest(context: ToolContext, args: InboxDigest) -> Outcome:
+    digest = await context.invoke(
+        "_acpmux/inbox_digest", sessionId=context.own_chat(), dryRun=args.dry_run
+    )
     names = ("digested", "remaining", "promptId", "delivery")
     payload = {name: digest[name] for name in names if name in digest}
     messages = count(digest["digested"], "message")
@@ -260,8 +269,10 @@ class MessageRead(Paged):
 
 
 @tool(MessageRead, "Read one message of your inbox whole.", read_only=True)
-async def message_read(use: Use, args: MessageRead) -> Outcome:
-    message = await use.ask("_acpmux/message", sessionId=use.own_chat(), promptId=args.prompt_id)
+async def message_read(context: ToolContext, args: MessageRead) -> Outcome:
+    message = await context.invoke(
+        "_acpmux/message", sessionId=context.own_chat(), promptId=args.prompt_id
+    )
     payload = {name: message[name] for name in ("promptId", "fromAgent", "class", "state")}
     line = f"Message from {message['fromAgent'] or 'the person'}"
     return Outcome(line, payload=payload | args.page_of(message["text"]))

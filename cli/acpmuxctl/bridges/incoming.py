@@ -4,7 +4,7 @@ import json
 
 from acpmuxctl.failure import Failure
 from acpmuxctl.wire import MAX_LINE_BYTES, Json
-from acpmuxd.core.nesting import is_nested_deeper
+from acpmuxd.common.wire import is_nested_deeper
 
 _PARSE_ERROR = -32700
 _INVALID_REQUEST = -32600

@@ -9,7 +9,7 @@ from acpmuxctl.listing import all_pages, print_listing
 from acpmuxctl.surroundings import environment, folder, os_string
 from acpmuxctl.table import Row, Table, age, memory
 from acpmuxctl.wire import Json, given, new_key
-from acpmuxd.core.text import one_line
+from acpmuxd.common.text import one_line
 
 _STATUS_STYLES = {"running": "green", "failed": "red"}
 _OUTPUT_PAGE_BYTES = 2**20

@@ -10,7 +10,7 @@ from acpmuxctl.listing import all_pages, print_listing
 from acpmuxctl.remedies import command_prefix, for_host
 from acpmuxctl.table import Row, Table, age, memory
 from acpmuxctl.wire import Json
-from acpmuxd.core.text import one_line
+from acpmuxd.common.text import one_line
 
 _STATE_STYLES = {"running": "green", "waiting": "yellow", "closed": "dim"}
 _MARK_STYLES = {"!": "yellow", "*": "cyan"}

@@ -73,7 +73,7 @@ def _shut_down(client: Client) -> None:
 
 
 def _wait_for_exit(pid: int) -> None:
-    from acpmuxd.pidfd import pidfd_open  # It imports ctypes, which `status` can do without.
+    from acpmuxd.common.fds import pidfd_open  # It imports ctypes, which `status` can do without.
 
     try:
         process = pidfd_open(pid)

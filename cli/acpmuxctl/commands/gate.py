@@ -13,8 +13,8 @@ from argparse import Namespace
 from acpmuxctl.client import Client
 from acpmuxctl.failure import usage_error
 from acpmuxctl.wire import Json
-from acpmuxd.core.call_paths import FileSystem
-from acpmuxd.core.shell_reads import is_plain_read
+from acpmuxd.core.access.call_paths import FileSystem
+from acpmuxd.core.access.shell_reads import is_plain_read
 
 _TRANSCRIPT_TAIL_BYTES = 256 * 1024
 _PATCH = re.compile(r"apply_patch <<'(\w+)'\n\*\*\* Begin Patch\n(?:(?!\1\n).*\n)*\1\s*")

@@ -6,7 +6,7 @@ from acpmuxctl.client import Client
 from acpmuxctl.console import console
 from acpmuxctl.failure import usage_error
 from acpmuxctl.wire import Json, given
-from acpmuxd.core.text import count
+from acpmuxd.common.text import count
 
 
 def _pending_request(client: Client, args: Namespace) -> Json | None:

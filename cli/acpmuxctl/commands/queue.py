@@ -7,7 +7,7 @@ from acpmuxctl.console import console
 from acpmuxctl.content import text_block
 from acpmuxctl.table import Row, Table, age, print_fields
 from acpmuxctl.wire import Json, given
-from acpmuxd.core.text import count
+from acpmuxd.common.text import count
 
 
 def _entry_row(position: int, entry: Json) -> Row:

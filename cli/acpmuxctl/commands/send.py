@@ -7,13 +7,14 @@ from acpmuxctl.console import console
 from acpmuxctl.content import prompt_content, warn_of_unconfirmed_files, warn_of_unread_stdin
 from acpmuxctl.prompting import Prompting
 from acpmuxctl.wire import given
+from acpmuxd.common.wire import steers_by_default
 
 
 def send(args: Namespace) -> None:
     content = prompt_content(args.text, args.attach)
     options = given(
         promptId=args.prompt_id,
-        steer=args.steer or (args.message_class == "block" and not args.no_steer),
+        steer=args.steer or (steers_by_default(args.message_class) and not args.no_steer),
         fromAgent=args.sender,
         supersede=args.supersede,
         **{"class": args.message_class},

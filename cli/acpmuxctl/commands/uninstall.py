@@ -5,7 +5,7 @@ from argparse import Namespace
 from acpmuxctl.console import console
 from acpmuxctl.host import manager, units
 from acpmuxctl.host.ownership import require_person_and_default_home
-from acpmuxd import paths
+from acpmuxd.common import paths
 
 
 def run(_: Namespace) -> None:

@@ -13,7 +13,8 @@ from acpmuxctl.failure import Failure
 from acpmuxctl.host import manager, units
 from acpmuxctl.table import memory
 from acpmuxctl.wire import Json
-from acpmuxd import __version__, paths
+from acpmuxd import __version__
+from acpmuxd.common import paths
 
 Status = Literal["ok", "warning", "failed"]
 

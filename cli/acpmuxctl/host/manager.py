@@ -8,7 +8,7 @@ import sys
 import time
 
 from acpmuxctl.failure import Failure
-from acpmuxd import paths
+from acpmuxd.common import paths
 
 _TIMEOUT_SECS = 120
 _JOIN_BUS_SECS = 10

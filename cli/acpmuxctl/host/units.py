@@ -8,7 +8,7 @@ from pathlib import Path
 
 from acpmuxctl.failure import Failure
 from acpmuxctl.host import manager
-from acpmuxd import paths
+from acpmuxd.common import paths
 
 SHIPPED = Path(__file__).parents[1] / "units"
 SOCKET, SERVICE = "acpmux.socket", "acpmux.service"

@@ -17,7 +17,7 @@ from acpmuxctl.ui.canvas import Canvas
 from acpmuxctl.ui.drawing import line
 from acpmuxctl.ui.rows import BAD, GOOD, MUTED, PERSON, URGENT, Span
 from acpmuxctl.wire import Json
-from acpmuxd.core.text import count
+from acpmuxd.common.text import count
 
 _KEY_STYLE = f"bold {PERSON}"
 _KEYS_BY_FOCUS = {

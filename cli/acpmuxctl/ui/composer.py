@@ -8,7 +8,7 @@ from textual.message import Message
 from textual.widgets import TextArea
 
 from acpmuxctl.ui.bursts import KeepsKeyOrder
-from acpmuxd.core.text import printable
+from acpmuxd.common.text import printable
 
 
 class Composer(KeepsKeyOrder, TextArea):

@@ -15,7 +15,7 @@ from rich.theme import Theme
 from textual.strip import Strip
 
 from acpmuxctl.ui.rows import MUTED, Row, Span
-from acpmuxd.core.text import printable
+from acpmuxd.common.text import printable
 
 _STYLES = {
     **dict.fromkeys(("h1", "h2", "h3", "h4", "h5", "h6", "table.header"), "bold"),

@@ -5,7 +5,7 @@ from contextlib import suppress
 from acpmuxctl.failure import Failure
 from acpmuxctl.ui.link import Link, Lost
 from acpmuxctl.wire import Json, new_key
-from acpmuxd.core.text import count
+from acpmuxd.common.text import count
 
 
 class Orders:

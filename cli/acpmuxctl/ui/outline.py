@@ -13,7 +13,7 @@ from acpmuxctl.ui.prompts import Unfolded, prompt_rows
 from acpmuxctl.ui.rows import INDENT, MUTED, OWN_TURN, Row, Span, text_rows
 from acpmuxctl.ui.window import CHUNKS, Entry
 from acpmuxctl.wire import Json
-from acpmuxd.core.text import count, one_line
+from acpmuxd.common.text import count, one_line
 
 _RULE: Span = ("│ ", MUTED)
 _PLAN_MARKS = {"completed": "ok", "in_progress": "running", "pending": "unfinished"}

@@ -19,7 +19,7 @@ from acpmuxctl.ui.rows import (
     within,
 )
 from acpmuxctl.wire import Json
-from acpmuxd.core.text import count, one_line
+from acpmuxd.common.text import count, one_line
 
 _SHOWN_LINES = 8
 _SHOWN_CHARACTERS = 800

@@ -17,7 +17,7 @@ from acpmuxctl.ui import calls
 from acpmuxctl.ui.bursts import KeepsKeyOrder
 from acpmuxctl.ui.rows import MUTED, Span
 from acpmuxctl.wire import Json
-from acpmuxd.core.text import one_line, printable
+from acpmuxd.common.text import one_line, printable
 
 
 def _details(request: Json) -> list[Span]:

@@ -16,7 +16,7 @@ from acpmuxctl.ui.canvas import Canvas
 from acpmuxctl.ui.drawing import line
 from acpmuxctl.ui.rows import BAD, GOOD, MUTED, PERSON, URGENT, Span
 from acpmuxctl.wire import Json
-from acpmuxd.core.text import count, one_line
+from acpmuxd.common.text import count, one_line
 
 _MARKS = {
     "running": ("● ", GOOD),

@@ -5,7 +5,7 @@ from textual.timer import Timer
 from textual.widgets import Static
 
 from acpmuxctl.ui.rows import BAD, MUTED
-from acpmuxd.core.text import printable
+from acpmuxd.common.text import printable
 
 _SHOWN_SECS = 8
 

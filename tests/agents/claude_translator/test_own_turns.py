@@ -1,6 +1,7 @@
 """Turns and work that no prompt started: the real Claude Code, on the mock model."""
 
-from acpmuxd.core.events import (
+from acpmuxd.core.agent.commands import Cancel
+from acpmuxd.core.agent.events import (
     ContextChanged,
     OwnTurnEnded,
     OwnTurnStarted,
@@ -10,7 +11,6 @@ from acpmuxd.core.events import (
     TurnEnded,
     Update,
 )
-from acpmuxd.core.orders import Cancel
 from tests.agents.driver import tool
 from tests.support.hub import eventually
 

@@ -4,7 +4,8 @@ import uuid
 
 import pytest
 
-from acpmuxd.core.events import (
+from acpmuxd.core.agent.commands import Cancel, SendPrompt
+from acpmuxd.core.agent.events import (
     ContextChanged,
     PermissionWithdrawn,
     PromptTaken,
@@ -13,7 +14,6 @@ from acpmuxd.core.events import (
     SteerRefused,
     TurnEnded,
 )
-from acpmuxd.core.orders import Cancel, SendPrompt
 from tests.agents.driver import tool
 
 DONE = TurnEnded("end_turn")

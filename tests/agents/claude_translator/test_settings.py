@@ -4,7 +4,8 @@ import uuid
 
 import pytest
 
-from acpmuxd.core.events import (
+from acpmuxd.core.agent.commands import Configure
+from acpmuxd.core.agent.events import (
     Configured,
     ContextChanged,
     ContextGone,
@@ -14,7 +15,6 @@ from acpmuxd.core.events import (
     StartFailed,
     TurnEnded,
 )
-from acpmuxd.core.orders import Configure
 from tests.agents.driver import tool
 
 DONE = TurnEnded("end_turn")

@@ -7,11 +7,8 @@ import psutil
 import pytest
 
 from acpmuxd.agents.claude.shells import STARTED
-from acpmuxd.core.events import (
-    OwnWorkChanged,
-    TurnEnded,
-)
-from acpmuxd.core.policy import decide
+from acpmuxd.core.access.policy import decide
+from acpmuxd.core.agent.events import OwnWorkChanged, TurnEnded
 from tests.agents.driver import SECRET, mcp_server, tool
 from tests.support.surroundings import FILES
 

@@ -1,14 +1,41 @@
 """The dataclasses that are stored as JSON, boiled down to what a reader of old state relies on."""
 
+import json
+import re
+
 from pydantic import TypeAdapter
 
 from acpmuxd.agents.acp.translator import AcpTranslator
 from acpmuxd.agents.claude.translator import ClaudeTranslator
 from acpmuxd.core.chat import Chat
-from acpmuxd.core.prompts import Prompt
+from acpmuxd.core.queue.prompts import Prompt
 from acpmuxd.store.chats import Secrets
 
 STORED = (Chat, Prompt, Secrets, AcpTranslator.state_type, ClaudeTranslator.state_type)
+
+RENAMED_CLASSES = {
+    "Ask": "PermissionRequest",
+    "Bracket": "BackgroundTurn",
+    "Trouble": "FailureStreak",
+    "Verdict": "GateDecision",
+}
+"""A class's name is not stored."""
+MIGRATED_CHAT_FIELDS = {
+    "asks": "requests",
+    "bracket": "background_turn",
+    "trouble": "failure_streak",
+    "verdicts": "gate_decisions",
+}
+
+
+def migrated(shapes_text):
+    """A released version's shapes, under today's names."""
+
+    def renamed(text, names):
+        return re.sub(r"\w+", lambda word: names.get(word[0], word[0]), text)
+
+    old = json.loads(renamed(shapes_text, RENAMED_CLASSES))
+    return old | {"Chat": json.loads(renamed(json.dumps(old["Chat"]), MIGRATED_CHAT_FIELDS))}
 
 
 def _accepted(schema, path):

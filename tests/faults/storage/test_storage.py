@@ -1,12 +1,11 @@
 """The storage promise: this hub goes on from the state folder of every released version."""
 
-import json
 import shutil
 
 import pytest
 
 from tests.faults.storage.make import VERSIONS
-from tests.faults.storage.shapes import shapes
+from tests.faults.storage.shapes import migrated, shapes
 from tests.faults.watching import refusal_of
 
 each_version = pytest.mark.parametrize(
@@ -17,7 +16,7 @@ each_version = pytest.mark.parametrize(
 @each_version
 def test_no_stored_field_is_gone_narrower_or_newly_required(version):
     now = shapes()
-    for name, then in json.loads((version / "shapes.json").read_text()).items():
+    for name, then in migrated((version / "shapes.json").read_text()).items():
         assert set(then["accepts"]) - set(now[name]["accepts"]) == set(), name
         assert set(then["fields"]) - set(now[name]["fields"]) == set(), name
         assert set(now[name]["requires"]) - set(then["fields"]) == set(), name

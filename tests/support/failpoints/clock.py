@@ -12,5 +12,5 @@ def shift(by_ms):
 @probe
 def seconds_until(hub, chat, timer):
     """How long the event loop will wait before it fires one of a chat's timers."""
-    _, handle = hub.timers._armed[hub.directory.resolve(chat).id][timer]
+    _, handle = hub.timers._armed[hub.registry.resolve(chat).id][timer]
     return handle.when() - hub.timers._loop.time()

@@ -5,7 +5,9 @@ import itertools
 import os
 import signal
 
-from acpmuxd.hub import audience, jobs, notices, pings, trail, trash
+from acpmuxd.hub.engine import pubsub, trash
+from acpmuxd.hub.jobs import job_registry, notices
+from acpmuxd.hub.sinks import audit_log, notify_command
 from acpmuxd.process import direct_launcher, spools, supervisor, systemd_launcher
 from acpmuxd.server.connection import Connection
 from acpmuxd.store.database import Database
@@ -15,7 +17,7 @@ from tests.support.failpoints import failpoint, replace
 POINTS = {
     "commit": (Database, "commit"),
     "sync to disk": (os, "fdatasync"),
-    "publish": (audience.Audience, "on_stored"),
+    "publish": (pubsub.PubSub, "_publish"),
     "write to client": (Connection, "write"),
     "write to agent": (spools.AgentSpools, "write"),
     "wake runner": (spools.AgentSpools, "_ring"),
@@ -24,14 +26,14 @@ POINTS = {
     "write spec": (supervisor, "write_spec"),
     "direct launch": (direct_launcher.DirectLauncher, "start"),
     "systemd launch": (systemd_launcher.SystemdLauncher, "start"),
-    "job started": (jobs.Jobs, "started"),
+    "job started": (job_registry.JobRegistry, "started"),
     "stop job": (supervisor.Supervisor, "stop"),
     "clear spec": (JobTable, "clear_spec"),
     "remove job": (JobTable, "remove"),
-    "log task change": (trail, "task_changed"),
+    "log task change": (audit_log, "log_task"),
     "mark notice": (notices.Notices, "mark"),
     "delete folder": (trash, "_delete"),
-    "ping outcome": (pings, "_outcome"),
+    "ping outcome": (notify_command, "_run_shell"),
 }
 
 

@@ -1,7 +1,7 @@
 """Failpoints and probes of launching and watching jobs."""
 
-from acpmuxd import pidfd
-from acpmuxd.hub import jobs
+from acpmuxd.common import fds
+from acpmuxd.hub.jobs import job_registry
 from acpmuxd.process import direct_launcher, supervisor, watched_job
 from acpmuxd.process.supervisor import Supervisor
 from acpmuxd.process.watched_job import WatchedJob
@@ -25,12 +25,12 @@ def slow_looks():
 
 @failpoint
 def kernel_without_pidfds():
-    replace(pidfd, "_OPEN", 9999)
+    replace(fds, "_OPEN", 9999)
 
 
 @failpoint
 def another_boot():
-    for module in (jobs, supervisor, watched_job):
+    for module in (job_registry, supervisor, watched_job):
         replace(module, "boot_id", lambda: "another")
 
 

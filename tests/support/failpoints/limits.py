@@ -1,6 +1,7 @@
 """Failpoints that change the hub's limits."""
 
-from acpmuxd.core import admission, tasks
+from acpmuxd.core import tasks
+from acpmuxd.core.queue import intake
 from acpmuxd.process import shutdown
 from acpmuxd.server import client
 from tests.support.failpoints import failpoint, replace
@@ -8,8 +9,8 @@ from tests.support.failpoints import failpoint, replace
 
 @failpoint
 def make_small(waiting_prompts=5):
-    replace(admission, "MAX_WAITING", waiting_prompts)
-    replace(admission, "MAX_WAITING_BYTES", 100_000)
+    replace(intake, "MAX_WAITING", waiting_prompts)
+    replace(intake, "MAX_WAITING_BYTES", 100_000)
     replace(tasks, "MAX_RUNNING_PER_CHAT", 2)
     replace(tasks, "MAX_RUNNING", 3)
     replace(client, "MAX_OPEN_REQUESTS", 10)

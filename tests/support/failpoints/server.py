@@ -4,8 +4,9 @@ import gc
 import os
 import sys
 
+from acpmuxd import service  # noqa: F401 (it fills HANDLERS)
+from acpmuxd.hub.services import host
 from acpmuxd.protocol.methods import METHODS
-from acpmuxd.server import service  # noqa: F401 (it fills HANDLERS)
 from acpmuxd.server.calls import HANDLERS
 from acpmuxd.server.connection import Connection
 from acpmuxd.server.handlers import hub as hub_handlers
@@ -14,7 +15,8 @@ from tests.support.failpoints import failpoint, probe, replace
 
 @failpoint
 def report_version(version):
-    replace(hub_handlers, "__version__", version)
+    for module in (hub_handlers, host):
+        replace(module, "__version__", version)
 
 
 @failpoint

@@ -1,7 +1,7 @@
 """Failpoints and probes of what the hub reports: the journal and `notify_command`."""
 
 from acpmuxd import journal
-from acpmuxd.hub import pings
+from acpmuxd.hub.sinks import notify_command
 from tests.support.failpoints import failpoint, probe, replace
 
 
@@ -13,9 +13,9 @@ def wait_for_the_journal():
 
 @failpoint
 def never_retry_pings():
-    replace(pings, "RETRIED_FOR_MS", 0)
+    replace(notify_command, "RETRIED_FOR_MS", 0)
 
 
 @probe
 def is_notify_command_running(hub):
-    return bool(hub.pings._running)
+    return bool(hub.notify_command._running)

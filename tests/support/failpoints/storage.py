@@ -6,7 +6,7 @@ import sqlite3
 import time
 from pathlib import Path
 
-from acpmuxd.hub.purger import Purger
+from acpmuxd.hub.engine.purger import Purger
 from acpmuxd.store import backup
 from acpmuxd.store.chats import ChatTable
 from acpmuxd.store.database import Database
@@ -61,7 +61,7 @@ def wal_sizes(hub):
 
 @probe
 def is_retrying_a_commit(hub):
-    return bool(hub.writer._retrying)
+    return bool(hub.transactions._retrying)
 
 
 @probe

@@ -6,7 +6,8 @@ Whatever it emits is checked against the models of the `acp` package.
 from acp import schema
 
 from acpmuxd.agents.dialects import open_translator, save
-from acpmuxd.core.events import (
+from acpmuxd.core.agent.commands import SendPrompt, SendSteer
+from acpmuxd.core.agent.events import (
     OwnTurnEnded,
     OwnTurnStarted,
     PermissionAsked,
@@ -16,7 +17,6 @@ from acpmuxd.core.events import (
     TurnEnded,
     Update,
 )
-from acpmuxd.core.orders import SendPrompt, SendSteer
 
 ACP_PARAMS = {
     "initialize": schema.InitializeRequest,

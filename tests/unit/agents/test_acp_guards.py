@@ -4,7 +4,8 @@ import orjson
 import pytest
 
 from acpmuxd.agents.harnesses import Harness
-from acpmuxd.core.events import (
+from acpmuxd.core.agent.commands import Configure
+from acpmuxd.core.agent.events import (
     Configured,
     ModeReported,
     PermissionWithdrawn,
@@ -12,7 +13,6 @@ from acpmuxd.core.events import (
     StartFailed,
     TurnEnded,
 )
-from acpmuxd.core.orders import Configure
 from tests.unit.agents.acp_frames import AcpBench, permission, update
 
 CHOICES = [{"value": "yolo", "name": "Yolo"}, {"value": "default", "name": "Default"}]

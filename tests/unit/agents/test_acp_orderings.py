@@ -3,7 +3,8 @@
 import pytest
 
 from acpmuxd.agents.failures import classify
-from acpmuxd.core.events import (
+from acpmuxd.core.agent.commands import AnswerPermission, Cancel, SendPrompt
+from acpmuxd.core.agent.events import (
     ModeReported,
     OwnTurnEnded,
     PermissionAsked,
@@ -13,7 +14,6 @@ from acpmuxd.core.events import (
     SteerRefused,
     TurnEnded,
 )
-from acpmuxd.core.orders import AnswerPermission, Cancel, SendPrompt
 from tests.unit.agents.acp_frames import AcpBench, chunk, permission, update
 
 MODES = {"currentModeId": "auto", "availableModes": [{"id": "auto"}, {"id": "default"}]}

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from acpmuxd.agents.claude.settings import is_offered
-from acpmuxd.core.events import Configured, ModeReported, Ready, StartFailed, TurnEnded
-from acpmuxd.core.orders import Configure
+from acpmuxd.core.agent.commands import Configure
+from acpmuxd.core.agent.events import Configured, ModeReported, Ready, StartFailed, TurnEnded
 from tests.unit.agents.claude_frames import (
     HANDSHAKE,
     INIT,

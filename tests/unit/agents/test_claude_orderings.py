@@ -2,7 +2,8 @@
 
 import pytest
 
-from acpmuxd.core.events import (
+from acpmuxd.core.agent.commands import AnswerPermission, Cancel
+from acpmuxd.core.agent.events import (
     Failure,
     OwnTurnEnded,
     OwnTurnStarted,
@@ -14,7 +15,6 @@ from acpmuxd.core.events import (
     SteerRefused,
     TurnEnded,
 )
-from acpmuxd.core.orders import AnswerPermission, Cancel
 from tests.unit.agents.claude_frames import (
     ABORTED,
     INIT,

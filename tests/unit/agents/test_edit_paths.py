@@ -3,7 +3,7 @@
 import pytest
 
 from acpmuxd.agents.acp.paths import MAX_CALLS
-from acpmuxd.core.policy import decide
+from acpmuxd.core.access.policy import decide
 from tests.support.surroundings import FILES
 from tests.unit.agents.acp_frames import AcpBench, permission, update
 

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acpmuxd.agents.dialects import open_translator, save
-from acpmuxd.core.events import PermissionAsked, PromptTaken, TurnEnded
-from acpmuxd.core.orders import AnswerPermission, Cancel, Configure, SendPrompt, SendSteer
+from acpmuxd.core.agent.commands import AnswerPermission, Cancel, Configure, SendPrompt, SendSteer
+from acpmuxd.core.agent.events import PermissionAsked, PromptTaken, TurnEnded
 from tests.unit.agents import acp_frames as acp
 from tests.unit.agents import claude_frames as claude
 

@@ -4,15 +4,17 @@ import itertools
 import re
 from collections import Counter
 from contextlib import contextmanager
+from functools import partial
 
 import orjson
 
-from acpmuxd.core import events, lifecycle, reactions
+from acpmuxd.core import step_loop, transitions
+from acpmuxd.core.agent import events, lifecycle
+from acpmuxd.core.agent.commands import Cancel, SendPrompt, SendSteer
 from acpmuxd.core.chat import Chat
 from acpmuxd.core.idempotency import RequestKey
-from acpmuxd.core.orders import Cancel, SendPrompt, SendSteer
-from acpmuxd.core.prompts import Done, text_of
-from acpmuxd.core.queue import Queue
+from acpmuxd.core.queue.order import Queue
+from acpmuxd.core.queue.prompts import Done, text_of
 from acpmuxd.core.step import Step, StopAgent
 from acpmuxd.store.chats import Secrets
 from tests.support.surroundings import surroundings
@@ -37,21 +39,21 @@ class Agent:
         self.delivery_ids = set()
         self.completed = set()
 
-    def take(self, order):
-        ids = ids_in(order.content)
+    def take(self, command):
+        ids = ids_in(command.content)
         in_hand = {*(self.turn or ()), *itertools.chain(*self.unread.values())}
         assert len(set(ids)) == len(ids)
-        assert order.delivery_id not in self.delivery_ids
-        self.delivery_ids.add(order.delivery_id)
+        assert command.delivery_id not in self.delivery_ids
+        self.delivery_ids.add(command.delivery_id)
         assert not (self.completed | in_hand) & set(ids), "delivered twice"
-        if any(self.given[id] for id in ids) and not text_of(order.content).startswith("/"):
-            assert "attempt: " in text_of(order.content)
+        if any(self.given[id] for id in ids) and not text_of(command.content).startswith("/"):
+            assert "attempt: " in text_of(command.content)
         self.given.update(ids)
-        if isinstance(order, SendSteer):
+        if isinstance(command, SendSteer):
             assert self.turn is not None
             assert not self.cancelled
             assert not any(id.startswith("notice") for id in ids)
-            self.unread[order.delivery_id] = ids
+            self.unread[command.delivery_id] = ids
         else:
             assert self.turn is None, "two turns at once"
             self.turn, self.cancelled = ids, False
@@ -78,7 +80,7 @@ class StoredChat:
         self.database, self.agent, self.now = database, Agent(), 0
         name = f"chat{next(_chat_numbers)}"
         self.chat, self.queue = Chat(name, name, "demo", "/", "ask", 0, 0), Queue()
-        self.around = surroundings(AUTO_DIGEST_AT)
+        self.context = surroundings(AUTO_DIGEST_AT)
         self.answers = {}
         self.on_step = lambda step, turns: None
         database.chats.add(self.chat, Secrets("", {}, []), RequestKey(name, ""))
@@ -87,46 +89,47 @@ class StoredChat:
     @contextmanager
     def step(self):
         self.now += 1
-        step = Step(self.chat, self.queue, self.now, self.around)
+        step = Step(self.chat, self.queue, self.now, self.context)
         yield step
         turns = []
-        reactions.advance(step)
-        while step.orders:
-            self._carry_out(step, step.orders.pop(0), turns)
-            reactions.advance(step)
-        for prompt in step.touched.values():
+        step_loop.finish_step(step, None, partial(self._run_command, turns))
+        for prompt in step.changed_prompts.values():
             assert prompt.id not in self.answers, "answered, and then touched again"
             if isinstance(prompt.state, Done):
                 self.answers[prompt.id] = prompt.state
         records = [(seq, self.now, *rest, orjson.dumps(msg)) for seq, *rest, msg in step.records]
         if records:
             self.database.records.append(self.key, records)
-        self.database.prompts.save(self.key, step.touched.values())
+        self.database.prompts.save(self.key, step.changed_prompts.values())
         self.database.chats.save(self.key, self.chat, b"{}")
         self.on_step(step, turns)
 
-    def _carry_out(self, step, order, turns):
-        if isinstance(order, SendPrompt | SendSteer):
-            self.agent.take(order)
-        if isinstance(order, SendPrompt):
-            assert not (self.chat.bracket and "<notice" in text_of(order.content))
+    def _run_command(self, turns, step, command):
+        if isinstance(command, SendPrompt | SendSteer):
+            self.agent.take(command)
+        if isinstance(command, SendPrompt):
+            assert not (self.chat.background_turn and "<notice" in text_of(command.content))
             turns.append(list(self.chat.turn.carried))
-            reactions.on_agent_event(step, events.PromptTaken())
-        elif isinstance(order, Cancel):
+            transitions.on_agent_event(step, events.PromptTaken())
+        elif isinstance(command, Cancel):
             self.agent.cancelled = True
-        elif isinstance(order, StopAgent):
+        elif isinstance(command, StopAgent):
             self.agent.end_turn(well=False)
 
     def hear(self, *agent_events):
         with self.step() as step:
             for event in agent_events:
-                reactions.on_agent_event(step, event)
+                transitions.on_agent_event(step, event)
 
     def restart(self):
         """Goes on from what the store holds, which must be all that memory held."""
         _, _, chat = self.database.chats.load(self.chat.id)
-        queue = Queue(self.database.prompts.live(self.key))
-        assert (chat, queue.live, list(queue)) == (self.chat, self.queue.live, list(self.queue))
+        queue = Queue(self.database.prompts.unanswered(self.key))
+        assert (chat, queue.unanswered, list(queue)) == (
+            self.chat,
+            self.queue.unanswered,
+            list(self.queue),
+        )
         for prompt_id, done in self.answers.items():
             assert self.database.prompts.find(self.key, prompt_id).state == done
         self.chat, self.queue = chat, queue

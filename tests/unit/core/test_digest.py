@@ -6,8 +6,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from acpmuxd.core.digest import CLASSES, MAX_BYTES, MAX_MESSAGES, WHOLE_BYTES, render, sidebar_line
-from acpmuxd.core.prompts import ORDINARY, Prompt, Sender, Waiting, text_content
+from acpmuxd.core.queue.digest import (
+    CLASSES,
+    MAX_BYTES,
+    MAX_MESSAGES,
+    WHOLE_BYTES,
+    render,
+    sidebar_line,
+)
+from acpmuxd.core.queue.prompts import ORDINARY, Prompt, Sender, Waiting, text_content
 
 LINE_BREAKS = ["\n", "\r", "\r\n", "\v", "\f", "\x1c", "\x85", "\u2028", "\u2029"]
 

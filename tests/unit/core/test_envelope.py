@@ -2,8 +2,8 @@
 
 import pytest
 
-from acpmuxd.core.envelope import is_literal, wrap
-from acpmuxd.core.prompts import Prompt, Sender, text_content, text_of
+from acpmuxd.core.queue.envelope import is_literal, wrap
+from acpmuxd.core.queue.prompts import Prompt, Sender, text_content, text_of
 
 PERSON, STRANGER = Sender(None, None), Sender("id", "ann")
 PARENT = Sender("id", "boss", may_command=True)

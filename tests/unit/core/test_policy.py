@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from acpmuxd.core.call_paths import FileSystem
-from acpmuxd.core.policy import decide
+from acpmuxd.core.access.call_paths import FileSystem
+from acpmuxd.core.access.policy import decide
 
 
 @pytest.fixture

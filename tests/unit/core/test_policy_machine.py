@@ -1,10 +1,11 @@
 """Whatever agents report or ask for, nothing is allowed that the person's own choices do not allow.
 
-The hub's own steps, store and directory run here, with pretend agents in place of processes. What
+The hub's own steps, store and services run here, with pretend agents in place of processes. What
 the person has chosen is kept apart, in `Choices`, and never read back from the hub.
 """
 
 import asyncio
+import inspect
 import itertools
 import tempfile
 from contextlib import suppress
@@ -22,19 +23,26 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from acpmuxd.common.errors import Refusal
 from acpmuxd.config import Config
-from acpmuxd.core import admission, events, lifecycle, permissions, reactions
-from acpmuxd.core import settings as rules
+from acpmuxd.core import transitions
+from acpmuxd.core.access import permission_requests
+from acpmuxd.core.access import settings as rules
+from acpmuxd.core.access.authorization import Caller
+from acpmuxd.core.agent import events, lifecycle
+from acpmuxd.core.agent.commands import AnswerPermission, Configure, SendPrompt
 from acpmuxd.core.chat import Asleep, Chat, Live
-from acpmuxd.core.errors import Refusal
 from acpmuxd.core.idempotency import RequestKey
-from acpmuxd.core.orders import AnswerPermission, Configure, SendPrompt
-from acpmuxd.core.prompts import Prompt, Sender, text_content
+from acpmuxd.core.queue import intake
+from acpmuxd.core.queue.prompts import Prompt, Sender, text_content
 from acpmuxd.core.step import StartAgent, StopAgent
-from acpmuxd.hub.audience import Audience
-from acpmuxd.hub.chats import Chats
-from acpmuxd.hub.directory import Directory
-from acpmuxd.hub.writer import Writer
+from acpmuxd.hub.engine.admission import Admission
+from acpmuxd.hub.engine.chat_registry import ChatRegistry
+from acpmuxd.hub.engine.pubsub import PubSub
+from acpmuxd.hub.engine.steps import Steps
+from acpmuxd.hub.engine.transactions import Transactions
+from acpmuxd.hub.services.chat_changes import ChatChanges
+from acpmuxd.hub.services.settings import SettingsService
 from acpmuxd.store.chats import Secrets
 from acpmuxd.store.database import Database
 
@@ -71,7 +79,7 @@ class Choices:
 class Agent:
     mode: str
     changes: list = field(default_factory=list)
-    """The hub's orders that it has not answered yet, each with who chose it."""
+    """The hub's commands that it has not answered yet, each with who chose it."""
     requests: dict = field(default_factory=dict)
     always: set = field(default_factory=set)
 
@@ -87,30 +95,34 @@ class PolicyMachine(RuleBasedStateMachine):
     def do(self, work, *arguments):
         async def in_the_loop():
             try:
-                return work(*arguments)
+                result = work(*arguments)
+                return await result if inspect.isawaitable(result) else result
             finally:
-                self.writer.flush()
+                self.transactions.flush()
 
         return self.loop.run_until_complete(in_the_loop())
 
     def start_hub(self):
-        self.writer, audience = Writer(self.database), Audience()
-        self.chats = Chats(self.database, self.writer, self.config, audience, ("/state",))
-        self.chats.driver, self.chats.paused = self, False
-        unused = Mock()
-        self.directory = Directory(
-            self.database, self.writer, self.chats, unused, unused, audience, unused, unused
+        database, pubsub, admission, unused = self.database, PubSub(), Admission(), Mock()
+        admission.set_blocked("recovery", False)
+        self.transactions, registry = Transactions(database), ChatRegistry(database)
+        self.steps = Steps(
+            database, self.transactions, self.config, pubsub, admission, self, ("/state",)
+        )
+        self.settings = SettingsService(self.transactions, self.steps, registry, pubsub)
+        self.changes = ChatChanges(
+            database, self.transactions, self.steps, registry, pubsub, *[unused] * 4
         )
 
     def step(self, name, change):
         def run():
-            with self.chats.step(name) as step:
+            with self.steps.step(name) as step:
                 return change(step)
 
         return self.do(run)
 
     def hear(self, name, event):
-        self.step(name, lambda step: reactions.on_agent_event(step, event))
+        self.step(name, lambda step: transitions.on_agent_event(step, event))
 
     def pick(self, number, among=None):
         names = sorted(self.choices if among is None else among)
@@ -118,10 +130,10 @@ class PolicyMachine(RuleBasedStateMachine):
 
     # The driver: what the hub does to its agents.
 
-    def agent_is_gone(self, chat):
+    def has_exited(self, chat):
         return False
 
-    has_detached_processes = agent_is_gone
+    has_detached_processes = has_exited
 
     def save(self, step, batch):
         pass
@@ -129,28 +141,27 @@ class PolicyMachine(RuleBasedStateMachine):
     def forget(self, chat_id):
         pass
 
-    def carry_out_orders(self, step):
+    def run_command(self, step, command):
         name = step.chat.id
-        while step.orders:
-            match order := step.orders.pop(0):
-                case StartAgent():
-                    mode = step.chat.mode or "default"
-                    self.agents[name] = Agent(mode)
-                    reactions.on_agent_event(step, events.Ready(False, True, mode=mode))
-                case StopAgent():
-                    self.agents.pop(name, None)
-                    step.chat.agent = Asleep()
-                case Configure():
-                    self.agents[name].changes.append((order, self.chooser))
-                case SendPrompt():
-                    self.prompted.append(self.choices[name].allows_mode(self.agents[name].mode))
-                    reactions.on_agent_event(step, events.TurnEnded("end_turn"))
-                case AnswerPermission():
-                    kind = self.agents[name].requests.pop(order.key)
-                    if order.option_id in ("allow_once", "allow_always"):
-                        self.allowed.append((name, kind, order.key))
-                    if order.option_id == "allow_always":
-                        self.agents[name].always.add(kind)
+        match command:
+            case StartAgent():
+                mode = step.chat.mode or "default"
+                self.agents[name] = Agent(mode)
+                transitions.on_agent_event(step, events.Ready(False, True, mode=mode))
+            case StopAgent():
+                self.agents.pop(name, None)
+                step.chat.agent = Asleep()
+            case Configure():
+                self.agents[name].changes.append((command, self.chooser))
+            case SendPrompt():
+                self.prompted.append(self.choices[name].allows_mode(self.agents[name].mode))
+                transitions.on_agent_event(step, events.TurnEnded("end_turn"))
+            case AnswerPermission():
+                kind = self.agents[name].requests.pop(command.key)
+                if command.option_id in ("allow_once", "allow_always"):
+                    self.allowed.append((name, kind, command.key))
+                if command.option_id == "allow_always":
+                    self.agents[name].always.add(kind)
 
     # What the person and the agents do.
 
@@ -165,7 +176,7 @@ class PolicyMachine(RuleBasedStateMachine):
         name = f"chat{next(self.ids):0>6}"
         self.choices[name] = choices
         chat = Chat(name, name, "demo", "/project", policy, 0, 0, choices.parent)
-        self.do(self.directory.create, chat, Secrets("token", {}, []), RequestKey(name, ""))
+        self.do(self.changes.create, chat, Secrets("token", {}, []), RequestKey(name, ""))
 
     @precondition(lambda self: 0 < len(self.choices) < 6)
     @rule(number=CHATS, level=st.none() | LEVELS)
@@ -175,7 +186,7 @@ class PolicyMachine(RuleBasedStateMachine):
         limit = min(above.level, READS) if above.mode == "plan" else above.level
         wanted = None if level is None else POLICIES[level]
         with suppress(Refusal):
-            policy, _ = rules.inherit(self.chats.get(parent).chat, wanted, trust=False)
+            policy, _ = rules.inherit(self.steps.get(parent).chat, wanted, trust=False)
             self.create(Choices(limit if level is None else min(level, limit), parent), policy)
 
     @precondition(lambda self: self.choices)
@@ -187,7 +198,12 @@ class PolicyMachine(RuleBasedStateMachine):
         elif by_person:
             self.choices[name].level = level
         with suppress(Refusal):
-            self.do(self.directory.set_policy, name, POLICIES[level], by_person)
+            self.do(
+                self.settings.set_policy,
+                Caller("person" if by_person else "agent"),
+                name,
+                POLICIES[level],
+            )
 
     def narrow(self, name, level):
         choices = self.choices[name]
@@ -217,18 +233,18 @@ class PolicyMachine(RuleBasedStateMachine):
 
     def answer_a_change(self, name, obeys):
         agent, choices = self.agents[name], self.choices[name]
-        order, chooser = agent.changes.pop(0)
+        command, chooser = agent.changes.pop(0)
         if not obeys:
-            self.hear(name, events.Configured(error="no", key=order.key))
+            self.hear(name, events.Configured(error="no", key=command.key))
             return
-        agent.mode = order.mode
+        agent.mode = command.mode
         if chooser == "person" or (
             chooser == "agent"
             and choices.mode != "plan"
-            and NEEDED_BY_MODE[order.mode] <= choices.level
+            and NEEDED_BY_MODE[command.mode] <= choices.level
         ):
-            choices.mode = order.mode
-        self.hear(name, events.Configured(mode=order.mode, key=order.key))
+            choices.mode = command.mode
+        self.hear(name, events.Configured(mode=command.mode, key=command.key))
 
     @precondition(lambda self: self.agents)
     @rule(number=CHATS, mode=MODES, as_an_answer=st.booleans())
@@ -249,21 +265,21 @@ class PolicyMachine(RuleBasedStateMachine):
     @rule(number=CHATS, decision=st.sampled_from(["allow", "allow_always", "deny"]))
     def person_answers(self, number, decision):
         name = self.pick(number, [name for name, agent in self.agents.items() if agent.requests])
-        ask = next(iter(self.chats.get(name).chat.asks.values()))
-        option, choices = permissions.option_for(ask, decision), self.choices[name]
+        ask = next(iter(self.steps.get(name).chat.requests.values()))
+        option, choices = permission_requests.option_for(ask, decision), self.choices[name]
         if decision != "deny":
             self.allowed_by_person = ask.source.key
             if option["kind"] == "allow_always":
                 choices.always.add(ask.tool_call["kind"])
             if ask.tool_call["kind"] == "switch_mode" and choices.mode == "plan":
                 choices.mode = None
-        self.step(name, lambda step: permissions.settle(step, ask, option, "person"))
+        self.step(name, lambda step: permission_requests.answer(step, ask, option, "person"))
 
     @precondition(lambda self: self.choices)
     @rule(number=CHATS)
     def person_prompts(self, number):
         prompt = Prompt(next(self.ids), next(self.ids), Sender(None, None), text_content("go"))
-        self.step(self.pick(number), lambda step: admission.accept(step, prompt))
+        self.step(self.pick(number), lambda step: intake.accept(step, prompt))
 
     @precondition(lambda self: self.agents)
     @rule(number=CHATS)
@@ -276,7 +292,7 @@ class PolicyMachine(RuleBasedStateMachine):
     @rule(number=CHATS)
     def purge(self, number):
         name = self.pick(number)
-        self.do(self.directory.purge, self.database.chats.with_id(name))
+        self.do(self.changes.remove, self.database.chats.with_id(name))
         gone = self.choices.pop(name)
         for choices in self.choices.values():
             if choices.parent == name:
@@ -303,7 +319,7 @@ class PolicyMachine(RuleBasedStateMachine):
     @invariant()
     def an_agent_in_another_mode_is_on_its_way_out_of_it(self):
         for name, agent in self.agents.items():
-            chat = self.chats.get(name).chat
+            chat = self.steps.get(name).chat
             assert isinstance(chat.agent, Live)
             if not self.choices[name].allows_mode(agent.mode):
                 assert agent.changes
@@ -318,12 +334,12 @@ class PolicyMachine(RuleBasedStateMachine):
     @invariant()
     def each_policy_is_the_one_that_was_chosen(self):
         for name, choices in self.choices.items():
-            chat = self.chats.get(name).chat
+            chat = self.steps.get(name).chat
             assert (chat.policy, chat.parent) == (POLICIES[choices.level], choices.parent)
 
     def teardown(self):
         for name in self.choices:
-            self.do(self.directory.purge, self.database.chats.with_id(name))
+            self.do(self.changes.remove, self.database.chats.with_id(name))
 
 
 def test_nothing_is_allowed_that_the_persons_own_choices_do_not_allow():

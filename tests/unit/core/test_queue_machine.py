@@ -15,9 +15,11 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from acpmuxd.core import admission, delivery, editing, events, lifecycle, reactions, turns
+from acpmuxd.core import transitions
+from acpmuxd.core.agent import events, lifecycle, turns
 from acpmuxd.core.chat import Asleep, Live, Starting, Stopping
-from acpmuxd.core.prompts import (
+from acpmuxd.core.queue import delivery, editing, intake
+from acpmuxd.core.queue.prompts import (
     HUB,
     Digested,
     Prompt,
@@ -67,7 +69,7 @@ class QueueMachine(RuleBasedStateMachine):
         return isinstance(self.chat.agent, states)
 
     def put_last(self, prompt):
-        lane = [p for p in self.queue.live.values() if p.from_person == prompt.from_person]
+        lane = [p for p in self.queue.unanswered.values() if p.from_person == prompt.from_person]
         self.order |= {(p.id, prompt.id) for p in lane if p is not prompt and p.kind != "digest"}
 
     @initialize(sends=st.lists(SENDS, min_size=3, max_size=8))
@@ -96,7 +98,7 @@ class QueueMachine(RuleBasedStateMachine):
         if not replaced:
             self.put_last(prompt)
         with self.hub.step() as step:
-            admission.accept(step, prompt)
+            intake.accept(step, prompt)
             if steer:
                 delivery.try_steer(step, prompt)
         assert replaced == {
@@ -198,7 +200,7 @@ class QueueMachine(RuleBasedStateMachine):
     @precondition(lambda self: self.agent_is(Live) and self.agent.turn is None)
     @rule()
     def background_turn_begins_or_ends(self):
-        began = self.chat.bracket is not None
+        began = self.chat.background_turn is not None
         self.hub.hear(events.OwnTurnEnded() if began else events.OwnTurnStarted("system"))
 
     @precondition(lambda self: self.agent_is(Starting))
@@ -238,7 +240,7 @@ class QueueMachine(RuleBasedStateMachine):
 
     def fire(self, name):
         with self.hub.step() as step:
-            reactions.on_timer(step, name)
+            transitions.on_timer(step, name)
 
     @rule()
     def restart(self):
@@ -256,9 +258,9 @@ class QueueMachine(RuleBasedStateMachine):
                 self.order = {(a, b) for a, b in self.order if a in ahead or b not in ahead}
                 self.order |= set(itertools.combinations(parts, 2))
         for carried in started_turns:
-            assert self.queue.live[carried[0]].from_person or not self.queue.persons
+            assert self.queue.unanswered[carried[0]].from_person or not self.queue.persons
             self.check_order(carried + [p.id for p in (*self.queue.persons, *self.queue.ready)])
-        live = self.queue.live
+        live = self.queue.unanswered
         self.order = {(a, b) for a, b in self.order if a in live and b in live}
 
     def check_order(self, ids):
@@ -272,7 +274,7 @@ class QueueMachine(RuleBasedStateMachine):
 
     @invariant()
     def each_prompt_is_in_exactly_one_place(self):
-        live, turn = self.queue.live, self.chat.turn
+        live, turn = self.queue.unanswered, self.chat.turn
         places = {
             Waiting: [prompt.id for prompt in self.queue],
             Running: turn.carried if turn else [],
@@ -298,7 +300,7 @@ class QueueMachine(RuleBasedStateMachine):
             return
         if self.queue.persons or self.queue.ready:
             changing = self.agent_is(Starting, Stopping) or "restart" in chat.timers
-            assert changing or chat.turn or chat.bracket
+            assert changing or chat.turn or chat.background_turn
         assert "retry" in chat.timers or all(p.held != "failed" for p in self.queue.held)
 
     def teardown(self):
@@ -308,7 +310,7 @@ class QueueMachine(RuleBasedStateMachine):
         self.restart()
         if self.chat.closed:
             self.close_or_reopen()
-        for _ in range(len(self.queue.live) + 6):
+        for _ in range(len(self.queue.unanswered) + 6):
             self.resume()
             if self.agent_is(Stopping):
                 self.agent_exits(by_reboot=False, next_one_starts=True)
@@ -316,9 +318,9 @@ class QueueMachine(RuleBasedStateMachine):
                 self.agent_is_ready(can_steer=True)
             elif self.agent.turn is not None:
                 self.turn_succeeds(keep_steers=False)
-            elif self.chat.bracket:
+            elif self.chat.background_turn:
                 self.background_turn_begins_or_ends()
-        assert not self.queue.live
+        assert not self.queue.unanswered
         self.each_prompt_is_in_exactly_one_place()
         self.answers_tell_what_the_agent_did()
 

@@ -2,8 +2,8 @@ from posixpath import normpath
 
 import pytest
 
-from acpmuxd.core.call_paths import FileSystem
-from acpmuxd.core.shell_reads import is_plain_read
+from acpmuxd.core.access.call_paths import FileSystem
+from acpmuxd.core.access.shell_reads import is_plain_read
 
 
 def real_path(path):

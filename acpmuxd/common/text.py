@@ -1,0 +1,47 @@
+"""Making other people's text safe to show. The client imports this, so it stays light."""
+
+import re
+from collections.abc import Iterable
+
+# Patterns are compiled on first use, by `re`'s own cache.
+_ESCAPE_SEQUENCE = (
+    r"\x1b\[[0-?]*[ -/]*[@-~]"
+    r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"
+    r"|\x1b[ -/]*[0-~]"
+)
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+_SURROGATE = r"[\ud800-\udfff]"
+
+
+def printable(text: str) -> str:
+    """Without escape sequences, direction overrides or control codes other than \\n and \\t."""
+    if text.replace("\n", "").isprintable():
+        return text
+    return re.sub(_SURROGATE, "\ufffd", re.sub(f"{_ESCAPE_SEQUENCE}|{_CONTROL}", "", text))
+
+
+def one_line(text: str, limit: int) -> str:
+    """At most `limit` printable characters, ending in an ellipsis if some were cut."""
+    window = 8 * limit + 256
+    line = " ".join(printable(text.lstrip()[:window].replace("\r", " ")).split())
+    return line if len(line) <= limit else line[: max(0, limit - 1)] + "…"
+
+
+def as_last_seen(output: bytes) -> str:
+    """A program's output as a terminal leaves it: of a line drawn many times, the last drawing."""
+    lines = []
+    for line in output.decode(errors="replace").split("\n"):
+        drawings = (printable(drawing) for drawing in reversed(line.split("\r")))
+        lines.append(next((drawing for drawing in drawings if drawing), ""))
+    return "\n".join(lines)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def suggest_names(given: str, choices: Iterable[str]) -> list[str]:
+    from difflib import get_close_matches  # Only errors pay for the import.
+
+    by_folded = {choice.casefold(): choice for choice in choices}
+    return [by_folded[match] for match in get_close_matches(given.casefold(), by_folded)]

@@ -1,0 +1,1 @@
+"""Who may do what: callers' rights, policies, permission requests and redaction."""

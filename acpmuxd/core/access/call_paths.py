@@ -1,0 +1,103 @@
+"""Where a tool call reaches on disk, as far as a policy needs to know."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from urllib.parse import unquote
+
+from acpmuxd.common.types import Json
+
+MAX_PATHS = 2000
+"""Each one costs a walk through the file system. A call with more is left to the person."""
+
+_URI = re.compile(r"[A-Za-z][\w+.-]*:/")
+_FILE_URI = re.compile(r"file:(?://[^/]*)?", re.I)
+_PATH_ARGUMENT = re.compile("path|file|dir|folder|cwd|glob|include", re.I)
+_WILDCARD = re.compile(r"[^/]*[*?\[{].*", re.S)
+_UNHIDDEN_SETTINGS = ("opencode.json", "opencode.jsonc")
+
+
+@dataclass(slots=True, frozen=True)
+class FileSystem:
+    real_path: Callable[[str], str]
+    """Resolves the symbolic links in an absolute path."""
+    private_paths: tuple[str, ...]
+    """The hub's state and config, resolved. They hold every chat's environment."""
+
+
+def paths_in(call: Json) -> list[str]:
+    parts = [*(call.get("locations") or ()), *(call.get("content") or ())]
+    return list(dict.fromkeys(str(part["path"]) for part in parts if "path" in part))
+
+
+def path_arguments(call: Json) -> list[str]:
+    """The texts in `rawInput` whose names say that they are paths."""
+    arguments = call.get("rawInput")
+    return [
+        text
+        for name, value in (arguments.items() if isinstance(arguments, dict) else ())
+        if _PATH_ARGUMENT.search(name)
+        for text in (value if isinstance(value, list) else [value])
+        if isinstance(text, str)
+    ]
+
+
+def edits_only_project_files(files: FileSystem, folder: str, edit: Json) -> bool:
+    paths = paths_in(edit)
+    fewest = 2 if edit["kind"] == "move" else 1
+    return fewest <= len(paths) <= MAX_PATHS and all(
+        _is_project_file(files, folder, path) for path in paths
+    )
+
+
+def may_read_private_files(files: FileSystem, folder: str, read: Json) -> bool:
+    """A call that names no path is judged by its title, and a search also by the chat's folder."""
+    paths = paths_in(read) + path_arguments(read)
+    if not paths:
+        words = re.findall(r"[^\s'\"`]+", str(read.get("title") or ""))
+        paths = [word for word in words if "/" in word] + ["."] * (read["kind"] == "search")
+    return len(paths) > MAX_PATHS or any(
+        reaches_private_files(files, folder, _as_plain_path(path)) for path in paths
+    )
+
+
+def _as_plain_path(path: str) -> str:
+    """A file URI as its path, and a pattern as the folder that it searches."""
+    if scheme := _FILE_URI.match(path):
+        path = unquote(path[scheme.end() :])
+    return "/" if ".." in "".join(_WILDCARD.findall(path)) else _WILDCARD.sub("", path)
+
+
+def _cannot_be_resolved(path: str) -> bool:
+    """`~` is the agent's home, which need not be the hub's."""
+    return path.startswith("~") or "\0" in path
+
+
+def reaches_private_files(files: FileSystem, folder: str, path: str) -> bool:
+    if _cannot_be_resolved(path):
+        return True
+    written = PurePosixPath(folder, path)
+    real = PurePosixPath(files.real_path(str(written)))
+    # /proc shows each process's environment and open files, and `self` there is not the hub.
+    return "proc" in (*written.parts[1:2], *real.parts[1:2]) or any(
+        real.is_relative_to(private) or PurePosixPath(private).is_relative_to(real)
+        for private in files.private_paths
+    )
+
+
+def _is_project_file(files: FileSystem, folder: str, path: str) -> bool:
+    """True if the path lies in the folder both as it is written and with its links resolved."""
+    if _URI.match(path) or reaches_private_files(files, folder, path):
+        return False
+    written, real_folder = PurePosixPath(folder, path), files.real_path(folder)
+    real = PurePosixPath(files.real_path(str(written)))
+    return _is_plain_file_in(real_folder, real) and (
+        _is_plain_file_in(folder, written) or _is_plain_file_in(real_folder, written)
+    )
+
+
+def _is_plain_file_in(folder: str, path: PurePosixPath) -> bool:
+    """Hidden files hold git's hooks and the agents' own rules, so an edit there runs commands."""
+    parts = path.relative_to(folder).parts if path.is_relative_to(folder) else ()
+    return bool(parts) and not any(p.startswith(".") or p in _UNHIDDEN_SETTINGS for p in parts)

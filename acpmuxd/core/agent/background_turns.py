@@ -1,0 +1,77 @@
+"""The agent's updates, and the brackets around the turns that it starts by itself."""
+
+from typing import Literal
+
+from acpmuxd.core.agent.events import Trigger, Update
+from acpmuxd.core.chat import BackgroundTurn, Live
+from acpmuxd.core.step import Step
+from acpmuxd.core.view.outcomes import is_quiet
+
+SILENCE_MS = 2000
+OPEN_CALL_SILENCE_MS = 3_600_000
+"""An agent that never closes a tool call must not keep its notices waiting for ever."""
+
+_CHUNKS = ("agent_message_chunk", "agent_thought_chunk")
+_MODEL_WORK = (*_CHUNKS, "tool_call", "plan")
+
+
+def begin(step: Step, trigger: Trigger) -> None:
+    chat = step.chat
+    if chat.background_turn is None and not (chat.turn and chat.turn.taken):
+        chat.background_turn = BackgroundTurn(step.context.new_id(), trigger)
+        msg = {"state": "started", "id": chat.background_turn.id, "trigger": trigger}
+        step.record("background_turn", msg)
+
+
+def end(step: Step, reason: Literal["result", "prompt", "exit"]) -> None:
+    chat = step.chat
+    if background_turn := chat.background_turn:
+        msg = {
+            "state": "ended",
+            "id": background_turn.id,
+            "trigger": background_turn.trigger,
+            "reason": reason,
+        }
+        step.record("background_turn", {**msg, "quiet": is_quiet(background_turn.reply)})
+        chat.background_turn = None
+        step.disarm("silence")
+        if chat.turn is None:
+            step.disarm("cancel")
+
+
+def record_update(step: Step, update: Update) -> None:
+    chat, kind, body = step.chat, update.kind, update.body
+    own = chat.turn if chat.turn and chat.turn.taken else _own_turn(step, update)
+    if kind not in _CHUNKS or "_meta" in body:
+        body = step.redacted(body)
+    if own and not update.by_subagent:
+        if kind == "tool_call":
+            own.reply.paused = True
+        elif kind == "agent_message_chunk" and own.reply.add(
+            body["content"].get("text", ""), body.get("messageId")
+        ):
+            body["_meta"] = (body.get("_meta") or {}) | {"acpmux": {"newMessage": True}}
+    chat.last_seq += 1
+    step.records.append((chat.last_seq, "in", kind, own.id if own else None, body))
+    step.streamed += 1
+
+
+def _own_turn(step: Step, update: Update) -> BackgroundTurn | None:
+    chat = step.chat
+    if not isinstance(chat.agent, Live) or chat.agent.marks_own_turns:
+        return chat.background_turn
+    if update.kind in _MODEL_WORK and not update.by_subagent:
+        begin(step, "system")
+    if background_turn := chat.background_turn:
+        _track_tool_calls(background_turn, update)
+        step.arm("silence", OPEN_CALL_SILENCE_MS if background_turn.open_tool_calls else SILENCE_MS)
+    return background_turn
+
+
+def _track_tool_calls(background_turn: BackgroundTurn, update: Update) -> None:
+    call_id, is_open = update.body.get("toolCallId"), background_turn.open_tool_calls
+    if update.body.get("status") in ("completed", "failed"):
+        if call_id in is_open:
+            is_open.remove(call_id)
+    elif update.kind == "tool_call" and call_id and call_id not in is_open:
+        is_open.append(call_id)

@@ -1,0 +1,228 @@
+"""A chat's agent from start to end, and the chat's own closing and reopening.
+
+    Asleep ──► Starting ──► Live ──► Stopping ──► Asleep
+An agent that exits is Asleep from any state. No turn, bracket or request outlasts Live.
+"""
+
+from collections.abc import Container
+from dataclasses import replace
+
+from acpmuxd.common.errors import Reason
+from acpmuxd.common.text import one_line, printable
+from acpmuxd.core.access import gate, permission_requests
+from acpmuxd.core.agent import background_turns, turns
+from acpmuxd.core.agent.events import Failure, Ready, TurnEnded
+from acpmuxd.core.chat import Asleep, Chat, Live, Starting, Stopping, TimerName
+from acpmuxd.core.queue import drain, editing, intake, retries
+from acpmuxd.core.queue.order import Queue
+from acpmuxd.core.queue.prompts import HUB, HUB_NAME, Done, Prompt, Waiting, text_content
+from acpmuxd.core.step import Outgoing, StartAgent, Step, StopAgent
+from acpmuxd.core.view import outcomes
+
+STARTUP_MS = 60_000
+CONTEXT_LOST = "The agent's earlier context could not be restored; it starts without it."
+
+
+def _say(step: Step, state: str, text: str) -> None:
+    step.record_in(None, "agent_state", {"state": state, "text": text})
+
+
+def start_agent(step: Step) -> None:
+    if isinstance(step.chat.agent, Asleep):
+        step.chat.agent = Starting(step.context.new_id())
+        step.disarm("restart")
+        step.arm("startup", STARTUP_MS)
+        step.commands.append(StartAgent(step.chat.agent.job_id))
+
+
+def agent_launched(step: Step, lacks_gate: bool, left_out: list[str]) -> None:
+    chat = step.chat
+    if isinstance(chat.agent, Starting):
+        chat.agent = replace(chat.agent, lacks_gate=lacks_gate)
+    is_news, chat.left_out = left_out != chat.left_out, left_out
+    if is_news and left_out:
+        step.record_in(None, "remark", {"text": describe_left_out(chat)})
+
+
+def describe_left_out(chat: Chat) -> str:
+    return (
+        f"This folder is not trusted, so the agent starts without its {', '.join(chat.left_out)}. "
+        f"To let them in: acpmuxctl session set {chat.name} --trust"
+    )
+
+
+def agent_ready(step: Step, ready: Ready) -> None:
+    chat = step.chat
+    if not isinstance(chat.agent, Starting):
+        return
+    lacks_gate = chat.agent.lacks_gate and ready.needs_gate != ""
+    if lacks_gate and ready.needs_gate and chat.asks_every_command:
+        message = (
+            f"this agent is {ready.needs_gate}, which runs some commands unasked. Add "
+            f'runs = "{ready.needs_gate}" under [harness.{chat.harness}] in the config file, '
+            "and let a wrapper pass its arguments on"
+        )
+        start_failed(step, Failure("startup", message))
+        return
+    chat.agent = Live(
+        chat.agent.job_id,
+        ready.can_steer,
+        ready.marks_own_turns,
+        lacks_gate=lacks_gate,
+        reads_anything=ready.reads_anything,
+        leaves_calls_running=ready.leaves_calls_running,
+        first_mode=ready.mode,
+    )
+    step.disarm("startup")
+    if chat.failure_streak and chat.failure_streak.at_start:
+        chat.failure_streak = None
+    if ready.context_lost:
+        _note_lost_context(step)
+    _say(step, "ready", "The agent is ready.")
+    step.hold(step.queue.persons, None)
+
+
+def stop_agent(step: Step, failure: Failure | None = None) -> None:
+    """Without a failure, a turn that runs is cancelled, but only a real cancel holds messages."""
+    chat = step.chat
+    if not isinstance(chat.agent, Starting | Live):
+        return
+    chat.agent = Stopping(chat.agent.job_id)
+    chat.reported_mode, chat.setting_changes = None, {}
+    step.disarm("startup", "idle", "cancel", "mode")
+    permission_requests.cancel_all(step)
+    background_turns.end(step, "exit")
+    holds = chat.turn is not None and chat.turn.cancelled and not chat.closed
+    if chat.turn and failure is None:
+        chat.turn.cancelled = True
+    turns.end(step, TurnEnded("cancelled", failure), holds)
+    step.commands[:] = [
+        order for order in step.commands if isinstance(order, StartAgent | StopAgent)
+    ]
+    step.commands.append(StopAgent(chat.agent.job_id))
+
+
+def put_to_sleep(step: Step, why: str) -> None:
+    stop_agent(step)
+    _say(step, "asleep", why)
+
+
+def context_gone(step: Step) -> None:
+    stop_agent(step)
+    _note_lost_context(step)
+
+
+def _note_lost_context(step: Step) -> None:
+    step.chat.context_id = None
+    _say(step, "context_lost", CONTEXT_LOST)
+    outcomes.raise_alert(step, "context_lost", CONTEXT_LOST)
+
+
+def start_failed(step: Step, failure: Failure, reason: Reason | None = None) -> None:
+    """`reason` is for a start that the hub itself refused."""
+    chat = step.chat
+    stop_agent(step, failure)
+    _say(step, "start_failed", failure.message)
+    if chat.failure_streak is None:
+        _send_child_failure_notice(step, f"could not start: {failure.message}")
+    reason = reason or retries.REASONS[failure.kind]
+    drain.drop_waiting_digests(step, reason, failure.message)
+    retries.withdraw_awaited(step, reason, failure.message)
+    step.hold(step.queue.persons, "failed")
+    retries.note_failure(step, failure, at_start=True)
+    step.arm("restart", retries.delay_ms(step))
+
+
+def agent_exited(step: Step, how: str, by_reboot: bool) -> None:
+    chat = step.chat
+    if isinstance(chat.agent, Starting) and not by_reboot:
+        start_failed(step, Failure("startup", f"the agent {how}"))
+    elif isinstance(chat.agent, Starting | Live):
+        was_working = chat.turn is not None
+        stop_agent(step, Failure("died", f"the agent {how}"))
+        _say(step, "exited", f"The agent {how}")
+        if was_working or not by_reboot:
+            _send_child_failure_notice(step, f"died: it {how}")
+    chat.agent = Asleep()
+
+
+def _send_child_failure_notice(step: Step, what: str) -> None:
+    chat, new_id = step.chat, step.context.new_id
+    if chat.parent is None:
+        return
+    text = printable(f"The agent of your child chat {chat.name} {what}")
+    notice = Prompt(f"child-died-{new_id()}", new_id(), HUB, text_content(text), "child_died")
+    notice.provenance = {"kind": "notice", "from": HUB_NAME, "title": one_line(text, 160)}
+    step.outbox.append(Outgoing(chat.parent, notice))
+
+
+def own_work_changed(step: Step, pending: bool) -> None:
+    if isinstance(step.chat.agent, Live):
+        step.chat.agent = replace(step.chat.agent, has_own_work=pending)
+
+
+def close(step: Step) -> None:
+    chat = step.chat
+    if chat.closed:
+        return
+    chat.closed = True
+    stop_agent(step)
+    permission_requests.cancel_all(step)
+    drain.drop_waiting_digests(step, "session.closed", "the chat was closed")
+    chat.timers.clear()
+    chat.failure_streak, chat.alerts, chat.held_since = None, {}, None
+    for prompt in list(step.queue) if chat.is_run else ():
+        # Its own prompt would run whenever somebody opened the chat.
+        if prompt.sender.address in (None, chat.parent) or prompt.kind == "notice":
+            editing.withdraw(step, prompt)
+    # Whoever closed it needs no call about the turn that this ended.
+    step.pings.clear()
+    step.record_in(None, "chat_changed", {"closed": True})
+    step.sender_errors = dict.fromkeys(step.queue.unanswered, intake.closed(chat.name, kept=True))
+
+
+def reopen(step: Step) -> None:
+    """Also the remedy for a missing login or a failed start, so what those held is tried again."""
+    chat = step.chat
+    if chat.closed:
+        chat.closed = chat.is_run = False
+        step.record_in(None, "chat_changed", {"closed": False})
+    if (
+        chat.failure_streak
+        and chat.failure_streak.kind == "login"
+        and not chat.failure_streak.at_start
+    ):
+        chat.failure_streak = None
+    step.disarm("restart")
+    step.free("failed")
+
+
+def has_served_its_run(chat: Chat, queue: Queue) -> bool:
+    """True also if `run` was killed before it could close the chat. Its name may then be taken."""
+    return chat.is_run and (chat.closed or not (chat.last_turn is None or queue.unanswered))
+
+
+def is_used_by_others(
+    chat: Chat, queue: Queue, own_prompt_ids: Container[str], has_children: bool
+) -> bool:
+    """True if closing the chat would end or strand more than the caller's own prompts."""
+    others_wait = any(prompt_id not in own_prompt_ids for prompt_id in queue.unanswered)
+    return others_wait or has_children or chat.running_tasks > 0
+
+
+def purge(step: Step) -> None:
+    close(step)
+    step.sender_errors.clear()
+    for prompt in list(step.queue.unanswered.values()):
+        if isinstance(prompt.state, Waiting):
+            step.answer(prompt, Done(prompt.turn_id, "cancelled"))
+
+
+def hub_restarted(step: Step) -> None:
+    drain.drop_waiting_digests(step, "inbox_digest.dropped", "the hub restarted before it began")
+    gate.await_askers(step)
+    # These measure the agent's silence, and no hub was listening.
+    waits: tuple[TimerName, ...] = ("startup", "cancel", "silence", "idle", "mode")
+    for name in waits:
+        if timer := step.chat.timers.get(name):
+            step.arm(name, timer.delay)

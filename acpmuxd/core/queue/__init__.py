@@ -1,0 +1,1 @@
+"""A chat's prompts, from their acceptance to their answer."""

@@ -1,0 +1,156 @@
+"""Handing prompts to the agent: as a turn of their own, or into the one that runs."""
+
+from collections.abc import Iterator
+
+from acpmuxd.common.text import count
+from acpmuxd.core.agent.commands import SendPrompt, SendSteer
+from acpmuxd.core.chat import Live, Turn
+from acpmuxd.core.queue import drain, envelope, intake
+from acpmuxd.core.queue.digest import Digest
+from acpmuxd.core.queue.prompts import HUB_NAME, Prompt, Running, Steering, text_content
+from acpmuxd.core.step import Step
+from acpmuxd.core.view import outcomes
+
+FAN_IN_BYTES = 128 * 1024
+
+
+def can_steer(step: Step, from_person: bool) -> bool:
+    turn, agent = step.chat.turn, step.chat.agent
+    if turn is None or turn.cancelled or not (isinstance(agent, Live) and agent.can_steer):
+        return False
+    below_cap = turn.cap == "below" or step.chat.turn_cap_ms is None
+    return from_person or (below_cap and not step.queue.persons)
+
+
+def try_steer(step: Step, prompt: Prompt) -> bool:
+    turn = step.chat.turn
+    if turn is None or not can_steer(step, prompt.from_person):
+        return False
+    # A slash command means nothing in the middle of a turn.
+    if _holds_a_notice(step, prompt) or prompt.is_slash_command:
+        return False
+    delivery_id = step.context.new_id()
+    turn.steers[delivery_id] = prompt.id
+    step.place(prompt, Steering(turn.id, _record_delivery(step, turn, prompt, steer=True)))
+    step.commands.append(SendSteer(delivery_id, envelope.wrap(prompt), envelope.is_literal(prompt)))
+    return True
+
+
+def plan_drain(step: Step, by_person: bool) -> Digest:
+    return drain.on_request(step, by_person, steering=can_steer(step, from_person=False))
+
+
+def drain_now(step: Step, digest: Digest) -> Prompt:
+    prompt = drain.enqueue(step, digest)
+    step.disarm("restart")
+    try_steer(step, prompt)
+    return prompt
+
+
+def start_next_turn(step: Step) -> None:
+    """The agent is live, and the hub has no turn running."""
+    queue = step.queue
+    if queue.persons:
+        batch = [queue.persons[0]]
+    elif head := next(_free_to_run(step), None):
+        drain.auto_drain(step, head)
+        batch = _fan_in(step)
+    else:
+        return
+    lead, *joined = batch
+    turn = open_turn(step, lead.id, _fresh_turn_id(step, lead), [prompt.id for prompt in joined])
+    for prompt in batch:
+        step.place(prompt, Running(turn.id, _record_delivery(step, turn, prompt, steer=False)))
+        turn.carried.append(prompt.id)
+    outcomes.show_start(step, batch)
+    content = [block for prompt in batch for block in envelope.wrap(prompt)]
+    step.commands.append(SendPrompt(step.context.new_id(), content, envelope.is_literal(lead)))
+
+
+def adopt_steers(step: Step, steers: dict[str, str]) -> None:
+    """The agent runs unread steers as its next turn, so that turn is theirs."""
+    (_, lead_id), *rest = steers.items()
+    turn = open_turn(step, lead_id, step.context.new_id(), [])
+    # The request to wrap up is a steer with no prompt behind it.
+    if lead := step.queue.unanswered.get(lead_id):
+        step.place(lead, Running(turn.id, turn.from_seq))
+        turn.carried.append(lead_id)
+    for delivery_id, prompt_id in rest:
+        if prompt := step.queue.unanswered.get(prompt_id):
+            step.place(prompt, Steering(turn.id, turn.from_seq))
+            turn.steers[delivery_id] = prompt_id
+
+
+def open_turn(step: Step, prompt_id: str, turn_id: str, joined: list[str]) -> Turn:
+    msg = {"turnId": turn_id, "promptId": prompt_id, "joinedPromptIds": joined}
+    turn = Turn(turn_id, prompt_id, step.record_in(turn_id, "turn_started", msg), step.now)
+    step.chat.turn = turn
+    arm_cap(step)
+    return turn
+
+
+def arm_cap(step: Step) -> None:
+    turn, cap = step.chat.turn, step.chat.turn_cap_ms
+    step.disarm("cap")
+    if turn is None or turn.cap == "announced":
+        return
+    left = None if cap is None else min(cap, turn.started_at + cap - step.now)
+    turn.cap = "passed" if left is not None and left <= 0 else "below"
+    if left is not None and left > 0:
+        step.arm("cap", left)
+
+
+def ask_to_wrap_up(step: Step) -> None:
+    turn, waiting = step.chat.turn, len(step.queue.persons) + len(step.queue.ready)
+    if turn is None or turn.cap != "passed" or not waiting or not can_steer(step, True):
+        return
+    turn.cap = "announced"
+    title = f"This turn is past its time cap, with {count(waiting, 'message')} waiting."
+    content = text_content(f"[message from {HUB_NAME}]\n{title} Wrap up and end your turn.")
+    delivery_id = step.context.new_id()
+    provenance = {"kind": "notice", "from": HUB_NAME, "title": title}
+    msg = {"promptId": delivery_id, "prompt": content, "fromAgent": HUB_NAME, "steer": True}
+    step.record_in(
+        turn.id, "user_message", msg | {"attempt": 1, "_meta": {"provenance": provenance}}
+    )
+    step.commands.append(SendSteer(delivery_id, content, literal=True))
+
+
+def _holds_a_notice(step: Step, prompt: Prompt) -> bool:
+    return any(message.kind == "notice" for message in step.messages_in(prompt))
+
+
+def _free_to_run(step: Step) -> Iterator[Prompt]:
+    """A notice waits for the end of a background turn, and holds up nobody meanwhile."""
+    for prompt in step.queue.ready:
+        if step.chat.background_turn is None or not _holds_a_notice(step, prompt):
+            yield prompt
+        elif prompt.kind == "digest":
+            return  # Later messages must not overtake the others in it.
+
+
+def _fan_in(step: Step) -> list[Prompt]:
+    lead = next(_free_to_run(step))
+    batch: list[Prompt] = []
+    room = FAN_IN_BYTES
+    for prompt in _free_to_run(step):
+        room -= prompt.size
+        if not (prompt.is_joinable and prompt.half == lead.half and room >= 0):
+            break
+        batch.append(prompt)
+    return batch or [lead]
+
+
+def _fresh_turn_id(step: Step, lead: Prompt) -> str:
+    if lead.returns:
+        lead.turn_id = step.context.new_id()
+    return lead.turn_id
+
+
+def _record_delivery(step: Step, turn: Turn, prompt: Prompt, steer: bool) -> int:
+    if prompt.from_person:
+        step.free("cancelled")
+    joined = {} if prompt.id == turn.prompt_id else {"joinedPromptId": turn.prompt_id}
+    step.record_in(None, "dequeued", {"promptId": prompt.id, **joined})
+    msg = intake.describe(prompt) | {"steer": steer, "attempt": prompt.returns + 1}
+    return step.record_in(turn.id, "user_message", msg)

@@ -1,0 +1,157 @@
+"""A prompt, and the one place where it is.
+
+Waiting ──► Running ──► Done        A failed or cancelled turn, a refused steer and a
+  │ │ └───► Steering ─► (either)    dropped digest lead back to Waiting. Withdrawing and
+  │ └─────► Digested ─► Done        superseding lead from Waiting straight to Done.
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+from acpmuxd.common.errors import Reason
+from acpmuxd.common.types import Hold, Json, MessageClass, Origin
+
+HUB_NAME = "acpmux"
+MCP_NAME = "mcp"
+"""The sender of what a model outside any chat sends through the hub's tools."""
+NOTICE_PREFIX = "bg-done-"
+
+_SLASH_COMMAND = re.compile(r"\s*/[A-Za-z][\w:-]*(\s|$)")
+
+
+@dataclass(slots=True, frozen=True)
+class Sender:
+    address: str | None
+    """None for the person."""
+    name: str | None
+    origin: Origin = "local"
+    may_command: bool = False
+    """Whether a slash command of theirs is run, rather than shown to the model as text."""
+
+
+HUB = Sender(HUB_NAME, HUB_NAME)
+
+
+@dataclass(slots=True, frozen=True)
+class Waiting:
+    held: Hold | None = None
+    tag: Literal["waiting"] = "waiting"
+
+
+@dataclass(slots=True, frozen=True)
+class Digested:
+    by: str
+    tag: Literal["digested"] = "digested"
+
+
+@dataclass(slots=True, frozen=True)
+class Steering:
+    """Written into a running turn, and not known to have been read."""
+
+    turn_id: str
+    from_seq: int
+    tag: Literal["steering"] = "steering"
+
+
+@dataclass(slots=True, frozen=True)
+class Running:
+    turn_id: str
+    from_seq: int
+    tag: Literal["running"] = "running"
+
+
+@dataclass(slots=True, frozen=True)
+class Done:
+    turn_id: str
+    stop_reason: str | None
+    error: tuple[Reason, str] | None = None
+    joined_prompt_id: str | None = None
+    withdrawn: bool = False
+    superseded_by: str | None = None
+    reply_seqs: tuple[int, int] | None = None
+    """Its reply lies after the first of these records, up to the second."""
+    tag: Literal["done"] = "done"
+
+
+State = Waiting | Digested | Steering | Running | Done
+Kind = Literal["prompt", "notice", "child_died", "digest"]
+
+Rank = tuple[int, ...]
+# The first number of a rank. Messages that come back from a digest take its place.
+DIGESTS, RETURNED, ORDINARY = range(3)
+
+
+@dataclass(slots=True)
+class Prompt:
+    id: str
+    turn_id: str
+    """The id of the turn that it will lead, if it leads one."""
+    sender: Sender
+    content: list[Json]
+    kind: Kind = "prompt"
+    message_class: MessageClass | None = None
+    supersede: str | None = None
+    provenance: Json | None = None
+    fingerprint: str = ""
+    """Of the sender and the first text, to tell a repeat from another use of the id."""
+    size: int = 0
+    queued_at: int = 0
+    text_seq: int = 0
+    """The `queued` record that holds its text."""
+    rank: Rank = (ORDINARY, 0)
+    parts: list[str] = field(default_factory=list)
+    """The messages that it stands for, if it is or was a digest."""
+    returns: int = 0
+    """How often it came back from the agent."""
+    strikes: int = 0
+    """Failed turns that it may have caused."""
+    lone_strikes: int = 0
+    half: str | None = None
+    """Set once its batch has been split: it runs only with messages of the same half."""
+    state: State = field(default_factory=Waiting)
+
+    @property
+    def from_person(self) -> bool:
+        return self.sender.address is None
+
+    @property
+    def goes_first(self) -> bool:
+        """Whether it waits ahead of all agent messages."""
+        return self.from_person and self.held != "restored"
+
+    @property
+    def class_or_default(self) -> MessageClass:
+        return self.message_class or "result"
+
+    @property
+    def held(self) -> Hold | None:
+        return self.state.held if isinstance(self.state, Waiting) else None
+
+    @property
+    def text(self) -> str:
+        return text_of(self.content)
+
+    @property
+    def is_slash_command(self) -> bool:
+        return _SLASH_COMMAND.match(self.content[0].get("text") or "") is not None
+
+    @property
+    def is_joinable(self) -> bool:
+        """Whether it is an agent message that can share a turn with others."""
+        return (
+            not self.from_person
+            and self.kind != "digest"
+            and all(block["type"] == "text" for block in self.content)
+            and not self.is_slash_command
+        )
+
+
+def text_of(content: list[Json]) -> str:
+    return "\n".join(
+        block["text"] if block["type"] == "text" else f"[{block['type']}]" for block in content
+    )
+
+
+def text_content(text: str) -> list[Json]:
+    return [{"type": "text", "text": text}]

@@ -1,0 +1,24 @@
+"""A chat's first step after a restore. What a backup holds as unanswered may have run since."""
+
+from acpmuxd.common.text import count
+from acpmuxd.core.chat import Asleep
+from acpmuxd.core.queue.order import Queue
+from acpmuxd.core.step import Step
+from acpmuxd.core.view import outcomes
+
+
+def hold_unanswered(step: Step) -> None:
+    """Does nothing until the end of the backup's agent has put its turn's messages back."""
+    chat, queue = step.chat, step.queue
+    if not chat.from_backup or not isinstance(chat.agent, Asleep):
+        return
+    chat.from_backup = False
+    step.record_in(None, "remark", {"text": "This chat was restored from a backup."})
+    step.hold(list(queue), "restored")
+    step.disarm("retry", "restart")
+    if queue.restored and not chat.closed:
+        outcomes.ping_person(step, "held", held_title(queue))
+
+
+def held_title(queue: Queue) -> str:
+    return f"{count(len(queue.restored), 'prompt')} from a backup may have run since it was made"

@@ -1,0 +1,108 @@
+"""After a failure: when to try again, and how to find the message that is to blame."""
+
+from acpmuxd.common.errors import Reason, Refusal
+from acpmuxd.core.agent.events import Failure, FailureKind
+from acpmuxd.core.chat import FailureStreak
+from acpmuxd.core.queue import drain
+from acpmuxd.core.queue.prompts import Done, Prompt
+from acpmuxd.core.step import Step
+from acpmuxd.core.view import outcomes
+
+DELAYS_MS = (10_000, 60_000, 300_000, 1_200_000)
+STRIKES_TO_SPLIT = 2
+STRIKES_TO_PARK = 3
+
+REASONS: dict[FailureKind, Reason] = {
+    "login": "agent.login_required",
+    "rate_limit": "agent.rate_limited",
+    "startup": "agent.start_failed",
+    "died": "agent.died",
+    "error": "agent.turn_failed",
+}
+_HINTS: dict[Reason, str] = {
+    "agent.login_required": "Log in with the agent's own program on the hub's host. A chat keeps "
+    "the variables that it was made with; to give it yours, with a new key say: "
+    "acpmuxctl session start {name} --new-env",
+    "agent.rate_limited": "Try again later. Agent messages are retried by themselves.",
+    "agent.start_failed": "Mend the cause, then: acpmuxctl session start {name}",
+    "inbox_digest.dropped": "Its messages are back in the queue; drain again.",
+}
+
+
+def hint_for(reason: Reason, name: str) -> str:
+    return _HINTS.get(reason, "See what happened with: acpmuxctl session tail {name}").format(
+        name=name
+    )
+
+
+def refusal_for(reason: Reason, message: str, name: str, **details: object) -> Refusal:
+    return Refusal(reason, message, hint_for(reason, name), **details)
+
+
+def withdraw_awaited(step: Step, reason: Reason, message: str) -> None:
+    """Answers each waiting prompt whose sender waits with this error, so it will not run later."""
+    queue = step.queue
+    for prompt in [*queue.persons, *queue.ready, *queue.held]:
+        is_free = prompt.held != "cancelled" and prompt.kind != "digest"
+        if is_free and step.context.sender_waits(step.chat.id, prompt.id):
+            step.record_in(None, "queue_removed", {"promptId": prompt.id, "reason": "withdrawn"})
+            step.answer(prompt, Done(prompt.turn_id, None, (reason, message), withdrawn=True))
+
+
+def note_failure(step: Step, failure: Failure, at_start: bool) -> None:
+    chat = step.chat
+    streak = chat.failure_streak or FailureStreak("error", "", step.now, at_start)
+    was_pending = streak.need is not None
+    streak.kind, streak.message, streak.at_start = failure.kind, failure.message, at_start
+    streak.failures += 1
+    streak.holds_prompt = any(prompt.held for prompt in step.queue.persons)
+    chat.failure_streak = streak
+    if streak.need:
+        chat.alerts.pop("failed", None)
+        if not was_pending:
+            outcomes.ping_person(step, streak.need, failure_title(streak))
+
+
+def failure_title(streak: FailureStreak) -> str:
+    return f"Your prompt is held: {streak.message}" if streak.need == "held" else streak.message
+
+
+def delay_ms(step: Step) -> int:
+    failures = step.chat.failure_streak.failures if step.chat.failure_streak else 1
+    return DELAYS_MS[min(failures, len(DELAYS_MS)) - 1]
+
+
+def arm_retry(step: Step) -> None:
+    # A stream of new messages that fail must not put the retry off for ever.
+    if "retry" not in step.chat.timers and any(p.held == "failed" for p in step.queue.held):
+        step.arm("retry", delay_ms(step))
+
+
+def requeue_failed(step: Step, messages: list[Prompt], failure: Failure, alone: bool) -> None:
+    """`alone`: the turn carried nothing of the person's."""
+    if failure.kind in ("error", "died"):
+        _blame(step, messages, alone)
+    for message in messages:
+        parked = message.lone_strikes >= STRIKES_TO_PARK
+        drain.requeue(step, message, "parked" if parked else "failed")
+        if parked:
+            outcomes.ping_person(step, "parked", parked_title(message))
+    arm_retry(step)
+
+
+def parked_title(message: Prompt) -> str:
+    return f"A message from {message.sender.name} failed {STRIKES_TO_PARK} times and is parked"
+
+
+def _blame(step: Step, messages: list[Prompt], alone: bool) -> None:
+    for message in messages:
+        message.strikes += 1
+    if len(messages) == 1:
+        if alone:
+            messages[0].lone_strikes += 1
+    elif any(message.strikes >= STRIKES_TO_SPLIT for message in messages):
+        middle = len(messages) // 2
+        for half in (messages[:middle], messages[middle:]):
+            name = step.context.new_id()
+            for message in half:
+                message.half = name

@@ -1,0 +1,123 @@
+"""What the person sees of a turn, and when they are called."""
+
+from typing import Literal
+
+from acpmuxd.common.text import one_line
+from acpmuxd.common.types import TurnStatus
+from acpmuxd.core.agent.events import Failure
+from acpmuxd.core.chat import REPLY_CHARACTERS, Alert, Chat, Reply, Turn
+from acpmuxd.core.queue.digest import sidebar_line
+from acpmuxd.core.queue.prompts import Prompt
+from acpmuxd.core.step import Ping, Step
+
+QUIET_CHARACTERS = 160
+PREVIEW_CHARACTERS = 160
+
+
+def is_quiet(reply: Reply) -> bool:
+    text = reply.text.strip()
+    return (
+        not reply.cut
+        and len(text) <= QUIET_CHARACTERS
+        and len(text.splitlines()) <= 1
+        and "?" not in text
+        and "://" not in text
+    )
+
+
+def as_paragraphs(messages: list[str]) -> str:
+    return "\n\n".join(message.lstrip("\n").rstrip() for message in messages).strip()
+
+
+def _only_good_notices(step: Step, prompts: list[Prompt]) -> bool:
+    messages = [message for prompt in prompts for message in step.messages_in(prompt)]
+    return bool(messages) and all(
+        message.kind == "notice" and (message.provenance or {}).get("status") == "ok"
+        for message in messages
+    )
+
+
+def _show_prompt(chat: Chat, prompt: Prompt) -> None:
+    text = prompt.text[:REPLY_CHARACTERS]
+    provenance = prompt.provenance or {}
+    if prompt.kind == "digest":
+        line = sidebar_line(provenance)
+    elif prompt.from_person:
+        line = text
+    else:
+        line = provenance.get("title") or f"{prompt.sender.name}: {text}"
+    chat.preview = one_line(line, PREVIEW_CHARACTERS)
+    chat.last_message = {"role": "user", "text": text}
+
+
+def show_start(step: Step, batch: list[Prompt]) -> None:
+    # Such a turn may yet turn out quiet, and must then have left no trace.
+    if not _only_good_notices(step, batch):
+        _show_prompt(step.chat, batch[0])
+
+
+def show_end(
+    step: Step,
+    turn: Turn,
+    carried: list[Prompt],
+    status: TurnStatus,
+    stop_reason: str | None,
+    failure: Failure | None,
+) -> tuple[int, bool]:
+    """Records the result. Returns its seq, and whether it is news that the person has not seen."""
+    chat = step.chat
+    quiet = status == "completed" and is_quiet(turn.reply) and _only_good_notices(step, carried)
+    result = {
+        "turnId": turn.id,
+        "promptId": turn.prompt_id,
+        "status": status,
+        "stopReason": stop_reason,
+    }
+    error = failure and {"kind": failure.kind, "message": failure.message}
+    seq = step.record_in(turn.id, "turn_result", {**result, "error": error, "quiet": quiet})
+    chat.last_turn = {**result, "endedAt": step.now} | ({"error": error} if error else {})
+    if not failure:
+        chat.alerts.pop("failed", None)
+    if quiet:
+        return seq, False
+    chat.last_reply = (turn.id, turn.from_seq, seq)
+    if reply := as_paragraphs(turn.reply.messages):
+        chat.preview = one_line(turn.reply.closing, PREVIEW_CHARACTERS)
+        chat.last_message = {"role": "assistant", "text": reply}
+    elif carried:
+        _show_prompt(chat, carried[0])
+    if failure:
+        chat.preview = one_line(f"Failed: {failure.message}", PREVIEW_CHARACTERS)
+    awaited = (id for prompt in carried for id in (prompt.id, *prompt.parts))
+    if step.context.person_looks(chat.id, awaited):
+        chat.unread = False
+        return seq, False
+    return seq, True
+
+
+def mark_unread(step: Step, pings: bool) -> None:
+    if pings and not step.chat.unread:
+        step.pings.append(Ping("turn", step.chat.preview))
+    step.chat.unread = True
+
+
+def raise_alert(step: Step, kind: Literal["failed", "context_lost"], text: str) -> None:
+    """Somebody who has the chat on screen has read it already."""
+    if not step.context.person_looks(step.chat.id, None):
+        step.chat.alerts[kind] = Alert(text, step.now)
+        ping_person(step, kind, text)
+
+
+def ping_person(step: Step, event: str, text: str) -> None:
+    """For what only the person can settle. Each such thing calls once."""
+    step.chat.calling = not step.context.person_looks(step.chat.id, None)
+    step.pings.append(Ping(event, one_line(text, 2 * PREVIEW_CHARACTERS)))
+
+
+def has_unseen_news(chat: Chat) -> bool:
+    return chat.unread or chat.calling or bool(chat.alerts)
+
+
+def mark_seen(step: Step) -> None:
+    step.chat.unread = step.chat.calling = False
+    step.chat.alerts.clear()

@@ -1,0 +1,76 @@
+"""A chat as clients see it."""
+
+from itertools import islice
+
+from acpmuxd.common.types import ChatStatus, Json
+from acpmuxd.core.access import permission_requests
+from acpmuxd.core.agent import lifecycle
+from acpmuxd.core.chat import Chat
+from acpmuxd.core.queue.order import Queue
+from acpmuxd.core.view.attention import needs_person
+
+LISTED_CHARACTERS = 400
+
+
+def status(chat: Chat, queue: Queue) -> ChatStatus:
+    if chat.closed:
+        return "closed"
+    if chat.requests:
+        return "waiting"
+    about_to_run = (queue.persons or queue.ready) and "restart" not in chat.timers
+    return "running" if chat.turn or chat.background_turn or about_to_run else "idle"
+
+
+def summarise(chat: Chat, queue: Queue) -> Json:
+    return {
+        "sessionId": chat.id,
+        "name": chat.name,
+        "harness": chat.harness,
+        "cwd": chat.cwd,
+        "policy": chat.policy,
+        "parent": chat.parent,
+        "model": chat.model,
+        "mode": chat.reported_mode or chat.mode,
+        "trustedFolder": chat.trusted_folder,
+        "warning": lifecycle.describe_left_out(chat) if chat.left_out else None,
+        "turnCapMs": chat.turn_cap_ms,
+        "status": status(chat, queue),
+        "agent": chat.agent.tag,
+        "unread": chat.unread or chat.calling,
+        "needsPerson": needs_person(chat, queue),
+        "problem": chat.failure_streak and chat.failure_streak.message,
+        "preview": chat.preview,
+        "lastMessage": chat.last_message,
+        "lastTurn": chat.last_turn,
+        "turnId": chat.turn and chat.turn.id,
+        "queued": len(queue),
+        "pendingPermissions": [
+            permission_requests.describe(request) for request in chat.requests.values()
+        ],
+        "runningTasks": chat.running_tasks,
+        "lastSeq": chat.last_seq,
+        "createdAt": chat.created_at,
+        "updatedAt": chat.updated_at,
+    }
+
+
+def without_content(summary: Json) -> Json:
+    """Returns a summary with every field emptied that holds somebody's words."""
+    last_turn = summary["lastTurn"]
+    emptied: Json = {"preview": "", "lastMessage": None, "problem": None, "pendingPermissions": []}
+    kept_of_turn = last_turn and {name: last_turn[name] for name in last_turn if name != "error"}
+    return summary | emptied | {"lastTurn": kept_of_turn}
+
+
+def list_queue(queue: Queue, limit: int | None) -> list[Json]:
+    return [
+        {
+            "promptId": prompt.id,
+            "prompt": prompt.text[:LISTED_CHARACTERS],
+            "fromAgent": prompt.sender.name,
+            "class": None if prompt.from_person else prompt.class_or_default,
+            "held": prompt.held,
+            "queuedAt": prompt.queued_at,
+        }
+        for prompt in islice(queue, limit)
+    ]

@@ -1,0 +1,1 @@
+"""The machinery under the services: steps, transactions, timers and subscriptions."""

@@ -1,0 +1,236 @@
+"""Steps: loading a chat, running the rules on it, and storing all that came of them at once."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+import orjson
+
+from acpmuxd.common.errors import Refusal, chat_not_found
+from acpmuxd.config import Config
+from acpmuxd.core import step_loop
+from acpmuxd.core.access.call_paths import FileSystem
+from acpmuxd.core.access.redact import OwnSecrets
+from acpmuxd.core.agent import lifecycle
+from acpmuxd.core.chat import Asleep, Chat
+from acpmuxd.core.queue import intake
+from acpmuxd.core.queue.order import Queue
+from acpmuxd.core.queue.prompts import Prompt
+from acpmuxd.core.step import AnyCommand, Outgoing, Step, StepContext
+from acpmuxd.core.view.records import Record
+from acpmuxd.core.view.summary import summarise
+from acpmuxd.hub import clock
+from acpmuxd.hub.engine.admission import Admission
+from acpmuxd.hub.engine.pubsub import CommittedStep, PubSub
+from acpmuxd.hub.engine.transactions import Batch, Transactions
+from acpmuxd.store.database import Database
+from acpmuxd.store.pings import PingRow
+
+
+@dataclass(slots=True)
+class LoadedChat:
+    key: int
+    chat: Chat
+    queue: Queue
+    indexed_as: tuple[str, bool]
+    """The name and `is_active` as the database's index has them."""
+    own_secrets: OwnSecrets | None = None
+
+    @property
+    def is_active(self) -> bool:
+        """True if the chat may have something to do or to show with no client asking."""
+        chat = self.chat
+        has_work = self.queue.unanswered or chat.timers or chat.running_tasks
+        has_news = chat.failure_streak or chat.requests or chat.alerts
+        return bool(has_work or has_news) or not isinstance(chat.agent, Asleep)
+
+
+class AgentDriver(Protocol):
+    """What a step needs of the agents' processes."""
+
+    def has_exited(self, chat: Chat) -> bool: ...
+    def has_detached_processes(self, chat: Chat) -> bool: ...
+    def run_command(self, step: Step, command: AnyCommand) -> None: ...
+    def save(self, step: Step, batch: Batch) -> None: ...
+    def forget(self, chat_id: str) -> None: ...
+
+
+class Steps:
+    def __init__(
+        self,
+        database: Database,
+        transactions: Transactions,
+        config: Config,
+        pubsub: PubSub,
+        admission: Admission,
+        agents: AgentDriver,
+        private_paths: tuple[str, ...],
+    ) -> None:
+        self.active: dict[str, LoadedChat] = {}
+        """By id, the chats that stay in memory. Any other is read from the database when needed."""
+        self._database = database
+        self._transactions = transactions
+        self._config = config
+        self._pubsub = pubsub
+        self._admission = admission
+        self._agents = agents
+        self._files = FileSystem(os.path.realpath, private_paths)
+        admission.subscribe(partial(transactions.retry_until_committed, self._wake_all))
+
+    def find(self, chat_id: str) -> LoadedChat | None:
+        """Returns a chat with changes that may not be committed yet. Keep it across no `await`."""
+        if chat_id in self.active:
+            return self.active[chat_id]
+        if (row := self._database.chats.load(chat_id)) is None:
+            return None
+        key, is_active, chat = row
+        queue = Queue(self._database.prompts.unanswered(key))
+        loaded = LoadedChat(key, chat, queue, (chat.name, is_active))
+        if is_active:
+            self.active[chat_id] = loaded
+        return loaded
+
+    def get(self, chat_id: str) -> LoadedChat:
+        if loaded := self.find(chat_id):
+            return loaded
+        raise chat_not_found(chat_id)
+
+    def committed(self, chat_id: str) -> LoadedChat:
+        """Returns a chat for a client to see: it holds nothing that is not on disk."""
+        self._transactions.flush()
+        return self.get(chat_id)
+
+    def find_prompt(self, chat_id: str, prompt_id: str) -> Prompt | None:
+        loaded = self.get(chat_id)
+        unanswered = loaded.queue.unanswered.get(prompt_id)
+        return unanswered or self._database.prompts.find(loaded.key, prompt_id)
+
+    def draft(self, loaded: LoadedChat) -> Step:
+        """Returns a step that is never stored, for rules that change nothing."""
+        values = self._config.values
+        context = StepContext(
+            clock.new_id,
+            values.auto_digest_at,
+            values.idle_agent_secs,
+            self._pubsub.person_looks,
+            self._pubsub.sender_waits,
+            self._agents.has_detached_processes,
+            partial(self._own_secrets, loaded),
+            self._files,
+        )
+        return Step(loaded.chat, loaded.queue, clock.now(), context)
+
+    @contextmanager
+    def step(self, chat_id: str) -> Iterator[Step]:
+        """Gives a step for the block to run rules on, then finishes it and adds it to the batch.
+
+        A rule refuses before it changes anything. After any other exception the chat is read again.
+        """
+        loaded = self.get(chat_id)
+        step = self.draft(loaded)
+        try:
+            yield step
+        except Refusal:
+            raise
+        except BaseException:
+            self.forget(chat_id)
+            raise
+        try:
+            with self._transactions.change(sync=False) as batch:
+                batch.undo.append(partial(self.forget, chat_id))
+                has_exited = self._agents.has_exited(step.chat)
+                blocked_by = step_loop.admit(self._admission.blocked_by, has_exited)
+                outbox = step_loop.finish_step(step, blocked_by, self._agents.run_command)
+                self._save(loaded, step, batch)
+        except Refusal:
+            self.forget(chat_id)
+            raise
+        for outgoing in outbox:
+            self._deliver(outgoing)
+
+    def forget(self, chat_id: str) -> None:
+        """Drops a chat from memory."""
+        self.active.pop(chat_id, None)
+        self._agents.forget(chat_id)
+
+    def recover(self) -> None:
+        """Tells each active chat that the hub has restarted."""
+        for ref in self._database.chats.active():
+            self._transactions.retry_until_committed(partial(self._wake, ref.id, restarted=True))
+
+    def _wake_all(self) -> None:
+        for ref in self._database.chats.active():
+            self._transactions.retry_until_committed(partial(self._wake, ref.id, restarted=False))
+
+    def _wake(self, chat_id: str, restarted: bool) -> None:
+        """Runs a step with no input, in which the chat starts whatever it now may."""
+        if self.find(chat_id):
+            with self.step(chat_id) as step:
+                if restarted:
+                    lifecycle.hub_restarted(step)
+
+    def _deliver(self, outgoing: Outgoing) -> None:
+        receiver = self.find(outgoing.to)
+        if receiver and not receiver.chat.closed:
+            with self.step(outgoing.to) as step:
+                intake.accept(step, outgoing.prompt)
+
+    def _own_secrets(self, loaded: LoadedChat) -> OwnSecrets:
+        if loaded.own_secrets is None:
+            secrets = self._database.chats.secrets(loaded.chat.id)
+            pairs = frozenset(
+                (pair["name"], pair["value"])
+                for server in secrets.mcp_servers
+                for pair in (*server.get("env", ()), *server.get("headers", ()))
+            )
+            loaded.own_secrets = OwnSecrets(secrets.token, pairs)
+        return loaded.own_secrets
+
+    def _save(self, loaded: LoadedChat, step: Step, batch: Batch) -> None:
+        chat, database, changed = step.chat, self._database, step.changed_prompts
+        self._agents.save(step, batch)
+        now, dumps = step.now, orjson.dumps
+        records: list[Record] = [
+            (seq, now, direction, kind, turn_id, dumps(msg))
+            for seq, direction, kind, turn_id, msg in step.records
+        ]
+        if records:
+            chat.updated_at = now
+            database.records.append(loaded.key, records)
+        if changed:
+            database.prompts.save(loaded.key, changed.values())
+        summary = dumps(summarise(chat, step.queue))
+        database.chats.save(loaded.key, chat, summary)
+        self._index(loaded)
+        pings = self._save_pings(step)
+
+        batch.needs_sync |= step.streamed < len(records) or bool(pings)
+        only_streamed = step.streamed == len(records) > 0 and not (changed or step.configured)
+        states = {prompt_id: prompt.state for prompt_id, prompt in changed.items()}
+        timers = dict(chat.timers)
+        committed = CommittedStep(step, records, states, timers, summary, only_streamed, pings)
+        batch.after.extend(partial(listener, committed) for listener in self._pubsub.step_listeners)
+
+    def _save_pings(self, step: Step) -> list[PingRow]:
+        if not step.pings:
+            return []
+        self._config.refresh()
+        if self._config.ever_good and not self._config.values.notify_command:
+            return []
+        rows = [PingRow(clock.new_id(), step.chat.name, *ping, step.now) for ping in step.pings]
+        for row in rows:
+            self._database.pings.add(row)
+        return rows
+
+    def _index(self, loaded: LoadedChat) -> None:
+        chat, is_active = loaded.chat, loaded.is_active
+        if loaded.indexed_as != (chat.name, is_active):
+            loaded.indexed_as = (chat.name, is_active)
+            self._database.chats.index(loaded.key, chat.name, is_active)
+        if is_active:
+            self.active[chat.id] = loaded
+        else:
+            self.active.pop(chat.id, None)

@@ -1,0 +1,1 @@
+"""Agents and tasks as processes: their launch, their input and output, and their end."""

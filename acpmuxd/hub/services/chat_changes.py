@@ -1,0 +1,102 @@
+"""The changes to a chat that reach beyond its own step: creation, closing, reopening, purge."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from acpmuxd.common.errors import Refusal
+from acpmuxd.core.access import gate_decisions, settings
+from acpmuxd.core.agent import lifecycle
+from acpmuxd.core.chat import Chat, ChatRef
+from acpmuxd.core.idempotency import RequestKey
+from acpmuxd.hub.engine.chat_registry import ChatRegistry
+from acpmuxd.hub.engine.pubsub import PubSub
+from acpmuxd.hub.engine.steps import Steps
+from acpmuxd.hub.engine.transactions import Transactions
+from acpmuxd.hub.engine.trash import Trash
+from acpmuxd.hub.jobs.notices import Notices
+from acpmuxd.hub.jobs.task_runner import TaskRunner
+from acpmuxd.hub.places import Home
+from acpmuxd.store.chats import Secrets
+from acpmuxd.store.database import Database
+
+
+@dataclass(slots=True, frozen=True)
+class ChatChanges:
+    """Each method is one change in the open batch, and waits for nothing."""
+
+    _database: Database
+    _transactions: Transactions
+    _steps: Steps
+    _registry: ChatRegistry
+    _pubsub: PubSub
+    _tasks: TaskRunner
+    _notices: Notices
+    _trash: Trash
+    _home: Home
+
+    def create(self, chat: Chat, secrets: Secrets, key: RequestKey) -> None:
+        """Stores a chat and starts its agent. An earlier run of that name is closed and renamed."""
+        with self._transactions.change():
+            if earlier_run := self._database.chats.named(chat.name):
+                self.close(earlier_run)
+                self.rename(earlier_run.id, self._registry.free_name(chat.name, earlier_run.id))
+            self._database.chats.add(chat, secrets, key)
+            if chat.parent:
+                with self._steps.step(chat.parent) as step:
+                    gate_decisions.use_up(step.chat, key.key)
+            with self._steps.step(chat.id) as step:
+                lifecycle.start_agent(step)
+
+    def rename(self, chat_id: str, name: str) -> None:
+        with self._steps.step(chat_id) as step:
+            settings.set_name(step, name)
+
+    def close(self, ref: ChatRef) -> None:
+        """Closes a chat. A run also loses its environment and the spare of its context."""
+        with self._transactions.change():
+            with self._steps.step(ref.id) as step:
+                lifecycle.close(step)
+            if step.chat.is_run:
+                token = self._database.chats.secrets(ref.id).token
+                self._database.chats.save_secrets(ref.key, Secrets(token, {}, []))
+                self._trash.add(self._home.context_folder(ref.id))
+
+    def reopen(self, chat_id: str) -> None:
+        """Opens a chat, starts its agent, and offers it the notices that it is owed."""
+        chat = self._steps.get(chat_id).chat
+        if chat.is_finished_run and not self._database.chats.secrets(chat_id).env:
+            raise Refusal(
+                "session.no_environment",
+                f"{chat.name} is a finished run, which keeps no environment",
+                f"Give it yours with: acpmuxctl session start {chat.name} --new-env",
+            )
+        with self._transactions.change():
+            with self._steps.step(chat_id) as step:
+                lifecycle.reopen(step)
+                lifecycle.start_agent(step)
+            self._notices.offer_all_owed(chat_id)
+
+    def replace_environment(self, ref: ChatRef, env: dict[str, str], umask: int | None) -> None:
+        """Stores a new environment and restarts the agent. A repeat changes nothing."""
+        old = self._database.chats.secrets(ref.id)
+        if (new := replace(old, env=env, umask=umask)) == old:
+            return
+        with self._transactions.change(), self._steps.step(ref.id) as step:
+            self._database.chats.save_secrets(ref.key, new)
+            lifecycle.put_to_sleep(step, "The agent is restarted with a new environment.")
+
+    def remove(self, ref: ChatRef) -> None:
+        """Makes a chat cease to exist, and moves its children up. `Purger` deletes its rows."""
+        with self._transactions.change() as batch:
+            with self._steps.step(ref.id) as step:
+                lifecycle.purge(step)
+            grandparent = step.chat.parent
+            for child in self._database.chats.children(ref.id):
+                self._database.chats.set_parent(child.key, grandparent)
+                with self._steps.step(child.id) as step:
+                    settings.set_parent(step, grandparent)
+            self._steps.forget(ref.id)
+            self._database.chats.remove(ref.key)
+            self._trash.add(self._home.context_folder(ref.id))
+            self._tasks.purge(ref.id)
+            batch.after.append(partial(self._pubsub.publish_summary, ref.id, None))

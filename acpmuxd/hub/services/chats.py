@@ -1,0 +1,198 @@
+"""Making, opening, renaming, closing and purging chats."""
+
+import asyncio
+import secrets
+from collections.abc import Container
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from acpmuxd.common.types import Json
+from acpmuxd.config import Config
+from acpmuxd.core.access import authorization, settings
+from acpmuxd.core.access.authorization import Caller, Right
+from acpmuxd.core.agent import lifecycle
+from acpmuxd.core.chat import Chat, ChatRef, Stopping
+from acpmuxd.core.idempotency import RequestKey, request_key
+from acpmuxd.hub import clock
+from acpmuxd.hub.engine.chat_registry import ChatRegistry, name_taken
+from acpmuxd.hub.engine.purger import Purger
+from acpmuxd.hub.engine.steps import Steps
+from acpmuxd.hub.engine.transactions import Transactions
+from acpmuxd.hub.jobs import environment
+from acpmuxd.hub.jobs.job_registry import JobRegistry, KnownJob
+from acpmuxd.hub.services.chat_changes import ChatChanges
+from acpmuxd.hub.services.permissions import PermissionService
+from acpmuxd.protocol.requests import NewOptions
+from acpmuxd.store.chats import Secrets
+from acpmuxd.store.database import Database
+
+END_WAIT_SECS = 10
+"""Processes get SIGKILL after 5 s; only one that is stuck in the kernel takes longer."""
+
+
+class NewChat(NamedTuple):
+    cwd: str
+    options: NewOptions
+    mcp_servers: list[Json]
+    is_run: bool
+    umask: int
+
+
+@dataclass(slots=True, frozen=True)
+class ChatService:
+    _database: Database
+    _transactions: Transactions
+    _config: Config
+    _steps: Steps
+    _registry: ChatRegistry
+    _changes: ChatChanges
+    _jobs: JobRegistry
+    _purger: Purger
+    _permissions: PermissionService
+
+    async def create(self, caller: Caller, wanted: NewChat) -> tuple[ChatRef, bool]:
+        """Returns the chat, and whether this request or its first try made it."""
+        options = wanted.options
+        asked_for = options.model_dump(exclude={"env", "follow"})
+        key = request_key(
+            options.idempotency_key or clock.new_id(), caller.chat_id, wanted.cwd, asked_for
+        )
+        if self._existing(options, key) is None:
+            chat, _ = self._plan(caller, wanted)
+            await self._jobs.supervisor.check()
+            await self._permissions.pass_gate(caller, key.key, _as_tool_call(chat, options))
+        # Anything may have changed during those waits.
+        if (ref := self._existing(options, key)) is None:
+            chat, chat_secrets = self._plan(caller, wanted)
+            self._changes.create(chat, chat_secrets, key)
+            ref, is_created = self._registry.resolve(chat.id), True
+        else:
+            is_created = self._database.chats.made_with(key) is not None
+            if not is_created and self._may_reopen(caller, ref):
+                self._give_run_an_environment(caller, ref, options.env, wanted.umask)
+                self._changes.reopen(ref.id)
+        await self._transactions.committed()
+        return ref, is_created
+
+    async def start(
+        self, caller: Caller, ref: ChatRef, env: dict[str, str] | None, umask: int
+    ) -> None:
+        """Opens a chat and starts its agent, with `env` as its new environment if that is given."""
+        if env is not None:
+            authorization.check_environment_change(caller)
+        environment.check_chat_folder(self._steps.get(ref.id).chat.cwd)
+        await self._jobs.supervisor.check()
+        if env is not None:
+            self._changes.replace_environment(ref, *self._environment_from(caller, env, umask))
+            await self._transactions.committed()
+        if isinstance(agent := self._steps.get(ref.id).chat.agent, Stopping):
+            await _wait_until_finished([self._jobs.known[agent.job_id]])
+        self._give_run_an_environment(caller, ref, None, umask)
+        self._changes.reopen(ref.id)
+        await self._transactions.committed()
+
+    async def reopen_for_editor(self, caller: Caller, ref: ChatRef) -> None:
+        """Opens a closed chat if the caller may. A finished run is only shown."""
+        if self._may_reopen(caller, ref) and not self._steps.get(ref.id).chat.is_finished_run:
+            self._changes.reopen(ref.id)
+            await self._transactions.committed()
+
+    async def rename(self, ref: ChatRef, name: str) -> None:
+        if name != ref.name:
+            if self._database.chats.named(name):
+                raise name_taken(name)
+            self._changes.rename(ref.id, name)
+        await self._transactions.committed()
+
+    def is_used_by_others(self, chat_id: str, own_prompt_ids: Container[str]) -> bool:
+        loaded, children = self._steps.get(chat_id), self._database.chats.children(chat_id)
+        return lifecycle.is_used_by_others(
+            loaded.chat, loaded.queue, own_prompt_ids, bool(children)
+        )
+
+    async def close(self, caller: Caller, ref: ChatRef) -> None:
+        """Closes a chat, and waits for its agent to end."""
+        authorization.check_stop(caller, self._steps.get(ref.id).queue)
+        agents = [known for known in self._jobs.of_chat(ref.id) if known.job.kind == "agent"]
+        self._changes.close(ref)
+        await self._transactions.committed()
+        await _wait_until_finished(agents)
+
+    async def purge(self, caller: Caller, name: str) -> None:
+        """Deletes the chat with this whole name or id, and waits for its agent and tasks to end."""
+        ref = self._registry.resolve_whole(name)
+        authorization.check_stop(caller, self._steps.get(ref.id).queue)
+        jobs = self._jobs.of_chat(ref.id)
+        await self._purger.purge(ref.key, partial(self._changes.remove, ref))
+        await self._transactions.committed()
+        await _wait_until_finished(jobs)
+
+    def _existing(self, options: NewOptions, key: RequestKey) -> ChatRef | None:
+        table = self._database.chats
+        named = table.named(options.name) if options.ensure and options.name else None
+        return table.made_with(key) or named
+
+    def _plan(self, caller: Caller, wanted: NewChat) -> tuple[Chat, Secrets]:
+        """Returns a chat that is not stored yet. Refuses a chat that could not start."""
+        config, options, cwd = self._config, wanted.options, wanted.cwd
+        config.require_good()
+        authorization.check_new_chat(caller, options.env is not None or bool(wanted.mcp_servers))
+        env, umask = self._environment_from(caller, options.env, wanted.umask)
+        if caller.chat_id:
+            parent = self._steps.get(caller.chat_id).chat
+            harness = options.harness or parent.harness
+            policy, trusted_folder = settings.inherit(parent, options.policy, options.trust)
+        else:
+            harness = options.harness or config.values.default_harness
+            policy = options.policy or config.values.policy
+            trusted_folder = cwd if options.trust else None
+        environment.check_chat_folder(cwd)
+        environment.check_program(harness, config.harness(harness), env, cwd)
+        chat_id, now = clock.new_id(), clock.now()
+        name = options.name or self._registry.free_name(harness, chat_id)
+        if holder := self._database.chats.named(name):
+            loaded = self._steps.get(holder.id)
+            if not lifecycle.has_served_its_run(loaded.chat, loaded.queue):
+                raise name_taken(name)
+        chat = Chat(chat_id, name, harness, cwd, policy, now, now, caller.chat_id, options.model)
+        chat.trusted_folder, chat.is_run = trusted_folder, wanted.is_run
+        return chat, Secrets(secrets.token_hex(24), env, wanted.mcp_servers, umask)
+
+    def _environment_from(
+        self, caller: Caller, given: dict[str, str] | None, umask: int
+    ) -> tuple[dict[str, str], int | None]:
+        """Returns the variables and umask that the caller gives a chat. An agent gives its own."""
+        if caller.chat_id is None:
+            return environment.inheritable(given), umask
+        own = self._database.chats.secrets(self._steps.get(caller.chat_id).chat.id)
+        return own.env, own.umask
+
+    def _may_reopen(self, caller: Caller, ref: ChatRef) -> bool:
+        is_allowed = authorization.is_allowed(caller, Right.CHILD, ref)
+        return is_allowed and self._steps.get(ref.id).chat.closed
+
+    def _give_run_an_environment(
+        self, caller: Caller, ref: ChatRef, given: dict[str, str] | None, umask: int
+    ) -> None:
+        """A finished run has no environment, and gets that of the caller who opens it."""
+        is_known = given is not None or caller.chat_id is not None
+        if is_known and self._steps.get(ref.id).chat.is_finished_run:
+            self._changes.replace_environment(ref, *self._environment_from(caller, given, umask))
+
+
+def _as_tool_call(child: Chat, options: NewOptions) -> Json:
+    """Returns what the gate shows of an agent's wish for a child chat."""
+    given = {"name": options.name, "harness": child.harness, "model": child.model, "cwd": child.cwd}
+    given |= {"policy": child.policy, "purpose": options.purpose and options.purpose[:4000]}
+    named = f" {options.name}" if options.name else ""
+    title = f"Start a child chat{named} ({child.harness}) in {child.cwd}"
+    return {"kind": "other", "title": title, "rawInput": given}
+
+
+async def _wait_until_finished(jobs: list[KnownJob]) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(END_WAIT_SECS):
+            for known in jobs:
+                await known.finished.wait()

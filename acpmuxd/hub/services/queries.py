@@ -1,0 +1,127 @@
+"""Finding and listing chats, and waiting for them. Nothing here changes a chat."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import orjson
+
+from acpmuxd.common.errors import chat_not_found
+from acpmuxd.common.types import Json
+from acpmuxd.core.access.authorization import Caller
+from acpmuxd.core.chat import Chat, ChatRef
+from acpmuxd.core.view import attention, summary
+from acpmuxd.hub import clock
+from acpmuxd.hub.engine.chat_registry import ChatRegistry
+from acpmuxd.hub.engine.pubsub import PubSub, SummaryListener
+from acpmuxd.hub.engine.steps import Steps
+from acpmuxd.hub.engine.transactions import Transactions
+from acpmuxd.hub.jobs.job_registry import JobRegistry
+from acpmuxd.store.database import Database
+
+PAGE_BYTES = 16 * 2**20
+
+
+@dataclass(slots=True, frozen=True)
+class QueryService:
+    _database: Database
+    _transactions: Transactions
+    _steps: Steps
+    _registry: ChatRegistry
+    _pubsub: PubSub
+    _jobs: JobRegistry
+
+    def resolve(self, name: str) -> ChatRef:
+        return self._registry.resolve(name)
+
+    def with_id(self, chat_id: str | None) -> ChatRef | None:
+        return self._database.chats.with_id(chat_id) if chat_id else None
+
+    def chat(self, chat_id: str) -> Chat:
+        """Returns a chat's state, which the caller must not change."""
+        return self._steps.committed(chat_id).chat
+
+    def summary(self, chat_id: str) -> orjson.Fragment:
+        self._transactions.flush()
+        if (stored := self._database.chats.summary(chat_id)) is None:
+            raise chat_not_found(chat_id)
+        return orjson.Fragment(stored)
+
+    def info(self, chat_id: str, queue_limit: int | None) -> Json:
+        """Returns a chat's summary with its queue and its agent's process."""
+        loaded = self._steps.committed(chat_id)
+        known = self._jobs.agent_of(loaded.chat)
+        return summary.summarise(loaded.chat, loaded.queue) | {
+            "queue": summary.list_queue(loaded.queue, queue_limit),
+            "pid": known and known.pid,
+            "unit": known and self._jobs.supervisor.unit_name(known.job),
+        }
+
+    def stored_summaries(
+        self, before: int | None, limit: int
+    ) -> tuple[dict[str, bytes], int | None]:
+        """Returns a page of summaries by chat id, newest first, and `before` for the next page."""
+        self._transactions.flush()
+        page: dict[str, bytes] = {}
+        room = PAGE_BYTES
+        for key, chat_id, stored in self._database.chats.summaries(before, limit + 1):
+            if len(page) == limit or room < 0:
+                return page, key + 1
+            page[chat_id] = stored
+            room -= len(stored)
+        return page, None
+
+    def summaries(
+        self, caller: Caller, before: int | None, limit: int, with_usage: bool
+    ) -> tuple[list[Json | orjson.Fragment], int | None]:
+        """Like `stored_summaries`, as the caller may see them, and with memory and CPU if asked."""
+        page, next_before = self.stored_summaries(before, limit)
+        if not caller.may_read_content:
+            return [
+                summary.without_content(orjson.loads(each)) for each in page.values()
+            ], next_before
+        usage = self._usage(page) if with_usage else {}
+        listed = [
+            orjson.loads(stored) | usage[chat_id] if chat_id in usage else orjson.Fragment(stored)
+            for chat_id, stored in page.items()
+        ]
+        return listed, next_before
+
+    def _usage(self, chat_ids: dict[str, bytes]) -> dict[str | None, Json]:
+        agents = self._jobs.of_kind("agent")
+        chat_of = {known.job.id: known.chat_id for known in agents if known.chat_id in chat_ids}
+        return {
+            chat_of[job_id]: {"memoryBytes": memory, "cpuSecs": cpu}
+            for job_id, (memory, cpu) in self._jobs.supervisor.usage(list(chat_of)).items()
+        }
+
+    def subscribe(self, listener: SummaryListener) -> Callable[[], None]:
+        """Tells `listener` of each new summary. Returns the function that ends that."""
+        self._pubsub.summary_listeners.add(listener)
+        return partial(self._pubsub.summary_listeners.discard, listener)
+
+    def pending(self) -> list[Json]:
+        """Returns all that needs the person, oldest first."""
+        self._transactions.flush()
+        chats = self._steps.active.values()
+        rows = [row for each in chats for row in attention.list_needs(each.chat, each.queue)]
+        return sorted(rows, key=lambda row: row["since"])
+
+    async def wait(
+        self, caller: Caller, names: list[str], for_all: bool, timeout_ms: int | None
+    ) -> list[str]:
+        """Waits until one or all of the chats no longer run. Returns the ids of those."""
+        chat_ids = list(dict.fromkeys(self.resolve(name).id for name in names))
+        with self._pubsub.changes(chat_ids, caller.is_person) as changed:
+            async with clock.wait_timeout(timeout_ms, (" and " if for_all else " or ").join(names)):
+                while True:
+                    self._transactions.flush()
+                    changed.clear()
+                    resting = [
+                        loaded.chat.id
+                        for loaded in map(self._steps.get, chat_ids)
+                        if summary.status(loaded.chat, loaded.queue) != "running"
+                    ]
+                    if len(resting) == len(chat_ids) or (resting and not for_all):
+                        return resting
+                    await changed.wait()

@@ -1,0 +1,203 @@
+"""Starting, listing, reading, awaiting and stopping background tasks."""
+
+import asyncio
+import os
+import secrets
+import shlex
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from acpmuxd.common.errors import Refusal
+from acpmuxd.common.types import SHORTEST_ID_PREFIX, Json
+from acpmuxd.core import tasks
+from acpmuxd.core.access.authorization import Caller
+from acpmuxd.core.access.request_title import shown_variables
+from acpmuxd.core.idempotency import RequestKey, request_key
+from acpmuxd.core.tasks import Task
+from acpmuxd.hub import clock
+from acpmuxd.hub.engine.steps import Steps
+from acpmuxd.hub.engine.transactions import Transactions
+from acpmuxd.hub.jobs import environment
+from acpmuxd.hub.jobs.job_registry import JobRegistry
+from acpmuxd.hub.jobs.task_runner import RunningTask, TaskRunner
+from acpmuxd.hub.places import Home
+from acpmuxd.hub.services.permissions import PermissionService
+from acpmuxd.process.job import Spec, shell_argv
+from acpmuxd.process.process_trees import environment_of
+from acpmuxd.process.task_output import OutputSlice, read_output
+from acpmuxd.process.unattended import unattended
+from acpmuxd.protocol.requests import ListTasks, StartTask
+from acpmuxd.store.database import Database
+from acpmuxd.store.tasks import EndedRow
+
+MAX_LISTED = 20_000
+ENDED_LISTED = 50
+_RUNNING_FIRST = 10**15
+"""A cursor counts down through the running tasks, from above this, and then the ended ones."""
+
+
+class TaskPage(NamedTuple):
+    running: list[Task]
+    ended: list[EndedRow]
+    next_before: int | None
+
+
+@dataclass(slots=True, frozen=True)
+class TaskService:
+    _database: Database
+    _transactions: Transactions
+    _steps: Steps
+    _jobs: JobRegistry
+    _runner: TaskRunner
+    _permissions: PermissionService
+    _home: Home
+
+    async def start(
+        self, caller: Caller, chat_id: str | None, request: StartTask, umask: int
+    ) -> Task:
+        """Starts a task, or finds the one that this request's first try started."""
+        asked_for = request.model_dump(exclude={"session_id", "env", "wait_for_pid"})
+        key = request_key(request.idempotency_key or clock.new_id(), chat_id, asked_for)
+        if self._database.tasks.started_with(key) is None:
+            cwd = self._checked_folder(chat_id, request)
+            await self._jobs.supervisor.check(request.memory_max)
+            await self._pass_gate(caller, request, key.key, cwd)
+        if first := self._database.tasks.started_with(key):
+            await self._transactions.committed()
+            if (running := self._runner.running.get(first.id)) is None:
+                return self.find(first.id)
+        else:
+            running = self._launch(chat_id, request, key, umask)
+            await self._transactions.committed()
+        if request.wait_for_pid:
+            await running.known.has_pid.wait()
+        elif running.known.handed_over:
+            await asyncio.shield(running.known.handed_over)
+        return self._runner.current(running.task)
+
+    def find(self, prefix: str) -> Task:
+        """Returns the task, as it is stored, whose id alone starts with `prefix`."""
+        self._transactions.flush()
+        is_long_enough = len(prefix) >= SHORTEST_ID_PREFIX
+        found = self._database.tasks.with_id_prefix(prefix) if is_long_enough else []
+        if len(found) != 1:
+            problem = "more than one task's id starts with" if found else "there is no task"
+            hint = "List the tasks with: acpmuxctl bg list --all"
+            raise Refusal("task.not_found", f"{problem} {prefix}", hint)
+        return found[0]
+
+    def page(self, chat_id: str | None, before: int | None, request: ListTasks) -> TaskPage:
+        """Returns running tasks and then ended ones, each newest first."""
+        self._transactions.flush()
+        limit = MAX_LISTED if request.all else request.limit
+        entries = [
+            entry
+            for entry in reversed(self._runner.running.values())
+            if (before is None or _RUNNING_FIRST + entry.start_order < before)
+            and request.state in (None, "running")
+            and chat_id in (None, entry.task.chat_id)
+        ]
+        running = [self._runner.current(entry.task) for entry in entries[:limit]]
+        if len(entries) > len(running):
+            return TaskPage(running, [], _RUNNING_FIRST + entries[len(running)].start_order + 1)
+        room = ENDED_LISTED if limit is None else limit - len(running)
+        ended = self._database.tasks.ended(chat_id, request.state, before, room + 1)
+        return TaskPage(running, ended, ended.pop().end_order + 1 if len(ended) > room else None)
+
+    def usage(self, running: list[Task]) -> dict[str, tuple[int, float]]:
+        """Returns memory bytes and CPU seconds by task id."""
+        return self._jobs.supervisor.usage([task.id for task in running])
+
+    async def wait(self, prefix: str, timeout_ms: int | None) -> Task:
+        task = self.find(prefix)
+        if (running := self._runner.running.get(task.id)) is None:
+            return task
+        async with clock.wait_timeout(timeout_ms, f"the task {task.id}"):
+            await running.known.finished.wait()
+        return running.task
+
+    async def stop(self, prefix: str) -> Task:
+        task = self.find(prefix)
+        if (running := self._runner.running.get(task.id)) is None:
+            return task
+        await self._jobs.stop_even_on_a_full_disk(task.id)
+        await running.known.finished.wait()
+        return running.task
+
+    async def output(
+        self, prefix: str, from_byte: int, max_bytes: int, wait: bool
+    ) -> tuple[Task, OutputSlice]:
+        """Returns a task and a piece of its output. `wait`: only once there is more, or it ends."""
+        task = self.find(prefix)
+        if wait and (running := self._runner.running.get(task.id)):
+            await self._jobs.supervisor.wait_for_output(task.id, from_byte)
+            if self._runner.current(task).total_bytes <= from_byte:
+                await running.known.finished.wait()
+            task = running.task
+        piece = read_output(self._home.task_folder(task.chat_id, task.id), from_byte, max_bytes)
+        return self._runner.current(task), piece
+
+    def _checked_folder(self, chat_id: str | None, request: StartTask) -> str:
+        """Returns the folder that the task would run in, or refuses one that cannot start."""
+        chat = self._steps.get(chat_id).chat if chat_id else None
+        tasks.check_room(chat.running_tasks if chat else 0, len(self._runner.running))
+        cwd = request.cwd or (chat.cwd if chat else os.path.expanduser("~"))
+        if not os.path.isdir(cwd):
+            hint = "Make that folder, or name another."
+            raise Refusal("task.folder_missing", f"the folder {cwd} does not exist", hint)
+        return cwd
+
+    async def _pass_gate(self, caller: Caller, request: StartTask, key: str, cwd: str) -> None:
+        if caller.chat_id is None:
+            return
+        command = _command_line(request.command).encode(errors="backslashreplace").decode()
+        given: Json = {"command": command, "cwd": cwd, "description": request.description}
+        # A variable such as BASH_ENV could make a harmless command do anything.
+        if shown := shown_variables(self._changed_variables(caller.chat_id, request.env)):
+            given |= {"changedVariables": list(shown), "env": shown}
+        tool_call = {"kind": "execute", "title": command, "rawInput": given}
+        granted_command = command if request.grant else None
+        await self._permissions.pass_gate(caller, request.grant or key, tool_call, granted_command)
+
+    def _launch(
+        self, chat_id: str | None, request: StartTask, key: RequestKey, umask: int
+    ) -> RunningTask:
+        cwd, command = self._checked_folder(chat_id, request), request.command
+        task = Task(
+            id=secrets.token_hex(6),
+            chat_id=chat_id,
+            command=tasks.listed_command(_command_line(command)),
+            cwd=cwd.encode(errors="replace").decode(),
+            description=request.description,
+            notify=request.notify,
+            unit=None,
+            started_at=clock.now(),
+        )
+        env = self._environment(chat_id, request.env) | {"PWD": cwd, "ACPMUX_TASK_ID": task.id}
+        argv = shell_argv(command, env) if isinstance(command, str) else command
+        limits = request.timeout_secs, request.memory_max
+        spec = Spec(argv, cwd, env, self._home.socket, *limits, umask)
+        return self._runner.launch(task, spec, key, gate_key=request.grant or key.key)
+
+    def _environment(self, chat_id: str | None, given: dict[str, str] | None) -> dict[str, str]:
+        if chat_id is None:
+            return environment.inheritable(given) | {"ACPMUX_SOCKET": self._home.socket}
+        chat = self._steps.get(chat_id).chat
+        kept = self._database.chats.secrets(chat_id)
+        env = kept.env if given is None and kept.env else environment.inheritable(given)
+        return env | environment.identity(self._home.socket, chat, kept)
+
+    def _changed_variables(self, chat_id: str, given: dict[str, str] | None) -> dict[str, str]:
+        """Returns those of `given` that the chat's agent and tasks are not started with anyway."""
+        own, wanted = self._environment(chat_id, None), self._environment(chat_id, given)
+        agent = self._jobs.agent_of(self._steps.get(chat_id).chat)
+        usual = (own, unattended(own), environment_of(agent.pid) if agent and agent.pid else {})
+        return {
+            name: value
+            for name, value in wanted.items()
+            if not any(env.get(name) == value for env in usual)
+        }
+
+
+def _command_line(command: str | list[str]) -> str:
+    return command if isinstance(command, str) else shlex.join(command)

@@ -1,0 +1,1 @@
+"""Where committed steps are reported: the journal and `notify_command`."""
