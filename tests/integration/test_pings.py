@@ -1,8 +1,10 @@
 """What a prompted turn shows the person, and when it calls them."""
 
+import psutil
 import pytest
 
 from tests.support.chat_checks import asked, decide, needs, reply_to, seen_by_person
+from tests.support.hub import eventually
 
 
 def unattended(hub, text, **options):
@@ -74,10 +76,14 @@ def test_an_agents_words_reach_notify_command_as_text(hub):
 
 
 def test_a_notify_command_that_hangs_delays_nothing(hub):
-    hub.configure(notify_command="sleep 300")
+    pid_file = hub.root / "pid"
+    hub.configure(notify_command=f"echo $$ >> {pid_file}; exec sleep 300")
     hub.new("a")
     unattended(hub, "one")
+    pid = eventually(lambda: pid_file.exists() and pid_file.read_text().split())[0]
     assert reply_to(hub, "a", "two") == "echo: two"
+    # A hub that waited would have answered too, once it had killed the command for its time.
+    assert psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
 
 
 def test_messages_are_paragraphs_and_the_preview_is_the_closing_one(hub):
