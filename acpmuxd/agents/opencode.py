@@ -6,9 +6,8 @@ from pathlib import Path
 
 from acpmuxd.agents import project_files
 from acpmuxd.agents.harnesses import Harness
-from acpmuxd.agents.own_tools import OWN_TOOLS
 from acpmuxd.agents.repositories import folders_up_to_top
-from acpmuxd.agents.translator import OWN_MCP_SERVER, Launch, Setup
+from acpmuxd.agents.translator import OWN_MCP_SERVER, OWN_TOOLS, Launch, Setup
 from acpmuxd.agents.trust import shares_trust
 from acpmuxd.common.errors import Refusal
 from acpmuxd.common.json_access import objects_at

@@ -15,8 +15,21 @@ from acpmuxd.core.agent.commands import Command
 from acpmuxd.core.agent.events import AgentEvent, Failure
 
 OWN_MCP_SERVER = "acpmux"
+OWN_TOOL_PREFIX = f"mcp__{OWN_MCP_SERVER}__"
+OWN_TOOLS = frozenset(
+    {"bg_start", "bg_list", "bg_output", "bg_stop"}
+    | {"send", "ls", "last", "new", "inbox_digest", "message_read"}
+)
 
 State = TypeVar("State")
+
+
+def is_own_tool(name: str, prefix: str = OWN_TOOL_PREFIX) -> bool:
+    """True if `name` is a tool of the hub's MCP server.
+
+    The prefix alone would also match the tools of a server named `acpmux__other`.
+    """
+    return name.startswith(prefix) and name.removeprefix(prefix) in OWN_TOOLS
 
 
 @dataclass(slots=True, frozen=True)
@@ -99,5 +112,5 @@ class Translator(ABC, Generic[State]):
         """
 
     @abstractmethod
-    def carry_out(self, order: Command) -> None:
+    def run_command(self, command: Command) -> None:
         """Called only after `Ready`, or to answer a permission request."""

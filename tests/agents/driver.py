@@ -118,7 +118,7 @@ class Driver(Bench):
 
     def choose(self, asked, kind, **fields):
         option = next(option for option in asked.options if option["kind"] == kind)
-        self.order(AnswerPermission(asked.key, option["optionId"], **fields))
+        self.run_command(AnswerPermission(asked.key, option["optionId"], **fields))
 
     def stop(self):
         """End it the way that sleep does."""

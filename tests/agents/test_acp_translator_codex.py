@@ -116,23 +116,23 @@ def test_a_steer_joins_the_running_turn(agent, model):
 def test_a_cancel_withdraws_the_request_and_spares_the_next_prompt(agent, project):
     agent.prompt(outside_the_sandbox("touch a"))
     asked = agent.asked()
-    agent.order(Cancel())
+    agent.run_command(Cancel())
     agent.choose(asked, "allow_once")
     assert agent.until(TurnEnded) == TurnEnded("cancelled")
     assert agent.all(PermissionWithdrawn) == [PermissionWithdrawn(asked.key)]
-    agent.order(Cancel())
+    agent.run_command(Cancel())
     assert agent.turn("mock:say next") == DONE
     assert list(project.iterdir()) == []
 
 
 def test_a_cancel_right_behind_its_prompt_ends_it(agent, tmp_path):
     agent.prompt(f"mock:until {tmp_path}/never")
-    agent.order(Cancel())
+    agent.run_command(Cancel())
     assert agent.until(TurnEnded) == TurnEnded("cancelled")
 
 
 def test_a_new_process_has_the_context_and_asks_again(agent, start_real, model, project):
-    agent.order(Configure(mode="agent-full-access"))
+    agent.run_command(Configure(mode="agent-full-access"))
     assert agent.until(Configured) == Configured(mode="agent-full-access")
     agent.turn("the word is plum")
     agent.kill()

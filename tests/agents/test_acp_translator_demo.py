@@ -93,9 +93,9 @@ def test_a_refused_steer_is_given_back(agent, tmp_path):
 def test_a_late_cancel_does_not_hit_the_next_prompt(agent):
     agent.prompt("demo:ask edit a file")
     agent.asked()
-    agent.order(Cancel())
+    agent.run_command(Cancel())
     assert agent.until(TurnEnded) == TurnEnded("cancelled")
-    agent.order(Cancel())
+    agent.run_command(Cancel())
     assert agent.turn("demo:say next") == TurnEnded("end_turn")
 
 
@@ -129,15 +129,17 @@ def test_model_and_mode_are_set_before_ready_and_on_order(start, tmp_path):
     agent = start(model="large", mode="plan")
     agent.ready()
     assert logged(tmp_path)[-2:] == ["set_model", "set_mode"]
-    agent.order(Configure("small", "default"))
+    agent.run_command(Configure("small", "default"))
     assert agent.until(Configured) == Configured("small", "default")
-    agent.order(Configure(model="huge"))
+    agent.run_command(Configure(model="huge"))
     assert "small, large" in agent.until(Configured).error
 
 
 def test_the_bodies_of_joined_messages_play_and_a_digests_quoted_ones_do_not(agent):
     texts = ["From a:\ndemo:say one,", "From b:\ndemo:say two", "From c:\n> demo:exit 1"]
-    agent.order(SendPrompt("joined", [{"type": "text", "text": text} for text in texts], True))
+    agent.run_command(
+        SendPrompt("joined", [{"type": "text", "text": text} for text in texts], True)
+    )
     assert agent.until(TurnEnded) == TurnEnded("end_turn")
     assert agent.said() == "one,two"
 

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import mcp
 import pytest
 
-from acpmuxd.agents.own_tools import OWN_TOOLS
+from acpmuxd.agents.translator import OWN_TOOLS
 from tests.support.chat_checks import reply_to
 from tests.support.hub import CLIENT, eventually
 

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from acpmuxd.home import is_listening
+
 from tests.support.chat_checks import asked, decide
 from tests.support.hub import eventually
 

@@ -1,7 +1,7 @@
 import json
 from pathlib import Path
 
-from acpmuxd.agents.own_tools import OWN_TOOLS
+from acpmuxd.agents.translator import OWN_TOOLS
 from acpmuxd.protocol.methods import METHODS
 from acpmuxd.server import client  # noqa: F401  It imports every handler.
 from acpmuxd.server.calls import HANDLERS

@@ -42,9 +42,9 @@ def settle(link: Link, session: Json) -> None:
     return _set_model(link, {"model": model, "mode": None, "key": ""})
 
 
-def configure(link: Link, order: Configure) -> None:
-    change = {"model": order.model, "mode": order.mode, "key": order.key}
-    if order.model and _is_unlisted(link, order.model):
+def configure(link: Link, command: Configure) -> None:
+    change = {"model": command.model, "mode": command.mode, "key": command.key}
+    if command.model and _is_unlisted(link, command.model):
         return _refused(link, "model", change, Failure("error", "it has none of that name"))
     return _set_model(link, change)
 

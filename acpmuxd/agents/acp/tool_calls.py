@@ -5,9 +5,8 @@ import orjson
 from acpmuxd.agents.acp.link import CODEX, OPENCODE, Link
 from acpmuxd.agents.acp.paths import with_all_paths
 from acpmuxd.agents.acp.shapes import TOOL_KINDS
-from acpmuxd.agents.own_tools import is_own_tool
-from acpmuxd.agents.rows import TITLE_CHARACTERS, tool_text
-from acpmuxd.agents.translator import OWN_MCP_SERVER
+from acpmuxd.agents.content import TITLE_CHARACTERS, tool_text
+from acpmuxd.agents.translator import OWN_MCP_SERVER, is_own_tool
 from acpmuxd.common.json_access import at, object_at, objects_at, text_at
 from acpmuxd.common.text import one_line
 from acpmuxd.common.types import Json

@@ -1,4 +1,4 @@
-"""Routes an ACP agent's frames and the hub's orders."""
+"""Routes an ACP agent's frames and the hub's commands."""
 
 from acpmuxd.agents.acp import opening, permissions, settings, turns, unreadable, updates
 from acpmuxd.agents.acp.link import CODEX, INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, Link
@@ -87,15 +87,15 @@ class AcpTranslator(Link):
             error = {"code": INVALID_PARAMS, "message": "the request is too large or malformed"}
             self.send(id=frame_id, error=error)
 
-    def carry_out(self, order: Command) -> None:
-        match order:
+    def run_command(self, command: Command) -> None:
+        match command:
             case SendPrompt():
-                turns.prompt(self, order)
+                turns.prompt(self, command)
             case SendSteer():
-                turns.steer(self, order)
+                turns.steer(self, command)
             case Cancel():
                 turns.cancel(self)
             case AnswerPermission():
-                permissions.answer(self, order.key, order.option_id)
+                permissions.answer(self, command.key, command.option_id)
             case Configure():
-                settings.configure(self, order)
+                settings.configure(self, command)

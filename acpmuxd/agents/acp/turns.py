@@ -4,8 +4,8 @@ import re
 
 from acpmuxd.agents.acp import permissions, tool_calls
 from acpmuxd.agents.acp.link import CLAUDE_ADAPTER, METHOD_NOT_FOUND, AcpTurn, Link
+from acpmuxd.agents.content import as_text
 from acpmuxd.agents.failures import classify
-from acpmuxd.agents.stand_ins import as_text
 from acpmuxd.agents.translator import Ending
 from acpmuxd.common.json_access import at, text_at
 from acpmuxd.common.types import Json
@@ -22,15 +22,15 @@ from acpmuxd.core.agent.events import (
 STOP_REASONS = ("end_turn", "max_tokens", "max_turn_requests", "refusal", "cancelled")
 
 
-def _params(link: Link, order: SendPrompt | SendSteer) -> Json:
+def _params(link: Link, command: SendPrompt | SendSteer) -> Json:
     blocks = [
         block if block["type"] in link.state.block_types else as_text(block, link.events)
-        for block in order.content
+        for block in command.content
     ]
     # ACP has no flag for literal text, but agents look for a command only at the very start.
-    if order.literal and blocks and text_at(blocks[0], "text").lstrip().startswith("/"):
+    if command.literal and blocks and text_at(blocks[0], "text").lstrip().startswith("/"):
         blocks[0] = {**blocks[0], "text": f"Message:\n{blocks[0]['text']}"}
-    if order.literal and link.state.agent_name == CLAUDE_ADAPTER:
+    if command.literal and link.state.agent_name == CLAUDE_ADAPTER:
         blocks = [_without_mentions(block) for block in blocks]
     return {"sessionId": link.state.session_id, "prompt": blocks}
 
@@ -42,25 +42,25 @@ def _without_mentions(block: Json) -> Json:
     return block | {"text": re.sub(r"(?<![A-Za-z0-9\\])@", r"\\@", block["text"])}
 
 
-def prompt(link: Link, order: SendPrompt) -> None:
+def prompt(link: Link, command: SendPrompt) -> None:
     state = link.state
     state.turn = AcpTurn()
-    link.request("session/prompt", _params(link, order), "prompt")
+    link.request("session/prompt", _params(link, command), "prompt")
     if not state.context_known:  # Agents store a session only once it has had a prompt.
         state.context_known = True
         link.events.append(ContextChanged(state.session_id))
     link.events.append(PromptTaken())
 
 
-def steer(link: Link, order: SendSteer) -> None:
+def steer(link: Link, command: SendSteer) -> None:
     turn = link.state.turn
     if not link.state.can_steer or turn is None or turn.cancelled or turn.end:
-        link.events.append(SteerRefused(order.delivery_id))
+        link.events.append(SteerRefused(command.delivery_id))
         return
     # Without this, a steer that comes too late starts a turn that no response ends.
     meta = {"steering": {"idleBehavior": "promptRequired"}}
-    params = {**_params(link, order), "_meta": meta}
-    link.request("_session/steering", params, "steer", delivery=order.delivery_id)
+    params = {**_params(link, command), "_meta": meta}
+    link.request("_session/steering", params, "steer", delivery=command.delivery_id)
 
 
 def cancel(link: Link) -> None:

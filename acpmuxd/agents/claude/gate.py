@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from acpmuxd.agents.claude import commands
 from acpmuxd.agents.claude.link import Link
 from acpmuxd.agents.claude.tool_calls import plain_call
-from acpmuxd.agents.own_tools import OWN_TOOL_PREFIX, OWN_TOOLS
+from acpmuxd.agents.translator import OWN_TOOL_PREFIX, OWN_TOOLS
 from acpmuxd.common.json_access import object_at, text_at
 from acpmuxd.common.types import Json
 from acpmuxd.core.access.call_paths import paths_in

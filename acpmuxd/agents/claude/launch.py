@@ -9,8 +9,7 @@ from acpmuxd.agents.claude.folder_trust import trust_for
 from acpmuxd.agents.claude.hooks import BARE_FLAG, BARE_VARIABLE
 from acpmuxd.agents.claude.link import ClaudeState
 from acpmuxd.agents.harnesses import Harness
-from acpmuxd.agents.own_tools import OWN_TOOL_PREFIX, OWN_TOOLS
-from acpmuxd.agents.translator import Launch, Setup
+from acpmuxd.agents.translator import OWN_TOOL_PREFIX, OWN_TOOLS, Launch, Setup
 from acpmuxd.common.errors import Refusal
 
 

@@ -90,14 +90,14 @@ def on_hook_request(link: Link, request_id: str, hook: Json, if_allowed: Json) -
     link.events.append(PermissionAsked(request_id, call, options))
 
 
-def answer(link: Link, order: AnswerPermission) -> None:
+def answer(link: Link, command: AnswerPermission) -> None:
     state = link.state
-    needed = state.permissions.pop(order.key, None)
+    needed = state.permissions.pop(command.key, None)
     if needed is None:
         return
     reply: Json = {"behavior": "allow"}
-    if order.option_id not in ("allow_once", "allow_always"):
-        why = order.message or "Permission was not given."
+    if command.option_id not in ("allow_once", "allow_always"):
+        why = command.message or "Permission was not given."
         reply = {"behavior": "deny", "message": why}
         if "hook" in needed:
             reply = {"decision": "block", "reason": why}
@@ -105,16 +105,16 @@ def answer(link: Link, order: AnswerPermission) -> None:
         reply = needed["hook"]
     elif "skill" in needed:
         state.allowed_skills = [*state.allowed_skills[-_MAX_ALLOWED_SKILLS:], needed["skill"]]
-    elif "shell" in needed and order.grant:
-        reply["updatedInput"] = as_task(link, needed["shell"], order.grant)
+    elif "shell" in needed and command.grant:
+        reply["updatedInput"] = as_task(link, needed["shell"], command.grant)
     elif "questions" in needed:
-        reply["updatedInput"] = needed["questions"] | {"answers": order.answers}
-    elif "rules" in needed and order.option_id == "allow_always":
+        reply["updatedInput"] = needed["questions"] | {"answers": command.answers}
+    elif "rules" in needed and command.option_id == "allow_always":
         # For this process only: the person's settings files are not ours to write.
         rules = {"type": "addRules", "behavior": "allow", "rules": needed["rules"]}
         reply["updatedPermissions"] = [rules | {"destination": "session"}]
         state.always_allowed += needed["rules"]
-    link.reply(order.key, reply)
+    link.reply(command.key, reply)
 
 
 def on_request_cancelled(link: Link, frame: Json) -> None:

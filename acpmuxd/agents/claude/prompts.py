@@ -1,7 +1,7 @@
 """A prompt or steer, from ACP content blocks to a `user` line."""
 
 from acpmuxd.agents.claude.link import Link
-from acpmuxd.agents.stand_ins import as_text
+from acpmuxd.agents.content import as_text
 from acpmuxd.common.json_access import object_at, text_at
 from acpmuxd.common.types import Json
 from acpmuxd.core.agent.commands import SendPrompt, SendSteer
@@ -27,11 +27,11 @@ def _block(link: Link, block: Json) -> Json:
     return as_text(block, link.events)
 
 
-def write_message(link: Link, order: SendPrompt | SendSteer) -> None:
+def write_message(link: Link, command: SendPrompt | SendSteer) -> None:
     # Claude Code looks for commands and `@file` in the last block, which must not be an attachment.
-    blocks = sorted(order.content, key=lambda block: block["type"] == "text")
+    blocks = sorted(command.content, key=lambda block: block["type"] == "text")
     message = {"role": "user", "content": [_block(link, block) for block in blocks]}
-    frame: Json = {"type": "user", "uuid": order.delivery_id, "message": message}
-    if order.literal or not any(block["type"] == "text" for block in blocks):
+    frame: Json = {"type": "user", "uuid": command.delivery_id, "message": message}
+    if command.literal or not any(block["type"] == "text" for block in blocks):
         frame["client_composed"] = True
     link.outgoing.append(frame)

@@ -20,16 +20,16 @@ def is_offered(model: str, offered: dict[str, str]) -> bool:
     return name.startswith("arn:") or ("claude" in words and not words.isdisjoint(offered))
 
 
-def configure(link: Link, order: Configure) -> None:
+def configure(link: Link, command: Configure) -> None:
     """The model goes first, because it can change which modes there are."""
-    change = {"model": order.model, "mode": order.mode, "key": order.key}
-    if order.model is None:
+    change = {"model": command.model, "mode": command.mode, "key": command.key}
+    if command.model is None:
         _set_mode(link, change)
-    elif is_offered(order.model, link.state.models):
-        link.request("set_model", {"model": order.model}, "model", **change)
+    elif is_offered(command.model, link.state.models):
+        link.request("set_model", {"model": command.model}, "model", **change)
     else:  # Claude Code would take any name, and fail each turn.
-        error = f"Claude Code has no model {order.model:.200}{_offers(link)}"
-        link.events.append(Configured(error=error, key=order.key))
+        error = f"Claude Code has no model {command.model:.200}{_offers(link)}"
+        link.events.append(Configured(error=error, key=command.key))
 
 
 def _offers(link: Link) -> str:

@@ -2,7 +2,7 @@
 
 import os.path
 
-from acpmuxd.agents.rows import TITLE_CHARACTERS, tool_text
+from acpmuxd.agents.content import TITLE_CHARACTERS, tool_text
 from acpmuxd.common.json_access import object_at, objects_at, text_at
 from acpmuxd.common.text import one_line
 from acpmuxd.common.types import Json

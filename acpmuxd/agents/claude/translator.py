@@ -1,4 +1,4 @@
-"""Routes Claude Code's frames and the hub's orders."""
+"""Routes Claude Code's frames and the hub's commands."""
 
 from collections.abc import Callable
 
@@ -124,15 +124,15 @@ class ClaudeTranslator(Link):
         else:
             unreadable.refuse_request(self, head, tail)
 
-    def carry_out(self, order: Command) -> None:
-        match order:
+    def run_command(self, command: Command) -> None:
+        match command:
             case SendPrompt():
-                turns.prompt(self, order)
+                turns.prompt(self, command)
             case SendSteer():
-                turns.steer(self, order)
+                turns.steer(self, command)
             case Cancel():
                 turns.interrupt(self, "cancel")
             case AnswerPermission():
-                permissions.answer(self, order)
+                permissions.answer(self, command)
             case Configure():
-                settings.configure(self, order)
+                settings.configure(self, command)

@@ -28,18 +28,18 @@ from acpmuxd.core.agent.events import (
 _LOGIN_REFUSED = Failure("login", f"the API refused Claude Code's credentials ({LOGIN_REMEDY})")
 
 
-def prompt(link: Link, order: SendPrompt) -> None:
-    link.state.turn = ClaudeTurn(order.delivery_id)
-    write_message(link, order)
+def prompt(link: Link, command: SendPrompt) -> None:
+    link.state.turn = ClaudeTurn(command.delivery_id)
+    write_message(link, command)
 
 
-def steer(link: Link, order: SendSteer) -> None:
+def steer(link: Link, command: SendSteer) -> None:
     turn = link.state.turn
     if turn is None or turn.interrupted:
-        link.events.append(SteerRefused(order.delivery_id))
+        link.events.append(SteerRefused(command.delivery_id))
     else:
-        turn.steers.append(order.delivery_id)
-        write_message(link, order)
+        turn.steers.append(command.delivery_id)
+        write_message(link, command)
 
 
 def interrupt(link: Link, why: Interruption) -> None:

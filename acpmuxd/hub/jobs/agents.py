@@ -97,7 +97,7 @@ class Agents:
         elif isinstance(command, StopAgent):
             self._stop(step, command.job_id)
         elif channel := self.channel(step.chat):
-            channel.translator.carry_out(command)
+            channel.translator.run_command(command)
             channel.drain_translator(step)
 
     def save(self, step: Step, batch: Batch) -> None:

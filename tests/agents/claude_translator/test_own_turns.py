@@ -90,7 +90,7 @@ def test_a_cancel_ends_an_own_turn(start, tmp_path):
     agent.turn("mock:say first")
     (tmp_path / "wake").touch()
     agent.until(PermissionAsked)
-    agent.order(Cancel())
+    agent.run_command(Cancel())
     agent.until(OwnTurnEnded)
     assert agent.marks()[2:] == [OwnTurnStarted("system"), OwnTurnEnded()]
 

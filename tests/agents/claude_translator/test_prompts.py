@@ -39,7 +39,7 @@ def test_attachments_reach_the_model_and_are_not_expanded(agent, model, project)
         {"type": "audio", "mimeType": "audio/wav", "data": "AAAA"},
         {"type": "resource", "resource": {"uri": "file:///n", "text": "see @private.txt"}},
     ]
-    agent.order(SendPrompt(str(uuid.uuid4()), content, literal=False))
+    agent.run_command(SendPrompt(str(uuid.uuid4()), content, literal=False))
     assert agent.until(TurnEnded) == DONE
     assert "image/png" in model.last_input()
     assert "see @private.txt" in model.last_input()
@@ -96,7 +96,7 @@ def test_a_steer_that_races_a_cancel_starts_no_turn(agent, model, gate):
     agent.prompt(f"mock:until {gate}")
     model.wait_for_input("mock:until")
     steer = agent.steer("turn left")
-    agent.order(Cancel())
+    agent.run_command(Cancel())
     agent.until(TurnEnded)
     assert agent.marks() == [PromptTaken(), SteerRefused(steer), TurnEnded("cancelled")]
     assert agent.turn("mock:say next") == DONE
@@ -106,9 +106,9 @@ def test_a_steer_that_races_a_cancel_starts_no_turn(agent, model, gate):
 def test_a_cancel_right_behind_its_prompt_ends_it_and_not_the_next(agent, gate):
     for _ in range(5):
         agent.prompt(f"mock:until {gate}")
-        agent.order(Cancel())
+        agent.run_command(Cancel())
         assert agent.until(TurnEnded) == TurnEnded("cancelled")
-        agent.order(Cancel())
+        agent.run_command(Cancel())
         assert agent.turn("mock:say next") == DONE
     assert agent.said() == "next" * 5
 
@@ -116,7 +116,7 @@ def test_a_cancel_right_behind_its_prompt_ends_it_and_not_the_next(agent, gate):
 def test_a_permission_given_after_a_cancel_runs_nothing(agent, project):
     agent.prompt(tool("Bash", command="touch a"))
     asked = agent.asked()
-    agent.order(Cancel())
+    agent.run_command(Cancel())
     agent.choose(asked, "allow_once")
     assert agent.until(TurnEnded) == TurnEnded("cancelled")
     assert agent.turn("mock:say next") == DONE
@@ -126,6 +126,6 @@ def test_a_permission_given_after_a_cancel_runs_nothing(agent, project):
 def test_a_cancel_withdraws_the_open_request(agent):
     agent.prompt(tool("Bash", command="touch a"))
     asked = agent.asked()
-    agent.order(Cancel())
+    agent.run_command(Cancel())
     agent.until(TurnEnded)
     assert agent.all(PermissionWithdrawn) == [PermissionWithdrawn(asked.key)]

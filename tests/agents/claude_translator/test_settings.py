@@ -38,9 +38,9 @@ def test_model_and_mode_are_set_at_the_start_and_on_order(start, model):
     agent = start(model="haiku", mode="acceptEdits")
     assert agent.turn(tool("Bash", command="touch a")) == DONE
     assert "haiku" in model.requests[-1].body["model"]
-    agent.order(Configure("sonnet", "default"))
+    agent.run_command(Configure("sonnet", "default"))
     assert agent.until(Configured) == Configured("sonnet", "default")
-    agent.order(Configure(mode="reckless"))
+    agent.run_command(Configure(mode="reckless"))
     assert "acceptEdits" in agent.until(Configured).error
     agent.prompt(tool("Bash", command="touch b"))
     agent.asked()

@@ -79,15 +79,15 @@ class Bench:
         """Returns the events that these frames gave."""
         return [event for frame in frames for event in self._call(lambda t, f=frame: t.read(f))]
 
-    def order(self, order):
-        return self._call(lambda translator: translator.carry_out(order))
+    def run_command(self, command):
+        return self._call(lambda translator: translator.run_command(command))
 
     def prompt(self, text="hello", literal=False, delivery_id="prompt"):
-        self.order(SendPrompt(delivery_id, [{"type": "text", "text": text}], literal))
+        self.run_command(SendPrompt(delivery_id, [{"type": "text", "text": text}], literal))
         return delivery_id
 
     def steer(self, text="and this", literal=False, delivery_id="steer"):
-        self.order(SendSteer(delivery_id, [{"type": "text", "text": text}], literal))
+        self.run_command(SendSteer(delivery_id, [{"type": "text", "text": text}], literal))
         return delivery_id
 
     def all(self, wanted):

@@ -78,13 +78,13 @@ def test_a_mode_that_is_entered_during_the_handshake_is_left_before_ready():
 def test_a_wider_mode_is_reported_from_any_frame_at_any_time(frame, change):
     bench = opened(modes=MODES)
     if change:
-        bench.order(change)
+        bench.run_command(change)
     assert ModeReported("yolo") in bench.read(frame)
 
 
 def test_a_wider_mode_in_the_answer_to_a_change_of_model_is_reported():
     bench = opened(modes=MODES)
-    bench.order(Configure(model="m", key="k"))
+    bench.run_command(Configure(model="m", key="k"))
     events = bench.answer("session/set_model", configOptions=option("yolo"))
     assert events == [ModeReported("yolo"), Configured(model="m", key="k")]
 
@@ -92,7 +92,7 @@ def test_a_wider_mode_in_the_answer_to_a_change_of_model_is_reported():
 @pytest.mark.parametrize("insists", [True, False])
 def test_a_report_that_contradicts_an_answer_gets_the_mode_set_once_more(insists):
     bench = opened(modes=MODES)
-    bench.order(Configure(mode="default", key="k"))
+    bench.run_command(Configure(mode="default", key="k"))
     bench.read(YOLO)
     assert bench.answer("session/set_mode") == []
     bench.read(*[YOLO] * insists)

@@ -65,14 +65,14 @@ def test_a_turn_ends_only_after_its_steers_are_answered(busy):
 
 
 def test_no_steer_is_written_after_a_cancel(busy):
-    busy.order(Cancel())
+    busy.run_command(Cancel())
     busy.steer()
     assert busy.events == [SteerRefused("steer")]
     assert busy.sent[-1]["method"] == "session/cancel"
 
 
 def test_an_error_in_answer_to_a_cancel_is_a_cancel(busy):
-    busy.order(Cancel())
+    busy.run_command(Cancel())
     error = busy.response("session/prompt", error={"code": -32603, "message": "aborted"})
     assert busy.read(error) == [TurnEnded("cancelled")]
 
@@ -89,7 +89,7 @@ def test_a_late_answer_does_not_allow_a_later_request_with_the_same_id(busy):
     assert busy.read(withdrawal) == [PermissionWithdrawn(first.key)]
     busy.read(permission(0))
     busy.sent.clear()
-    busy.order(AnswerPermission(first.key, "yes"))
+    busy.run_command(AnswerPermission(first.key, "yes"))
     assert busy.sent == []
 
 
@@ -184,7 +184,7 @@ def test_what_the_agent_cannot_read_becomes_text():
     bench = AcpBench.ready()
     notes = {"type": "resource", "resource": {"uri": "notes", "text": "body"}}
     image = {"type": "image", "data": "AAAA", "mimeType": "image/png"}
-    bench.order(SendPrompt("prompt", [notes, image], False))
+    bench.run_command(SendPrompt("prompt", [notes, image], False))
     first, second = bench.sent[-1]["params"]["prompt"]
     assert first["text"] == "notes:\nbody"
     assert bench.all(Remark)[0].text in second["text"]

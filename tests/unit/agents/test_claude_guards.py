@@ -47,7 +47,7 @@ def test_a_mode_is_reported_once_from_any_frame(frame):
 
 def test_a_mode_that_arrives_during_a_refused_change_is_reported():
     bench = ClaudeBench.ready()
-    bench.order(Configure(mode="plan", key="k"))
+    bench.run_command(Configure(mode="plan", key="k"))
     bench.read(system("status", permissionMode=WIDE))
     answer, report = bench.read(refusal(bench, "set_permission_mode"))
     assert (answer.key, answer.mode, report) == ("k", None, ModeReported(WIDE))
@@ -55,9 +55,9 @@ def test_a_mode_that_arrives_during_a_refused_change_is_reported():
 
 def test_pipelined_changes_each_get_their_own_answer():
     bench = ClaudeBench.ready()
-    bench.order(Configure("a", key="first"))
+    bench.run_command(Configure("a", key="first"))
     first = bench.response("set_model")
-    bench.order(Configure("b", key="second"))
+    bench.run_command(Configure("b", key="second"))
     answers = bench.read(refusal(bench, "set_model"), first)
     assert [(answer.key, answer.model) for answer in answers] == [("second", None), ("first", "a")]
 

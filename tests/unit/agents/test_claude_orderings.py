@@ -118,7 +118,7 @@ def test_an_own_turn_may_come_before_a_kept_steer(busy):
 
 def test_a_steer_that_outruns_the_cancel_ends_with_the_cancelled_turn(busy):
     busy.steer()
-    busy.order(Cancel())
+    busy.run_command(Cancel())
     busy.read(result(), lifecycle("prompt", "completed"), lifecycle("steer", "started"), INIT)
     busy.answer("interrupt")
     assert busy.marks() == [SteerRead("steer")]
@@ -128,7 +128,7 @@ def test_a_steer_that_outruns_the_cancel_ends_with_the_cancelled_turn(busy):
 
 def test_a_steer_cancelled_between_its_start_and_its_run_ends_the_turn(busy):
     busy.steer()
-    busy.order(Cancel())
+    busy.run_command(Cancel())
     busy.read(result(), lifecycle("prompt", "completed"), lifecycle("steer", "started"))
     busy.read(lifecycle("steer", "cancelled"))
     busy.answer("interrupt")
@@ -137,20 +137,20 @@ def test_a_steer_cancelled_between_its_start_and_its_run_ends_the_turn(busy):
 
 def test_a_turn_that_beat_its_cancel_ends_well_once_the_cancel_is_spent(busy):
     busy.steer()
-    busy.order(Cancel())
+    busy.run_command(Cancel())
     assert busy.read(result(), lifecycle("steer", "cancelled")) == [SteerRefused("steer")]
     assert busy.answer("interrupt") == [DONE]
 
 
 def test_no_steer_is_written_after_a_cancel(busy):
-    busy.order(Cancel())
+    busy.run_command(Cancel())
     busy.steer()
     assert busy.events == [SteerRefused("steer")]
     assert busy.sent[-1]["type"] == "control_request"
 
 
 def test_a_request_that_crosses_a_cancel_calls_nobody(busy):
-    busy.order(Cancel())
+    busy.run_command(Cancel())
     assert busy.read(can_use("Bash", {"command": "x"})) == []
     assert busy.sent[-1]["response"]["response"]["behavior"] == "deny"
 
@@ -211,7 +211,7 @@ def test_nothing_but_an_allow_allows(busy, option):
     request = can_use("Bash", {"command": "x", "run_in_background": True})
     busy.read(request, request)
     [asked] = busy.all(PermissionAsked)
-    busy.order(AnswerPermission(asked.key, option, grant="g"))
+    busy.run_command(AnswerPermission(asked.key, option, grant="g"))
     assert busy.sent[-1]["response"]["response"]["behavior"] == "deny"
 
 

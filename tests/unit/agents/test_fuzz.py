@@ -174,7 +174,7 @@ def test_no_single_fault_in_a_frame_raises_or_lets_an_invalid_update_out(start):
                 bench.read(damaged(frame, path, junk))
 
 
-def draw_order(data, bench):
+def draw_command(data, bench):
     marks = [event for event in bench.marks() if isinstance(event, TurnEnded)]
     prompts = [frame for frame in bench.sent if "hello" in str(frame) and "steer" not in str(frame)]
     is_idle = len(prompts) == sum(not ended.kept_steers for ended in marks)
@@ -195,11 +195,11 @@ def test_a_translator_reloaded_at_every_line_acts_like_one_that_never_was(start,
     unbroken = open_translator(bench.kind, bench.setup, bench.saved)
     unbroken.events, unbroken.outgoing = list(bench.events), list(bench.sent)
     for _ in range(30):
-        step = data.draw(st.sampled_from(["frame", "frame", "damaged frame", "order"]))
-        if step == "order":
-            order = draw_order(data, bench)
-            bench.order(order)
-            unbroken.carry_out(order)
+        step = data.draw(st.sampled_from(["frame", "frame", "damaged frame", "command"]))
+        if step == "command":
+            command = draw_command(data, bench)
+            bench.run_command(command)
+            unbroken.run_command(command)
             continue
         frame = data.draw(st.sampled_from(frames_for(bench)))
         if step == "damaged frame":

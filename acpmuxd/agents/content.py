@@ -1,12 +1,18 @@
-"""Text in place of a content block that an agent cannot take."""
+"""ACP content that every translator builds: text for a prompt, and text for a tool call's row."""
 
 from acpmuxd.common.json_access import text_at
 from acpmuxd.common.types import Json
 from acpmuxd.core.agent.events import AgentEvent, Remark
 
+TITLE_CHARACTERS = 120
+"""The longest title that the hub gives a tool call."""
+
 
 def as_text(block: Json, events: list[AgentEvent]) -> Json:
-    """If that loses the content, both the model and the transcript are told."""
+    """Returns a text block in place of a prompt's block that the agent cannot take.
+
+    If the content is lost that way, the text says so, and a warning is added to `events`.
+    """
     if block["type"] == "resource_link":
         text = f"[{text_at(block, 'name')}]({text_at(block, 'uri')})"
     elif content := text_at(block, "resource", "text"):
@@ -16,3 +22,8 @@ def as_text(block: Json, events: list[AgentEvent]) -> Json:
         events.append(Remark(note, warns=True))
         text = f"[{note}]"
     return {"type": "text", "text": text}
+
+
+def tool_text(text: str) -> Json:
+    """Returns `text` as a part of a tool call's `content`."""
+    return {"type": "content", "content": {"type": "text", "text": text}}
