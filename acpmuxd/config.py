@@ -66,8 +66,8 @@ class Config:
         self.values = ConfigFile.model_construct()
         self.harnesses = BUILT_IN
         self.error: Refusal | None = None
-        self.ever_good = False
-        self._read_as: object = "never"
+        self.was_ever_valid = False
+        self._last_content: object = "never"
         self.refresh()
 
     def refresh(self) -> None:
@@ -77,21 +77,21 @@ class Config:
         except FileNotFoundError:
             content = b""
         except OSError as error:
-            self._read_as = "unreadable"
+            self._last_content = "unreadable"
             self.error = self._invalid(
                 f"cannot be read: {error.strerror}", "Make it a readable file."
             )
             return
-        if content != self._read_as:
+        if content != self._last_content:
             try:
                 values = self._parse(content) if content else ConfigFile.model_construct()
                 self.values, self.harnesses = values, self._harnesses(values)
-                self.error, self.ever_good = None, True
+                self.error, self.was_ever_valid = None, True
             except Refusal as refusal:
                 self.error = refusal
-            self._read_as = content
+            self._last_content = content
 
-    def require_good(self) -> None:
+    def require_valid(self) -> None:
         self.refresh()
         if self.error:
             raise self.error.with_traceback(None)
@@ -101,7 +101,7 @@ class Config:
             raise Refusal(
                 "harness.unknown",
                 f"there is no harness named {name}",
-                f"{_choose(name, self.harnesses)} To add one, put [harness.NAME] in {self.path}.",
+                f"{_choice_hint(name, self.harnesses)} To add one, put [harness.NAME] in {self.path}.",
             )
         return self.harnesses[name]
 
@@ -139,11 +139,11 @@ class Config:
             harnesses[name] = replace(harness, asking_mode=table.asking_mode or usual_mode)
         if values.default_harness not in harnesses:
             problem = f"default_harness: there is no harness named {values.default_harness}"
-            raise self._invalid(problem, _choose(values.default_harness, harnesses))
+            raise self._invalid(problem, _choice_hint(values.default_harness, harnesses))
         return harnesses
 
 
-def _choose(given: str, choices: Iterable[str]) -> str:
+def _choice_hint(given: str, choices: Iterable[str]) -> str:
     near = suggest_names(given, choices)
     return f"Did you mean {near[0]}?" if near else f"Choose from: {', '.join(choices)}."
 
@@ -157,9 +157,9 @@ def _explain(error: Any) -> tuple[str, str]:
         if in_harness and setting in ConfigFile.model_fields:
             return f"unknown key {key}", f"Move {setting} above the first [harness.NAME] line."
         known = (HarnessTable if in_harness else ConfigFile).model_fields
-        return f"unknown key {key}", _choose(setting, known)
+        return f"unknown key {key}", _choice_hint(setting, known)
     if setting in _CHOICES:
-        return f"{key} cannot be {error['input']!r}", _choose(
+        return f"{key} cannot be {error['input']!r}", _choice_hint(
             str(error["input"]), _CHOICES[setting]
         )
     return f"{key}: {error['msg']}", f"Write it as {_EXAMPLES[setting]}."

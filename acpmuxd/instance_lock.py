@@ -73,7 +73,7 @@ def _open_lock(state_dir: str) -> int:
         raise cannot_start(error, state_dir) from None
 
 
-def _attempts(lock: int, state_dir: str) -> Iterator[None]:
+def _lock_attempts(lock: int, state_dir: str) -> Iterator[None]:
     """Yields after each failure to get the lock, and ends with it held."""
     deadline = time.monotonic() + LOCK_WAIT_SECS
     while True:
@@ -88,7 +88,7 @@ def _attempts(lock: int, state_dir: str) -> Iterator[None]:
 def lock_state_dir(state_dir: str, rival_socket: str) -> int:
     """Waits for a hub that is on its way out, but not for one that answers at `rival_socket`."""
     lock = _open_lock(state_dir)
-    for _ in _attempts(lock, state_dir):
+    for _ in _lock_attempts(lock, state_dir):
         if is_listening(rival_socket):
             raise already_running(state_dir)
     return lock
@@ -98,7 +98,7 @@ def take_over_state_dir(state_dir: str, passed_path: str) -> int:
     """For a hub with systemd's socket, where clients now arrive: any other hub has to yield."""
     lock, old_path = _open_lock(state_dir), paths.state_socket()
     moved = old_path != passed_path and paths.is_socket(old_path)
-    for _ in _attempts(lock, state_dir):
+    for _ in _lock_attempts(lock, state_dir):
         _ask_holder_to_stop(lock)
     if moved:
         # The agents and tasks of the other hub have its path in their environment.
@@ -109,7 +109,7 @@ def take_over_state_dir(state_dir: str, passed_path: str) -> int:
     return lock
 
 
-def sign(lock: int) -> None:
+def write_pid(lock: int) -> None:
     with suppress(OSError):  # A full disk must not keep the hub from starting.
         os.pwrite(lock, b"%10d\n" % os.getpid(), 0)
 

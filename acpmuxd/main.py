@@ -65,7 +65,7 @@ def _run(passed: socket.socket | None, socket_path: str, daemon: bool) -> NoRetu
 
     from acpmuxd import journal
     from acpmuxd.hub.places import Home
-    from acpmuxd.service import serve
+    from acpmuxd.main_loop import serve
     from acpmuxd.store.database import Database
 
     database = Database(state_dir)
@@ -96,13 +96,13 @@ def _run(passed: socket.socket | None, socket_path: str, daemon: bool) -> NoRetu
         )
     else:
         journal.open_journal(logging.StreamHandler())
-    instance_lock.sign(lock)
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    instance_lock.write_pid(lock)
+    max_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max_files, max_files))
 
-    place = Home(state_dir, config_file, paths.to_address(socket_path), run_by_systemd)
+    home = Home(state_dir, config_file, paths.to_address(socket_path), run_by_systemd)
     try:
-        uvloop.new_event_loop().run_until_complete(serve(place, listener, database))
+        uvloop.new_event_loop().run_until_complete(serve(home, listener, database))
     except Exception as error:
         journal.fault("while starting", error)
         raise
@@ -119,7 +119,7 @@ def _refuse_clients(listener: socket.socket, refusal: Refusal) -> NoReturn:
     import logging
 
     from acpmuxd import journal
-    from acpmuxd.service import refuse_all
+    from acpmuxd.main_loop import refuse_all
 
     journal.open_journal(logging.StreamHandler())
     journal.event("hub", refusal.message, warning=True, state="refusing", reason=refusal.reason)

@@ -70,7 +70,7 @@ def _number(text: str) -> float | str:
     return text if math.isinf(number := float(text)) else number
 
 
-def decode_mending_text(line: bytes) -> Any:
+def decode_leniently(line: bytes) -> Any:
     """Like `decode`, with broken characters replaced, and `NaN` or an infinity made text.
 
     Agents written in JavaScript cut strings between the halves of a surrogate pair. Refusing such

@@ -27,7 +27,7 @@ def one_line(text: str, limit: int) -> str:
     return line if len(line) <= limit else line[: max(0, limit - 1)] + "…"
 
 
-def as_last_seen(output: bytes) -> str:
+def terminal_text(output: bytes) -> str:
     """A program's output as a terminal leaves it: of a line drawn many times, the last drawing."""
     lines = []
     for line in output.decode(errors="replace").split("\n"):

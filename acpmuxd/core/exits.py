@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from acpmuxd.common.text import as_last_seen, one_line, printable
+from acpmuxd.common.text import one_line, printable, terminal_text
 
 ExitReason = Literal[
     "signal", "timeout", "oom", "stopped", "start_failed", "runner_died", "reboot", "logout"
@@ -40,5 +40,5 @@ def describe_agent_exit(exit: Exit, stderr: bytes) -> str:
         "reboot": "was lost when the host rebooted",
         "logout": f"was lost when {LOGOUT}",
     }.get(exit.reason, f"was stopped {exit.detail}".strip())
-    last_words = one_line(as_last_seen(stderr).rstrip()[-400:], 400)
+    last_words = one_line(terminal_text(stderr).rstrip()[-400:], 400)
     return f"{how}: {last_words}" if last_words and exit.reason is None else how

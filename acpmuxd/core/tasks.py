@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from acpmuxd.common.errors import Refusal
-from acpmuxd.common.text import as_last_seen, count, one_line
+from acpmuxd.common.text import count, one_line, terminal_text
 from acpmuxd.common.types import Json, Notify, TaskState, TaskStatus
 from acpmuxd.core.chat import Chat
 from acpmuxd.core.exits import LOGOUT, Exit, ExitReason
@@ -202,7 +202,7 @@ def summarise_list(statuses: Iterable[str]) -> tuple[str, TaskStatus]:
 
 def last_lines(output: bytes) -> str:
     """No long line may crowd out the others, so each gets a share of the room."""
-    lines = as_last_seen(output).rstrip().splitlines()[-TAIL_LINES:]
+    lines = terminal_text(output).rstrip().splitlines()[-TAIL_LINES:]
     encoded = [line.encode() for line in lines]
     room = TAIL_BYTES - len(lines)
     for place, index in enumerate(sorted(range(len(lines)), key=lambda i: len(encoded[i]))):

@@ -91,7 +91,7 @@ class Hub:
         self.steps.recover()
         self.transactions.retry_until_committed(self.notices.offer_all_owed)
         # Only then can a chat tell whether its agent is there to take a prompt.
-        await self.jobs.supervisor.caught_up()
+        await self.jobs.supervisor.wait_until_caught_up()
         self.admission.set_blocked("recovery", False)
         self.transactions.flush()
         asyncio.get_running_loop().call_later(FIRST_SWEEP_SECS, self._sweep)

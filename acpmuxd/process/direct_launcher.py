@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from acpmuxd.common.errors import Refusal
 from acpmuxd.common.fds import pidfd_open
-from acpmuxd.process.job import Job, LaunchFailed, runner_argv
 from acpmuxd.process.job_folder import open_crash_report
+from acpmuxd.process.job_spec import Job, LaunchFailed, runner_argv
 
 _RETRY_SECS = 0.2
 

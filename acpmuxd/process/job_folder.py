@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import BinaryIO, cast
 
 from acpmuxd.core.exits import Exit, ExitReason
-from acpmuxd.process.job import Spec
+from acpmuxd.process.job_spec import Spec
 from acpmuxd.process.runner.layout import CRASH, LOCK, SPEC, exit_line
 
-_PASSING = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+_TRANSIENT_ERRORS = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
 @dataclass(slots=True)
@@ -122,14 +122,14 @@ def remove_spec(folder: str) -> None:
             os.unlink(f"{folder}/{name}")
 
 
-def forestall(folder: str, exit: Exit) -> bool:
+def cancel_before_start(folder: str, exit: Exit) -> bool:
     """Ends a job that has no runner yet, so that it never gets one. False if it is too late."""
     try:
         fd = os.open(f"{folder}/{LOCK}", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     except FileExistsError:
         return False
     except OSError as error:
-        if error.errno in _PASSING:
+        if error.errno in _TRANSIENT_ERRORS:
             raise
         # With no room for a lock, the missing spec has to do: a runner needs to remove it itself.
         remove_spec(folder)

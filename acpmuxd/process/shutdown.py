@@ -19,7 +19,7 @@ ANSWER_SECS = 5
 class ShutdownCheck:
     def __init__(self, suspected: Callable[[bool], None]) -> None:
         """`suspected` is told when a check begins, and when it has ruled a shutdown out."""
-        self._suspected = suspected
+        self._on_suspected = suspected
         self._waiting: list[Callable[[], None]] = []
         self._check: asyncio.Task[None] | None = None
 
@@ -27,14 +27,14 @@ class ShutdownCheck:
         """Runs `action` once no shutdown is under way. A real one ends the hub first."""
         self._waiting.append(action)
         if self._check is None:
-            self._check = asyncio.create_task(self._rule_out())
-            self._suspected(True)
+            self._check = asyncio.create_task(self._check_until_clear())
+            self._on_suspected(True)
 
     def close(self) -> None:
         if self._check is not None:
             self._check.cancel()
 
-    async def _rule_out(self) -> None:
+    async def _check_until_clear(self) -> None:
         try:
             while self._waiting:
                 await asyncio.sleep(GRACE_SECS)
@@ -45,7 +45,7 @@ class ShutdownCheck:
                         asyncio.get_running_loop().call_soon(self._waiting.pop(0))
         finally:
             self._check = None
-        asyncio.get_running_loop().call_soon(lambda: self._suspected(self._check is not None))
+        asyncio.get_running_loop().call_soon(lambda: self._on_suspected(self._check is not None))
 
 
 async def _is_stopping(manager: str) -> bool:

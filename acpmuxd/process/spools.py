@@ -4,8 +4,8 @@ import errno
 import os
 from contextlib import suppress
 
-from acpmuxd.process.runner.holes import RELEASE_STEP, punch_hole
-from acpmuxd.process.runner.layout import BELL, CONSUMED, STDERR, STDIN, STDOUT
+from acpmuxd.process.runner.layout import CONSUMED, STDERR, STDIN, STDOUT, WAKE_FIFO
+from acpmuxd.process.runner.sparse import RELEASE_STEP, punch_hole
 from acpmuxd.process.task_output import output_extent, read_output
 
 STDERR_TAIL = 4096
@@ -25,7 +25,7 @@ class AgentSpools:
             raise OSError(errno.EINVAL, f"the agent's input ends at byte {size}, not {offset}")
         while size < offset + len(data):
             size += os.pwrite(fd, memoryview(data)[size - offset :], size)
-        self._ring()
+        self._wake()
 
     def read(self, offset: int, max_bytes: int) -> bytes:
         try:
@@ -43,7 +43,7 @@ class AgentSpools:
         with suppress(OSError):
             released = punch_hole(self._open(STDOUT), self._released, offset)
             os.truncate(f"{self._folder}/{CONSUMED}", offset)
-            self._ring()
+            self._wake()
             self._released = released
 
     def stderr_tail(self) -> bytes:
@@ -63,7 +63,7 @@ class AgentSpools:
             self._fds[name] = os.open(f"{self._folder}/{name}", os.O_RDWR | flags, 0o600)
         return self._fds[name]
 
-    def _ring(self) -> None:
+    def _wake(self) -> None:
         # A runner with no bell yet looks when it starts; one with a full bell is about to.
         with suppress(FileNotFoundError, BlockingIOError):
-            os.write(self._open(BELL, os.O_NONBLOCK), b"\0")
+            os.write(self._open(WAKE_FIFO, os.O_NONBLOCK), b"\0")

@@ -19,8 +19,8 @@ from asyncinotify import Mask, Watch
 
 from acpmuxd import journal
 from acpmuxd.process.file_watcher import FileWatcher
-from acpmuxd.process.process_trees import environment_of
-from acpmuxd.process.runner.family import read_file
+from acpmuxd.process.job_processes import environment_of
+from acpmuxd.process.runner.process_tree import read_file
 
 VARIABLE = "SSH_AUTH_SOCK"
 NEWEST = "login"
@@ -52,7 +52,7 @@ class SshAgentLinks:
         self._files = FileWatcher(Mask.ATTRIB | Mask.DELETE_SELF | Mask.MOVE_SELF)
         self._watches: set[Watch] = set()
 
-    def pick_up(self, in_use: bool) -> None:
+    def recover(self, in_use: bool) -> None:
         """Reads the links of earlier hubs. `in_use`: their jobs may still run."""
         with suppress(OSError):
             self._require_own_folder()
@@ -76,7 +76,7 @@ class SshAgentLinks:
                 self._note_login(path)
                 self._refresh()
 
-    def linked(self, env: dict[str, str]) -> dict[str, str]:
+    def with_link(self, env: dict[str, str]) -> dict[str, str]:
         """A job's environment, with a link in place of its ssh-agent's socket."""
         path = env.get(VARIABLE, "")
         try:
@@ -97,7 +97,7 @@ class SshAgentLinks:
             self._note_login(path)
         else:
             name = _link_name(path)
-            self._point(name, path)
+            self._set_link(name, path)
             self._private.add(path)
         self._make_folder()
         self._refresh()
@@ -109,11 +109,11 @@ class SshAgentLinks:
             return
         if login := _find_login(path):
             name = _link_name(path)
-            self._point(name + LOGIN_SUFFIX, path)
+            self._set_link(name + LOGIN_SUFFIX, path)
             self._logins[path] = login
             if os.path.islink(f"{self._folder}/{name}"):
                 # A private agent has come back at its old path.
-                self._point(name, path)
+                self._set_link(name, path)
                 self._private.add(path)
 
     def _refresh(self) -> None:
@@ -123,12 +123,12 @@ class SshAgentLinks:
             with suppress(FileNotFoundError):
                 os.unlink(f"{self._folder}/{_link_name(path)}{LOGIN_SUFFIX}")
         for path in [path for path in self._private if self._logins and _is_dead(path)]:
-            self._point(_link_name(path), NEWEST)
+            self._set_link(_link_name(path), NEWEST)
             self._private.remove(path)
         targets = set(self._private)
         if self._logins:
             targets.add(newest := max(self._logins.values()).socket)
-            self._point(NEWEST, newest)
+            self._set_link(NEWEST, newest)
         earlier, self._watches = self._watches, set()
         for target in targets:
             # Without its watch, a link moves at the next connection or launch.
@@ -141,16 +141,16 @@ class SshAgentLinks:
         with suppress(OSError):
             self._refresh()
 
-    def _point(self, name: str, target: str) -> None:
-        link, draft = f"{self._folder}/{name}", f"{self._folder}/new"
+    def _set_link(self, name: str, target: str) -> None:
+        link, temporary = f"{self._folder}/{name}", f"{self._folder}/new"
         with suppress(FileNotFoundError):
             if os.readlink(link) == target:
                 return
         self._make_folder()
         with suppress(FileNotFoundError):
-            os.unlink(draft)
-        os.symlink(target, draft)
-        os.replace(draft, link)
+            os.unlink(temporary)
+        os.symlink(target, temporary)
+        os.replace(temporary, link)
 
     def _make_folder(self) -> None:
         if not _fits(f"{self._folder}/{_link_name('')}"):

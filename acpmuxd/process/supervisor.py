@@ -10,9 +10,9 @@ from typing import Literal
 from acpmuxd import journal
 from acpmuxd.process.direct_launcher import DirectLauncher
 from acpmuxd.process.file_watcher import FileWatcher
-from acpmuxd.process.job import Job, LaunchFailed, Spec, boot_id, runner_stamp
 from acpmuxd.process.job_folder import has_lock, read_crash_report, write_spec
-from acpmuxd.process.process_trees import nearest_ancestor, tree_usage
+from acpmuxd.process.job_processes import nearest_ancestor, tree_usage
+from acpmuxd.process.job_spec import Job, LaunchFailed, Spec, boot_id, runner_stamp
 from acpmuxd.process.shutdown import ShutdownCheck
 from acpmuxd.process.systemd_launcher import SystemdLauncher
 from acpmuxd.process.watched_job import Listener, WatchedJob
@@ -111,13 +111,13 @@ class Supervisor:
                 watched.launch_ended("its folder is gone")
         if stopping:
             self.stop(job.id)
-        return self._handed_over(job.id)
+        return self._launch_finished(job.id)
 
-    async def caught_up(self) -> None:
+    async def wait_until_caught_up(self) -> None:
         """Returns once each job's state has been read, and each agent's output taken."""
         for watched in list(self._jobs.values()):
-            await watched.looked_at.wait()
-            await watched.output_taken.wait()
+            await watched.state_checked.wait()
+            await watched.output_read.wait()
 
     def stop(self, job_id: str) -> None:
         watched = self._jobs.get(job_id)
@@ -193,7 +193,7 @@ class Supervisor:
         # A shutdown cancels the start of a unit.
         self._shutdown.unless_shutting_down(partial(watched.launch_ended, why))
 
-    def _handed_over(self, job_id: str) -> asyncio.Future[None]:
+    def _launch_finished(self, job_id: str) -> asyncio.Future[None]:
         """A future of the caller's own, so that cancelling it cancels no launch."""
         future = asyncio.get_running_loop().create_future()
 
@@ -227,7 +227,7 @@ class Supervisor:
             launch = self._launches.get(job_id)
             if launch is not None and launch.task.done() and not has_lock(watched.job.folder):
                 self._launch(watched, launch.memory_max)
-            asyncio.get_running_loop().call_soon(watched.look)
+            asyncio.get_running_loop().call_soon(watched.check_state)
 
     def _forget(self, job_id: str) -> None:
         self._jobs.pop(job_id).close()

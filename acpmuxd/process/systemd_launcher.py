@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 
 from acpmuxd.common.errors import Refusal
-from acpmuxd.process.job import Job, LaunchFailed, runner_argv
+from acpmuxd.process.job_spec import Job, LaunchFailed, runner_argv
 from acpmuxd.process.user_manager import Property, Rejected, Unreachable, UserManager, bus_path
 
 _UNIT = re.compile(r"acpmux-(?:task|agent)-(.+)\.service")
@@ -63,7 +63,7 @@ class SystemdLauncher:
         self._manager: UserManager | None = None
         self._cgroup = ""
         self._connecting = asyncio.Lock()
-        self._chores: set[asyncio.Task[None]] = set()
+        self._background_tasks: set[asyncio.Task[None]] = set()
         self._remedy = _NEEDS_BUS
         self.problem: str | None = "the hub has not connected to it yet"
         """Why the manager cannot be used just now."""
@@ -121,8 +121,8 @@ class SystemdLauncher:
         self._in_background(self._stop_unit(self.unit_name(job)))
 
     def close(self) -> None:
-        for chore in self._chores:
-            chore.cancel()
+        for task in self._background_tasks:
+            task.cancel()
         if self._manager is not None:
             self._manager.close()
 
@@ -172,6 +172,6 @@ class SystemdLauncher:
                 await manager.stop_unit(unit)
 
     def _in_background(self, work: Coroutine[None, None, None]) -> None:
-        chore = asyncio.create_task(work)
-        self._chores.add(chore)
-        chore.add_done_callback(self._chores.discard)
+        task = asyncio.create_task(work)
+        self._background_tasks.add(task)
+        task.add_done_callback(self._background_tasks.discard)

@@ -1,6 +1,6 @@
 """One job under supervision.
 
-Every wake (inotify, the runner's pidfd, the launcher's word, a retry) leads to the same `look`,
+Every wake (inotify, the runner's pidfd, the launcher's word, a retry) leads to the same `check_state`,
 and only the lock file decides, so wakes may be missed singly, repeated or reordered.
 """
 
@@ -18,9 +18,15 @@ from asyncinotify import Watch
 from acpmuxd.common.fds import pidfd_open, pidfd_send_signal
 from acpmuxd.core.exits import Exit, ExitReason
 from acpmuxd.process.file_watcher import FileWatcher
-from acpmuxd.process.job import Job, boot_id
-from acpmuxd.process.job_folder import Lock, forestall, read_crash_report, read_lock, remove_spec
-from acpmuxd.process.process_trees import has_ended, kill_orphans
+from acpmuxd.process.job_folder import (
+    Lock,
+    cancel_before_start,
+    read_crash_report,
+    read_lock,
+    remove_spec,
+)
+from acpmuxd.process.job_processes import has_ended, kill_orphans
+from acpmuxd.process.job_spec import Job, boot_id
 from acpmuxd.process.runner.layout import STDOUT
 from acpmuxd.process.shutdown import ShutdownCheck
 from acpmuxd.process.task_output import output_extent
@@ -72,25 +78,25 @@ class WatchedJob:
         self._stdout_watch: Watch | None = None
         self._listens = job.kind == "agent"
         self._output_waiters: dict[asyncio.Future[None], int] = {}
-        self.looked_at = asyncio.Event()
-        self.output_taken = asyncio.Event()
+        self.state_checked = asyncio.Event()
+        self.output_read = asyncio.Event()
         """Set once the listener has read what an agent printed so far, and said how to go on."""
         if job.kind == "task":
-            self.output_taken.set()
+            self.output_read.set()
         self._loop.call_soon(self._announce_output)
-        self._loop.call_soon(self.look)
+        self._loop.call_soon(self.check_state)
 
     def stop(self) -> None:
         self.stopping = True
-        self._loop.call_soon(self.look)
+        self._loop.call_soon(self.check_state)
 
     def listen_to_output(self, wanted: bool) -> None:
-        self.output_taken.set()
+        self.output_read.set()
         if wanted == self._listens:
             return
         self._listens = wanted
         if wanted:
-            self._loop.call_soon(self.look)
+            self._loop.call_soon(self.check_state)
         elif self._stdout_watch is not None:
             self._files.remove(self._stdout_watch)
             self._stdout_watch = None
@@ -98,10 +104,10 @@ class WatchedJob:
     def launch_ended(self, why: str) -> None:
         """No runner is on its way any more. If none took the lock, the job failed for `why`."""
         self._launch_failure = self._launch_failure or why
-        self._loop.call_soon(self.look)
+        self._loop.call_soon(self.check_state)
 
     def find_runner(self) -> int | None:
-        """The runner's pid, even if no `look` has seen it yet."""
+        """The runner's pid, even if no `check_state` has seen it yet."""
         if self.runner_pid is not None:
             return self.runner_pid
         lock = read_lock(self.job.folder)
@@ -110,23 +116,23 @@ class WatchedJob:
     async def wait_for_output(self, past_byte: int) -> None:
         waiter = self._loop.create_future()
         self._output_waiters[waiter] = past_byte
-        self._loop.call_soon(self.look)
+        self._loop.call_soon(self.check_state)
         try:
             await waiter
         finally:
             del self._output_waiters[waiter]
 
-    def look(self) -> None:
+    def check_state(self) -> None:
         if self._closed:
             return
-        self.looked_at.set()
+        self.state_checked.set()
         known_pid = self._command_pid
         exit = None
         try:
             exit = self._inspect()
         except OSError:
             # Out of file descriptors, say. Not being able to see says nothing about the job.
-            self._look_later()
+            self._check_later()
         if exit is not None:
             self._forget(self.job.id)
             self._listener.ended(self.job, exit)
@@ -135,8 +141,8 @@ class WatchedJob:
 
     def close(self) -> None:
         self._closed = True
-        self.output_taken.set()
-        self.looked_at.set()
+        self.output_read.set()
+        self.state_checked.set()
         self._close_pidfd()
         if self._retry is not None:
             self._retry.cancel()
@@ -178,7 +184,7 @@ class WatchedJob:
 
     def _shutdown_ruled_out(self) -> None:
         self._shutdown_check = "passed"
-        self.look()
+        self.check_state()
 
     def _exit_across_boots(self, lock: Lock | None) -> Exit:
         remove_spec(self.job.folder)
@@ -197,7 +203,7 @@ class WatchedJob:
         else:
             self._watch_folder(True)
             return None
-        if not forestall(self.job.folder, exit):
+        if not cancel_before_start(self.job.folder, exit):
             return self._inspect()
         remove_spec(self.job.folder)
         return exit
@@ -218,7 +224,7 @@ class WatchedJob:
             self._open_pidfd(lock.runner_pid)
         if self._pidfd is None:
             # The runner is gone but its lock is not: a child between fork and exec shares it.
-            self._look_later()
+            self._check_later()
         elif self.stopping:
             with suppress(ProcessLookupError):
                 pidfd_send_signal(self._pidfd, signal.SIGTERM)
@@ -237,7 +243,7 @@ class WatchedJob:
             pidfd = pidfd_open(pid)
         except ProcessLookupError:
             if self._retry is None:
-                self._loop.call_soon(self.look)
+                self._loop.call_soon(self.check_state)
             return
         try:
             # Only a lock that is still held proves that the pid had not been reused.
@@ -246,14 +252,14 @@ class WatchedJob:
                 self._loop.add_reader(pidfd, self._runner_exited)
                 self.runner_pid, self._pidfd = pid, pidfd
             else:
-                self._loop.call_soon(self.look)
+                self._loop.call_soon(self.check_state)
         finally:
             if self._pidfd is None:
                 os.close(pidfd)
 
     def _runner_exited(self) -> None:
         self._close_pidfd()
-        self.look()
+        self.check_state()
 
     def _close_pidfd(self) -> None:
         if self._pidfd is not None:
@@ -264,9 +270,9 @@ class WatchedJob:
     def _watch_folder(self, wanted: bool) -> None:
         """Only while something is awaited, or a task's every line would wake the hub."""
         if wanted and self._folder_watch is None:
-            self._folder_watch = self._files.add(self.job.folder, self.look)
+            self._folder_watch = self._files.add(self.job.folder, self.check_state)
             # For whatever happened just before the watch began.
-            self._loop.call_soon(self.look)
+            self._loop.call_soon(self.check_state)
         elif not wanted and self._folder_watch is not None:
             self._files.remove(self._folder_watch)
             self._folder_watch = None
@@ -283,7 +289,7 @@ class WatchedJob:
         if self.job.kind == "agent" and not self._closed:
             self._listener.output_ready(self.job)
 
-    def _look_later(self) -> None:
+    def _check_later(self) -> None:
         if self._retry is not None:
             self._retry.cancel()
-        self._retry = self._loop.call_later(RETRY_SECS, self.look)
+        self._retry = self._loop.call_later(RETRY_SECS, self.check_state)

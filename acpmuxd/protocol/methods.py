@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from acpmuxd.core.access.authorization import Right
-from acpmuxd.protocol import requests as ask
+from acpmuxd.protocol import requests
 from acpmuxd.protocol.base import Model
 
 
@@ -18,122 +18,147 @@ class Method:
 
 METHODS = {
     "initialize": Method(
-        ask.Initialize, "Initialized", Right.GREET, "Say who calls. Optional for the person."
+        requests.Initialize, "Initialized", Right.GREET, "Say who calls. Optional for the person."
     ),
     "session/new": Method(
-        ask.NewSession, "Created", Right.CREATE, "Make a chat and begin to start its agent."
+        requests.NewSession, "Created", Right.CREATE, "Make a chat and begin to start its agent."
     ),
     "session/load": Method(
-        ask.AcpInChat, "Opened", Right.READ, "Replay a chat and follow it; reopen it if closed."
+        requests.AcpInChat,
+        "Opened",
+        Right.READ,
+        "Replay a chat and follow it; reopen it if closed.",
     ),
     "session/resume": Method(
-        ask.ResumeSession,
+        requests.ResumeSession,
         "Opened",
         Right.READ,
         "Follow a chat from a seq; or from now, and reopen it if closed.",
     ),
-    "session/list": Method(ask.ListSessions, "AcpSessions", Right.LIST, "List chats, as ACP does."),
+    "session/list": Method(
+        requests.ListSessions, "AcpSessions", Right.LIST, "List chats, as ACP does."
+    ),
     "session/prompt": Method(
-        ask.Prompt,
+        requests.Prompt,
         "Answered",
         Right.PROMPT,
         "Send a prompt. `_acpmux/prompt_accepted` comes first, then its turn's updates.",
     ),
     "session/cancel": Method(
-        ask.Cancel, "Cancelled", Right.CANCEL, "End the running turn. Also a notification."
+        requests.Cancel, "Cancelled", Right.CANCEL, "End the running turn. Also a notification."
     ),
     "session/close": Method(
-        ask.AcpInChat,
+        requests.AcpInChat,
         "Empty",
         Right.CHILD,
         "Close a chat. A client that has loaded or resumed it only stops following it.",
     ),
-    "session/delete": Method(ask.AcpInChat, "Empty", Right.CHILD, "Purge a chat and its tasks."),
+    "session/delete": Method(
+        requests.AcpInChat, "Empty", Right.CHILD, "Purge a chat and its tasks."
+    ),
     "session/set_mode": Method(
-        ask.SetMode, "Empty", Right.POLICY, "Set the policy or the agent's mode."
+        requests.SetMode, "Empty", Right.POLICY, "Set the policy or the agent's mode."
     ),
     "session/set_config_option": Method(
-        ask.SetConfigOption, "ConfigOptions", Right.POLICY, "Set the model, mode or policy."
+        requests.SetConfigOption, "ConfigOptions", Right.POLICY, "Set the model, mode or policy."
     ),
     "$/cancel_request": Method(
-        ask.CancelRequest, "Empty", Right.GREET, "Stop waiting for a request. A notification."
+        requests.CancelRequest, "Empty", Right.GREET, "Stop waiting for a request. A notification."
     ),
     "_acpmux/narrow": Method(
-        ask.Narrow, "Empty", Right.GREET, "Give this connection an origin, for good."
+        requests.Narrow, "Empty", Right.GREET, "Give this connection an origin, for good."
     ),
-    "_acpmux/status": Method(ask.Nothing, "Status", Right.READ, "Describe the hub."),
-    "_acpmux/schema": Method(ask.Nothing, "Object", Right.READ, "This schema."),
-    "_acpmux/reload": Method(ask.Nothing, "Status", Right.ADMINISTER, "Read the config again."),
+    "_acpmux/status": Method(requests.Nothing, "Status", Right.READ, "Describe the hub."),
+    "_acpmux/schema": Method(requests.Nothing, "Object", Right.READ, "This schema."),
+    "_acpmux/reload": Method(
+        requests.Nothing, "Status", Right.ADMINISTER, "Read the config again."
+    ),
     "_acpmux/shutdown": Method(
-        ask.Nothing, "Empty", Right.ADMINISTER, "Stop the hub. Agents and tasks run on."
+        requests.Nothing, "Empty", Right.ADMINISTER, "Stop the hub. Agents and tasks run on."
     ),
     "_acpmux/backup": Method(
-        ask.Backup, "BackedUp", Right.ADMINISTER, "Copy the database to a file on the hub's host."
+        requests.Backup,
+        "BackedUp",
+        Right.ADMINISTER,
+        "Copy the database to a file on the hub's host.",
     ),
-    "_acpmux/sessions": Method(ask.Sessions, "Sessions", Right.LIST, "List chats."),
-    "_acpmux/info": Method(ask.Info, "Info", Right.READ, "One chat, with its queue."),
-    "_acpmux/last": Method(ask.InChat, "Last", Right.READ, "The last prompted turn's reply."),
+    "_acpmux/sessions": Method(requests.Sessions, "Sessions", Right.LIST, "List chats."),
+    "_acpmux/info": Method(requests.Info, "Info", Right.READ, "One chat, with its queue."),
+    "_acpmux/last": Method(requests.InChat, "Last", Right.READ, "The last prompted turn's reply."),
     "_acpmux/message": Method(
-        ask.OnePrompt, "Message", Right.READ, "One prompt's state and full text."
+        requests.OnePrompt, "Message", Right.READ, "One prompt's state and full text."
     ),
-    "_acpmux/pending": Method(ask.Nothing, "Pending", Right.READ, "What needs the person."),
-    "_acpmux/events": Method(ask.Events, "Events", Right.READ, "A page of records."),
+    "_acpmux/pending": Method(requests.Nothing, "Pending", Right.READ, "What needs the person."),
+    "_acpmux/events": Method(requests.Events, "Events", Right.READ, "A page of records."),
     "_acpmux/transcript": Method(
-        ask.Events,
+        requests.Events,
         "Events",
         Right.READ,
         "As `events`, with only the start of long values in tool calls, thoughts, plans and "
         "`queued` records. Its newest page marks the chat read.",
     ),
     "_acpmux/attach": Method(
-        ask.Attach,
+        requests.Attach,
         "Attached",
         Right.READ,
         "A page of records; every later one follows as `_acpmux/event`, with no gap or repeat.",
     ),
-    "_acpmux/detach": Method(ask.View, "Empty", Right.READ, "Undo `attach`."),
+    "_acpmux/detach": Method(requests.View, "Empty", Right.READ, "Undo `attach`."),
     "_acpmux/view": Method(
-        ask.View, "Empty", Right.READ, "Say whether the person sees a chat; seeing clears `unread`."
+        requests.View,
+        "Empty",
+        Right.READ,
+        "Say whether the person sees a chat; seeing clears `unread`.",
     ),
     "_acpmux/watch": Method(
-        ask.Watch,
+        requests.Watch,
         "Watched",
         Right.READ,
         "List chats; every later change follows as `_acpmux/session_changed`.",
     ),
     "_acpmux/wait": Method(
-        ask.Wait, "Waited", Right.READ, "Wait until a chat is idle, waiting or closed."
+        requests.Wait, "Waited", Right.READ, "Wait until a chat is idle, waiting or closed."
     ),
     "_acpmux/start": Method(
-        ask.Start, "Summary", Right.CHILD, "Reopen a closed chat, and start its agent."
+        requests.Start, "Summary", Right.CHILD, "Reopen a closed chat, and start its agent."
     ),
-    "_acpmux/kill": Method(ask.Kill, "Empty", Right.CHILD, "Close or purge a chat."),
-    "_acpmux/rename": Method(ask.Rename, "Summary", Right.ADMINISTER, "Rename a chat."),
-    "_acpmux/set_policy": Method(ask.SetPolicy, "Summary", Right.POLICY, "Set the policy."),
+    "_acpmux/kill": Method(requests.Kill, "Empty", Right.CHILD, "Close or purge a chat."),
+    "_acpmux/rename": Method(requests.Rename, "Summary", Right.ADMINISTER, "Rename a chat."),
+    "_acpmux/set_policy": Method(requests.SetPolicy, "Summary", Right.POLICY, "Set the policy."),
     "_acpmux/set_trust": Method(
-        ask.SetTrust, "Summary", Right.DECIDE, "Trust the chat's folder, or take that back."
+        requests.SetTrust, "Summary", Right.DECIDE, "Trust the chat's folder, or take that back."
     ),
-    "_acpmux/set_turn_cap": Method(ask.SetTurnCap, "Summary", Right.DECIDE, "Set the turn cap."),
+    "_acpmux/set_turn_cap": Method(
+        requests.SetTurnCap, "Summary", Right.DECIDE, "Set the turn cap."
+    ),
     "_acpmux/permission_respond": Method(
-        ask.PermissionRespond, "Decided", Right.DECIDE, "Answer a permission request or question."
+        requests.PermissionRespond,
+        "Decided",
+        Right.DECIDE,
+        "Answer a permission request or question.",
     ),
     "_acpmux/gate": Method(
-        ask.Gate, "Empty", Right.ASK, "Answers once the calling agent may run this command."
+        requests.Gate, "Empty", Right.ASK, "Answers once the calling agent may run this command."
     ),
-    "_acpmux/queue_remove": Method(ask.OnePrompt, "Info", Right.INBOX, "Withdraw a prompt."),
+    "_acpmux/queue_remove": Method(requests.OnePrompt, "Info", Right.INBOX, "Withdraw a prompt."),
     "_acpmux/queue_edit": Method(
-        ask.QueueEdit, "Info", Right.INBOX, "Rewrite, move, hurry or free a waiting prompt."
+        requests.QueueEdit, "Info", Right.INBOX, "Rewrite, move, hurry or free a waiting prompt."
     ),
     "_acpmux/inbox_digest": Method(
-        ask.InboxDigest, "Digest", Right.DRAIN, "Put one prompt in place of the agent messages."
+        requests.InboxDigest,
+        "Digest",
+        Right.DRAIN,
+        "Put one prompt in place of the agent messages.",
     ),
-    "_acpmux/bg/start": Method(ask.StartTask, "Task", Right.TASKS, "Start a background task."),
-    "_acpmux/bg/list": Method(ask.ListTasks, "Tasks", Right.READ, "List tasks."),
-    "_acpmux/bg/output": Method(ask.TaskOutput, "Output", Right.READ, "Read a task's output."),
-    "_acpmux/bg/wait": Method(ask.WaitTask, "Task", Right.READ, "Wait for a task's end."),
-    "_acpmux/bg/stop": Method(ask.OneTask, "Task", Right.TASKS, "Stop a task; answers at its end."),
+    "_acpmux/bg/start": Method(requests.StartTask, "Task", Right.TASKS, "Start a background task."),
+    "_acpmux/bg/list": Method(requests.ListTasks, "Tasks", Right.READ, "List tasks."),
+    "_acpmux/bg/output": Method(requests.TaskOutput, "Output", Right.READ, "Read a task's output."),
+    "_acpmux/bg/wait": Method(requests.WaitTask, "Task", Right.READ, "Wait for a task's end."),
+    "_acpmux/bg/stop": Method(
+        requests.OneTask, "Task", Right.TASKS, "Stop a task; answers at its end."
+    ),
     "_acpmux/mcp": Method(
-        ask.Mcp, "Object", Right.READ, "One MCP request; a tool has the rights of its method."
+        requests.Mcp, "Object", Right.READ, "One MCP request; a tool has the rights of its method."
     ),
 }
 

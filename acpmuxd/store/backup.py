@@ -11,12 +11,12 @@ from contextlib import closing, suppress
 from urllib.parse import quote
 
 from acpmuxd.common.errors import Refusal
-from acpmuxd.store.database import explain
+from acpmuxd.store.database import refusal_for
 from acpmuxd.store.purges import PurgeTable
 from acpmuxd.store.space import MIB, Pages, file_size, free_on_disk
-from acpmuxd.store.wal import was_never_logged
+from acpmuxd.store.wal import uses_rollback_journal
 
-_ANOTHER_NAME = "Name another file, or move that one away. Nothing was changed."
+_CHOOSE_ANOTHER_FILE = "Name another file, or move that one away. Nothing was changed."
 
 
 def _open_to_read(path: str, option: str) -> sqlite3.Connection:
@@ -84,7 +84,7 @@ class Backup:
                         self._source = None
                     shutil.rmtree(self._scratch, ignore_errors=True)
         except sqlite3.Error as error:
-            cause = explain(self._database_path, error)
+            cause = refusal_for(self._database_path, error)
             if cause and cause.reason in ("storage.damaged", "storage.locked"):
                 raise cause from None
             raise self._failed(str(error)) from None
@@ -126,11 +126,11 @@ class Backup:
 
     def _check_replaceable(self, source: sqlite3.Connection) -> None:
         if problem := self._why_not_replaceable(source):
-            raise Refusal("backup.file_in_the_way", f"{self.path} {problem}", _ANOTHER_NAME)
+            raise Refusal("backup.file_in_the_way", f"{self.path} {problem}", _CHOOSE_ANOTHER_FILE)
 
     def _why_not_replaceable(self, source: sqlite3.Connection) -> str | None:
         """Only an earlier backup of this very database may go, or an empty file."""
-        if self._is_the_hubs_own():
+        if self._is_hub_file():
             return "is one of the hub's own files"
         if any(file_size(self.path + ending) for ending in ("-wal", "-journal")):
             return "has the log of an open database beside it"
@@ -141,13 +141,13 @@ class Backup:
             return "is a folder" if stat.S_ISDIR(found.st_mode) else "is not a regular file"
         if not found.st_size:
             return None
-        if was_never_logged(self.path):
+        if uses_rollback_journal(self.path):
             with suppress(sqlite3.Error), closing(_open_to_read(self.path, "immutable=1")) as old:
                 is_ours = _identity(old) == _identity(source)
                 return None if is_ours else "is a backup of another hub's database"
         return "exists, and was not made by `acpmuxctl backup`"
 
-    def _is_the_hubs_own(self) -> bool:
+    def _is_hub_file(self) -> bool:
         database = self._database_path
         if self.path == database or self.path.startswith(f"{database}-"):
             return True

@@ -3,16 +3,38 @@
 import json
 import sqlite3
 from dataclasses import asdict, dataclass
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
 
 import orjson
+from pydantic import TypeAdapter, ValidationError
 
 from acpmuxd.common.types import Json
 from acpmuxd.core.chat import Chat, ChatRef
 from acpmuxd.core.idempotency import RequestKey
-from acpmuxd.store.states import deserialize
 
 _LAST_KEY = 2**62
+
+T = TypeVar("T")
+
+
+class UnreadableRow(sqlite3.DataError):
+    """A sound row that holds nonsense. To its reader, that is damage like any other."""
+
+    sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def deserialize(kind: type[T], stored: Any) -> T:
+    try:
+        value: T = _adapter(kind).validate_python(stored)  # type: ignore[arg-type]
+    except ValidationError:
+        raise UnreadableRow(f"a stored {kind.__name__.lower()} cannot be read") from None
+    return value
 
 
 class ChatRow(NamedTuple):
@@ -52,8 +74,10 @@ class ChatTable:
             (orjson.dumps(chat), summary, key),
         )
 
-    def index(self, key: int, name: str, live: bool) -> None:
-        self._sql.execute("UPDATE chats SET name = ?, live = ? WHERE key = ?", (name, live, key))
+    def save_index(self, key: int, name: str, is_active: bool) -> None:
+        self._sql.execute(
+            "UPDATE chats SET name = ?, live = ? WHERE key = ?", (name, is_active, key)
+        )
 
     def set_parent(self, key: int, parent: str | None) -> None:
         self._sql.execute("UPDATE chats SET parent = ? WHERE key = ?", (parent, key))
@@ -82,7 +106,7 @@ class ChatTable:
     def named(self, name: str) -> ChatRef | None:
         return next(iter(self._refs("name = ?", name)), None)
 
-    def made_with(self, key: RequestKey) -> ChatRef | None:
+    def with_request_key(self, key: RequestKey) -> ChatRef | None:
         """Raises a Refusal if the key came with another request."""
         query = "SELECT id, fingerprint FROM chats WHERE idempotency_key = ?"
         for chat_id, fingerprint in self._sql.execute(query, (key.key,)).fetchall():

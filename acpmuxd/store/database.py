@@ -8,15 +8,15 @@ import orjson
 
 from acpmuxd.common.errors import Refusal
 from acpmuxd.store.chats import ChatTable
+from acpmuxd.store.deferred_work import PingTable, TrashTable
 from acpmuxd.store.jobs import JobTable
 from acpmuxd.store.migrations import APPLICATION_ID, MIGRATIONS
-from acpmuxd.store.pings import PingTable
 from acpmuxd.store.prompts import PromptTable
 from acpmuxd.store.purges import PurgeTable
 from acpmuxd.store.records import RecordTable
 from acpmuxd.store.space import MIB, Pages, Reserve, file_size, free_on_disk
 from acpmuxd.store.tasks import TaskTable
-from acpmuxd.store.wal import WriteAheadLog, was_never_logged
+from acpmuxd.store.wal import WriteAheadLog, uses_rollback_journal
 
 FILE_NAME = "acpmux.db"
 LOCK_WAIT_AT_START_SECS = 2
@@ -62,7 +62,7 @@ def _code(error: Exception) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
-def explain(path: str, error: Exception) -> Refusal | None:
+def refusal_for(path: str, error: Exception) -> Refusal | None:
     """The cause of one of SQLite's errors, or None if the fault is the hub's own."""
     code = _code(error)
     if code in _DAMAGE:
@@ -96,7 +96,7 @@ def _check_files(path: str) -> None:
     if not file_size(path):
         # SQLite would delete the log, and with it all that could still be rescued.
         raise _damaged(path, "it is empty or missing, but its write-ahead log is not")
-    if was_never_logged(path):
+    if uses_rollback_journal(path):
         raise Refusal(
             "storage.damaged",
             f"{path} is a backup, but the write-ahead log beside it is another database's",
@@ -123,13 +123,14 @@ class Database:
             self.jobs = JobTable(self._sql)
             self.tasks = TaskTable(self._sql)
             self.pings = PingTable(self._sql)
+            self.trash = TrashTable(self._sql)
             self.purges = PurgeTable(self._sql)
             self._prepare()
             self.pages = Pages(self._sql)
             self.wal = WriteAheadLog(self._sql, self.path)
-            self._tidy_up()
+            self._recover()
         except (sqlite3.Error, orjson.JSONDecodeError) as error:
-            raise explain(self.path, error) or _damaged(self.path, error) from None
+            raise refusal_for(self.path, error) or _damaged(self.path, error) from None
         self._log_bytes_before = self.wal.size()
 
     def _prepare(self) -> None:
@@ -162,7 +163,7 @@ class Database:
         for read in (self.jobs.all, self.tasks.running, self.chats.active):
             read()
 
-    def _tidy_up(self) -> None:
+    def _recover(self) -> None:
         self._wait_for_locks(True)
         # A killed hub may have committed without syncing, and this one will acknowledge repeats.
         self.wal.sync()
@@ -171,8 +172,8 @@ class Database:
         self.rebuild(REBUILT_AT_START_BYTES)
         self.reserve.adjust()
 
-    def rebuild(self, most_bytes: int) -> None:
-        self.pages.rebuild(self.wal, self._folder, most_bytes)
+    def rebuild(self, max_bytes: int) -> None:
+        self.pages.rebuild(self.wal, self._folder, max_bytes)
 
     def room(self) -> int:
         """How much the log could take after a checkpoint."""

@@ -14,7 +14,7 @@ class JobRow(NamedTuple):
     stopping: bool = False
 
 
-class LinkRow(NamedTuple):
+class ChannelRow(NamedTuple):
     dialect: Literal["acp", "claude"]
     translator: bytes
     output_offset: int
@@ -48,25 +48,15 @@ class JobTable:
         self._sql.execute("DELETE FROM jobs WHERE id = ?", (job_id,))
         self._sql.execute("DELETE FROM links WHERE job_id = ?", (job_id,))
 
-    def save_link(self, job_id: str, link: LinkRow) -> None:
+    def save_channel(self, job_id: str, channel: ChannelRow) -> None:
         self._sql.execute(
             "INSERT INTO links VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (job_id) DO UPDATE SET"
             " translator = excluded.translator, output_offset = excluded.output_offset,"
             " input_offset = excluded.input_offset, input = excluded.input",
-            (job_id, *link),
+            (job_id, *channel),
         )
 
-    def link(self, job_id: str) -> LinkRow | None:
-        query = f"SELECT {', '.join(LinkRow._fields)} FROM links WHERE job_id = ?"
+    def channel(self, job_id: str) -> ChannelRow | None:
+        query = f"SELECT {', '.join(ChannelRow._fields)} FROM links WHERE job_id = ?"
         row = self._sql.execute(query, (job_id,)).fetchone()
-        return LinkRow(*row) if row else None
-
-    def add_trash(self, path: str) -> None:
-        self._sql.execute("INSERT OR IGNORE INTO trash VALUES (?)", (path,))
-
-    def trash(self, after: str, limit: int) -> list[str]:
-        query = "SELECT path FROM trash WHERE path > ? ORDER BY path LIMIT ?"
-        return [path for (path,) in self._sql.execute(query, (after, limit))]
-
-    def remove_trash(self, paths: list[str]) -> None:
-        self._sql.executemany("DELETE FROM trash WHERE path = ?", zip(paths))
+        return ChannelRow(*row) if row else None

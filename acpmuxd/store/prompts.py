@@ -8,8 +8,8 @@ from operator import attrgetter
 import orjson
 
 from acpmuxd.core.queue.prompts import Done, Prompt
+from acpmuxd.store.chats import deserialize
 from acpmuxd.store.records import SEQ_BITS, is_purged
-from acpmuxd.store.states import deserialize
 
 _IN_THE_RECORD = ("content", "provenance")
 _STORED = tuple(field.name for field in fields(Prompt) if field.name not in _IN_THE_RECORD)

@@ -30,20 +30,20 @@ class PurgeTable:
     def unfinished(self) -> bool:
         return self._sql.execute("SELECT 1 FROM purged").fetchone() is not None
 
-    def delete_rows(self, most_bytes: int) -> None:
+    def delete_rows(self, max_bytes: int) -> None:
         """Deletes about that much, and at least one row. A chat with none left is finished."""
         chats = self._sql.execute("SELECT key, id FROM purged LIMIT 1").fetchall()
         for key, chat_id in chats:
-            room = most_bytes
+            room = max_bytes
             for table, column, where in _ROWS:
                 query = f"SELECT rowid, length({column}) FROM {table} WHERE {where}"
-                doomed = []
+                rowids = []
                 with closing(self._sql.execute(query, {"key": key, "id": chat_id})) as rows:
                     for rowid, size in rows:
-                        doomed.append(rowid)
+                        rowids.append(rowid)
                         if (room := room - size - _ROW_BYTES) <= 0:
                             break
-                self._delete(table, doomed, overwrite=room > -most_bytes)
+                self._delete(table, rowids, overwrite=room > -max_bytes)
                 if room <= 0:
                     return
             self._sql.execute("DELETE FROM purged WHERE key = ?", (key,))

@@ -45,9 +45,9 @@ class Reserve:
                     os.posix_fallocate(file.fileno(), 0, wanted)
                 self._held = wanted
 
-    def release(self, most_bytes: int = LARGEST_RESERVE) -> bool:
+    def release(self, max_bytes: int = LARGEST_RESERVE) -> bool:
         """Returns whether that freed anything."""
-        held, self._held = self._held, max(0, self._held - most_bytes)
+        held, self._held = self._held, max(0, self._held - max_bytes)
         with suppress(OSError):
             os.truncate(self._path, self._held)
         return held > 0
@@ -80,18 +80,18 @@ class Pages:
         """How much `shrink` could give back."""
         return self.free_bytes() if self.can_shrink() else 0
 
-    def shrink(self, most_bytes: int) -> None:
+    def shrink(self, max_bytes: int) -> None:
         """Fills free pages from the file's end. The next checkpoint cuts that end off."""
-        for _ in range(min(most_bytes, self.spare_bytes()) // self._page_bytes):
+        for _ in range(min(max_bytes, self.spare_bytes()) // self._page_bytes):
             # One page a call: sqlite3 takes only the first step of this statement.
             self._sql.execute("PRAGMA incremental_vacuum(1)").close()
 
-    def rebuild(self, wal: WriteAheadLog, folder: str, most_bytes: int) -> None:
-        """Makes the file one that can shrink, if it holds at most `most_bytes` and there is room.
+    def rebuild(self, wal: WriteAheadLog, folder: str, max_bytes: int) -> None:
+        """Makes the file one that can shrink, if it holds at most `max_bytes` and there is room.
 
         It is one transaction, so a failure or a crash changes nothing.
         """
-        if self.can_shrink() or (used := self.used_bytes()) > most_bytes:
+        if self.can_shrink() or (used := self.used_bytes()) > max_bytes:
             return
         in_memory = used <= REBUILT_IN_MEMORY
         copies = 1 if in_memory else 2  # One in the log, and one in a temporary file.

@@ -46,7 +46,7 @@ class TaskTable:
             ),
         )
 
-    def notice_marked(self, task_id: str) -> None:
+    def clear_owed_notice(self, task_id: str) -> None:
         self._sql.execute("UPDATE tasks SET owes_notice = 0 WHERE id = ?", (task_id,))
 
     def remove(self, task_id: str) -> None:
@@ -62,7 +62,7 @@ class TaskTable:
     def with_id_prefix(self, prefix: str) -> list[Task]:
         return self._tasks("WHERE id >= ? AND id < ? LIMIT 2", prefix, prefix + "~")
 
-    def started_with(self, key: RequestKey) -> Task | None:
+    def with_request_key(self, key: RequestKey) -> Task | None:
         """Raises a Refusal if the key came with another request."""
         query = "SELECT task, fingerprint FROM tasks WHERE idempotency_key = ?"
         for task, fingerprint in self._sql.execute(query, (key.key,)).fetchall():

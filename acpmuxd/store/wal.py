@@ -13,7 +13,7 @@ _FRAME_COUNT_OFFSET = 16
 _MAGIC, _JOURNAL_MODE_OFFSET = b"SQLite format 3\0", 18
 
 
-def was_never_logged(database_path: str) -> bool:
+def uses_rollback_journal(database_path: str) -> bool:
     """True of a backup, and false of any database that a hub has opened.
 
     Not for a database that this process has open: closing the file would drop SQLite's locks.

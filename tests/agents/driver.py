@@ -15,7 +15,7 @@ import psutil
 from acpmuxd.agents.dialects import launch
 from acpmuxd.agents.harnesses import Harness
 from acpmuxd.agents.translator import Setup
-from acpmuxd.common.jsonl import decode_mending_text
+from acpmuxd.common.jsonl import decode_leniently
 from acpmuxd.core.agent.commands import AnswerPermission
 from acpmuxd.core.agent.events import PermissionAsked, Ready, StartFailed, TurnEnded
 from tests.unit.agents.bench import Bench
@@ -68,7 +68,7 @@ class Driver(Bench):
             assert data, f"the agent exited after {self.events}"
             self._unread += data
         line, _, self._unread = self._unread.partition(b"\n")
-        self.heard.append(decode_mending_text(line))
+        self.heard.append(decode_leniently(line))
         self.read(self.heard[-1])
 
     def until(self, wanted, where=lambda event: True):

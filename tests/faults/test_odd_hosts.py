@@ -164,5 +164,5 @@ def test_a_starting_hub_hands_no_prompt_to_a_dead_agent_however_slow_its_first_l
     runner = runner_of(pid)
     os.kill(pid, signal.SIGKILL)
     wait_until_gone(runner)
-    hub.start("jobs.slow_looks")
+    hub.start("jobs.slow_state_checks")
     assert hub.wire.prompt("a", "next", promptId="next")["stopReason"] == "end_turn"

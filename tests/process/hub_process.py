@@ -14,7 +14,7 @@ from pathlib import Path
 
 import uvloop
 
-from acpmuxd.process.job import Job, Spec, boot_id
+from acpmuxd.process.job_spec import Job, Spec, boot_id
 from acpmuxd.process.supervisor import Supervisor
 
 EFFECTS = {"mkdir", "open", "write", "__exit__", "rename", "fork_exec", "flock"}

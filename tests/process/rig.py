@@ -11,8 +11,8 @@ from pathlib import Path
 
 import psutil
 
-from acpmuxd.process.job import Job, Spec, boot_id, shell_argv
 from acpmuxd.process.job_folder import read_lock
+from acpmuxd.process.job_spec import Job, Spec, boot_id, shell_argv
 from acpmuxd.process.supervisor import Supervisor
 from acpmuxd.process.task_output import read_output
 from tests.support.hub import wait_until_gone

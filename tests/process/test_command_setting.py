@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from acpmuxd.process.job import Spec, runner_argv, shell_argv
 from acpmuxd.process.job_folder import write_spec
+from acpmuxd.process.job_spec import Spec, runner_argv, shell_argv
 from tests.process.rig import AWAIT_GATE, ENV, ROOT, output, runner_pid, systemctl
 
 OK = (0, None, None)

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from acpmuxd.core import tasks
-from acpmuxd.process.job import runner_argv
 from acpmuxd.process.job_folder import write_spec
+from acpmuxd.process.job_spec import runner_argv
 from tests.process.rig import runner_pid
 
 # Few test hosts delegate the memory controller, so this unit sees a cgroup tree of plain files.

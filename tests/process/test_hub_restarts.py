@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from acpmuxd.process.job import runner_argv
-from acpmuxd.process.runner.family import Lineage
+from acpmuxd.process.job_spec import runner_argv
+from acpmuxd.process.runner.process_tree import ProcessStat
 from acpmuxd.process.systemd_launcher import SystemdLauncher
 from acpmuxd.process.watched_job import WatchedJob
 from tests.process.rig import AWAIT_GATE, gone, output, runner_pid
@@ -114,7 +114,7 @@ async def test_a_runner_killed_with_no_hub_is_lost_and_not_run_again(rig):
 
 async def test_a_process_that_reuses_a_lost_commands_pid_is_left_alone(rig):
     stranger = await asyncio.create_subprocess_exec("sleep", "300", start_new_session=True)
-    earlier = Lineage(stranger.pid).start_ticks - 1
+    earlier = ProcessStat(stranger.pid).start_ticks - 1
     job = job_with_lock(rig, b"runner 1 %d\nstarted %d %d\n" % (*[stranger.pid] * 2, earlier))
     rig.supervise(job)
     outcome = await rig.outcome(job)

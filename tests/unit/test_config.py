@@ -105,4 +105,4 @@ VALUES += ['{ base64 = "!" }', '["~nobody/x"]', '{ "" = "" }']
 @given(st.dictionaries(st.sampled_from(KEYS), st.sampled_from(VALUES), max_size=3))
 def test_any_value_under_any_key_is_taken_or_explained(read, settings):
     config = read("\n".join(f"{key} = {value}" for key, value in settings.items()))
-    assert config.ever_good or (config.error.message and config.error.hint)
+    assert config.was_ever_valid or (config.error.message and config.error.hint)

@@ -36,7 +36,7 @@ def count_values(value):
 
 
 @seeded
-@given(st.binary() | damaged_json(), st.sampled_from([jsonl.decode, jsonl.decode_mending_text]))
+@given(st.binary() | damaged_json(), st.sampled_from([jsonl.decode, jsonl.decode_leniently]))
 def test_any_line_is_refused_or_gives_a_value_that_can_be_stored(line, decode):
     assert type(connection.salvage_id(line)) in (int, str, type(None))
     try:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from acpmuxd.common.text import as_last_seen, one_line, printable
+from acpmuxd.common.text import one_line, printable, terminal_text
 from acpmuxd.core.tasks import TAIL_BYTES, TAIL_LINES, last_lines
 
 seeded = settings(derandomize=True, deadline=None, max_examples=200, database=None)
@@ -27,7 +27,7 @@ def is_safe(text):
 @seeded
 @given(outputs)
 def test_no_output_leaves_a_control_code_and_cleaning_twice_changes_nothing(output):
-    for clean in (as_last_seen(output), printable(output.decode(errors="surrogateescape"))):
+    for clean in (terminal_text(output), printable(output.decode(errors="surrogateescape"))):
         assert is_safe(clean)
         assert printable(clean) == clean
         assert clean.count("\n") == output.count(b"\n")
@@ -61,9 +61,9 @@ def test_a_notices_tail_is_small_and_ends_with_the_last_line(output):
     ],
 )
 def test_what_a_terminal_would_show_is_kept(output, seen):
-    assert as_last_seen(output) == seen
+    assert terminal_text(output) == seen
 
 
 @pytest.mark.parametrize("opening", [b"\x1b]", b"\x1b[1", b"\x1b ", b"\r"])
 def test_a_megabyte_of_unfinished_sequences_does_not_hang_the_cleaner(opening):
-    assert is_safe(as_last_seen(opening * 500_000 + opening[-1:] * 500_000)[:100])
+    assert is_safe(terminal_text(opening * 500_000 + opening[-1:] * 500_000)[:100])

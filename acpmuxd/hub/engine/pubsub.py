@@ -11,7 +11,7 @@ from acpmuxd.core.chat import Timer, TimerName
 from acpmuxd.core.queue.prompts import State
 from acpmuxd.core.step import Step
 from acpmuxd.core.view.records import Record
-from acpmuxd.store.pings import PingRow
+from acpmuxd.store.deferred_work import PingRow
 
 Key = TypeVar("Key", bound=Hashable)
 Member = TypeVar("Member", bound=Hashable)

@@ -27,7 +27,7 @@ from acpmuxd.hub.engine.admission import Admission
 from acpmuxd.hub.engine.pubsub import CommittedStep, PubSub
 from acpmuxd.hub.engine.transactions import Batch, Transactions
 from acpmuxd.store.database import Database
-from acpmuxd.store.pings import PingRow
+from acpmuxd.store.deferred_work import PingRow
 
 
 @dataclass(slots=True)
@@ -218,7 +218,7 @@ class Steps:
         if not step.pings:
             return []
         self._config.refresh()
-        if self._config.ever_good and not self._config.values.notify_command:
+        if self._config.was_ever_valid and not self._config.values.notify_command:
             return []
         rows = [PingRow(clock.new_id(), step.chat.name, *ping, step.now) for ping in step.pings]
         for row in rows:
@@ -229,7 +229,7 @@ class Steps:
         chat, is_active = loaded.chat, loaded.is_active
         if loaded.indexed_as != (chat.name, is_active):
             loaded.indexed_as = (chat.name, is_active)
-            self._database.chats.index(loaded.key, chat.name, is_active)
+            self._database.chats.save_index(loaded.key, chat.name, is_active)
         if is_active:
             self.active[chat.id] = loaded
         else:

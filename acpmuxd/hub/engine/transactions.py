@@ -13,7 +13,7 @@ from functools import partial
 
 from acpmuxd import journal
 from acpmuxd.common.errors import Refusal
-from acpmuxd.store.database import Database, explain
+from acpmuxd.store.database import Database, refusal_for
 
 RETRY_SECS = 0.5
 LONGEST_RETRY_SECS = 600
@@ -35,7 +35,7 @@ def as_refusal(database: Database, error: BaseException, doing: str) -> Refusal:
     """Returns the refusal that explains any exception to a client. A bug is also logged."""
     if isinstance(error, Refusal):
         return error
-    if isinstance(error, sqlite3.Error) and (refusal := explain(database.path, error)):
+    if isinstance(error, sqlite3.Error) and (refusal := refusal_for(database.path, error)):
         return refusal
     if isinstance(error, OSError):
         hint = "Try again. If it lasts, check the hub's disk and its limit on open files."

@@ -32,7 +32,7 @@ class Trash:
     def add(self, path: str) -> None:
         """Lists a path, which is deleted once the open batch has committed."""
         with self._transactions.change() as batch:
-            self._database.jobs.add_trash(os.path.relpath(path, self._state_dir))
+            self._database.trash.add(os.path.relpath(path, self._state_dir))
             batch.after.append(self.empty)
 
     def empty(self) -> None:
@@ -44,10 +44,10 @@ class Trash:
         while self._has_news:
             self._has_news, after = False, ""
             self._transactions.flush()
-            while paths := self._database.jobs.trash(after, PATHS_PER_STEP):
+            while paths := self._database.trash.page(after, PATHS_PER_STEP):
                 after = paths[-1]
                 # What cannot be deleted or struck off now stays listed, for the next time.
                 if gone := await asyncio.to_thread(_delete, self._state_dir, paths):
                     with suppress(Refusal), self._transactions.change(sync=False):
-                        self._database.jobs.remove_trash(gone)
+                        self._database.trash.remove(gone)
                 self._transactions.flush()

@@ -10,7 +10,7 @@ from acpmuxd.agents import dialects
 from acpmuxd.agents.harnesses import Kind
 from acpmuxd.agents.translator import Translator
 from acpmuxd.common.errors import Refusal
-from acpmuxd.common.jsonl import decode_mending_text, line_too_long
+from acpmuxd.common.jsonl import decode_leniently, line_too_long
 from acpmuxd.common.text import one_line
 from acpmuxd.common.wire import MAX_LINE_BYTES
 from acpmuxd.core.agent.background_turns import record_update
@@ -19,7 +19,7 @@ from acpmuxd.core.chat import Live
 from acpmuxd.core.step import Step
 from acpmuxd.core.transitions import on_agent_event
 from acpmuxd.process.spools import AgentSpools
-from acpmuxd.store.jobs import LinkRow
+from acpmuxd.store.jobs import ChannelRow
 
 MAX_SKIP_REMARKS = 20
 # For one step. More would keep other chats waiting.
@@ -50,9 +50,9 @@ class AgentChannel:
     def input_end(self) -> int:
         return self.input_offset + len(self.unsent)
 
-    def row(self) -> LinkRow:
+    def row(self) -> ChannelRow:
         saved = dialects.save(self.translator)
-        return LinkRow(
+        return ChannelRow(
             self.dialect, saved, self.output_offset, self.input_offset, bytes(self.unsent)
         )
 
@@ -96,7 +96,7 @@ class AgentChannel:
         read = self.translator.read
         for line in lines:
             try:
-                if type(frame := decode_mending_text(line)) is dict:
+                if type(frame := decode_leniently(line)) is dict:
                     read(frame)
                     continue
                 why = "it is not a JSON object"

@@ -17,8 +17,8 @@ from acpmuxd.hub.jobs import environment
 from acpmuxd.hub.jobs.agent_channel import AgentChannel
 from acpmuxd.hub.jobs.job_registry import JobRegistry
 from acpmuxd.hub.places import Home
-from acpmuxd.process.job import Spec
-from acpmuxd.process.runner.family import Lineage, children
+from acpmuxd.process.job_spec import Spec
+from acpmuxd.process.runner.process_tree import ProcessStat, children
 from acpmuxd.process.spools import AgentSpools
 from acpmuxd.store.database import Database
 
@@ -51,7 +51,7 @@ class Agents:
         """True if a process that the agent left behind still runs. Its runner has adopted those."""
         known = self._jobs.agent_of(chat)
         try:
-            return bool(known and known.pid and len(children(Lineage(known.pid).parent)) > 1)
+            return bool(known and known.pid and len(children(ProcessStat(known.pid).parent)) > 1)
         except OSError:
             return True  # Sleep cannot be undone, so a doubt puts it off.
 
@@ -72,7 +72,7 @@ class Agents:
         return channel
 
     def _load_channel(self, chat: Chat, job_id: str) -> AgentChannel | None:
-        if (row := self._database.jobs.link(job_id)) is None:
+        if (row := self._database.jobs.channel(job_id)) is None:
             return None
         setup = environment.setup_for(self._home, chat, self._database.chats.secrets(chat.id))
         channel = self._channels[chat.id] = AgentChannel(
@@ -103,7 +103,7 @@ class Agents:
     def save(self, step: Step, batch: Batch) -> None:
         """Stores the channel with the step. The agent gets its new input after the commit."""
         if channel := self.channel(step.chat):
-            self._database.jobs.save_link(channel.job_id, channel.row())
+            self._database.jobs.save_channel(channel.job_id, channel.row())
             ends = channel.input_end, channel.output_offset
             batch.after.append(partial(self._write_input, step.chat.id, channel, *ends))
 
@@ -133,8 +133,8 @@ class Agents:
         self._config.refresh()
         try:
             environment.check_chat_folder(chat.cwd)
-            if not self._config.ever_good:
-                self._config.require_good()
+            if not self._config.was_ever_valid:
+                self._config.require_valid()
             harness = self._config.harness(chat.harness)
             chat.asking_mode = harness.asking_mode
             setup = environment.setup_for(self._home, chat, secrets)

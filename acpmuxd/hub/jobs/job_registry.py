@@ -15,10 +15,10 @@ from acpmuxd.core.exits import Exit
 from acpmuxd.hub.engine.admission import Admission
 from acpmuxd.hub.engine.transactions import Transactions
 from acpmuxd.hub.places import Home
-from acpmuxd.process.job import Job, Spec, boot_id
+from acpmuxd.process.job_spec import Job, Spec, boot_id
+from acpmuxd.process.non_interactive import non_interactive_env
 from acpmuxd.process.ssh_agent import SshAgentLinks, link_folder
 from acpmuxd.process.supervisor import Supervisor
-from acpmuxd.process.unattended import unattended
 from acpmuxd.store.database import Database
 from acpmuxd.store.jobs import JobRow
 
@@ -77,7 +77,7 @@ class JobRegistry:
             known = self.known[row.id] = self._know(row)
             load_spec = partial(self._stored_spec, row.id)
             known.handed_over = self.supervisor.supervise(known.job, load_spec, row.stopping)
-        self.ssh_agents.pick_up(in_use=bool(self.known))
+        self.ssh_agents.recover(in_use=bool(self.known))
 
     def close(self) -> None:
         self.supervisor.close()
@@ -97,7 +97,7 @@ class JobRegistry:
         row = JobRow(job_id, kind, chat_id, folder, boot_id(), description)
         known = self._know(row)
         wake_socket = paths.from_address(spec.wake_socket)
-        env = self.ssh_agents.linked(unattended(spec.env))
+        env = self.ssh_agents.with_link(non_interactive_env(spec.env))
         spec = replace(spec, env=env, wake_socket=wake_socket)
 
         def supervise() -> None:

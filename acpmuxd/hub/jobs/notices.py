@@ -68,7 +68,7 @@ class Notices:
 
     def _no_longer_owed(self, task_id: str) -> None:
         with self._transactions.change(sync=False):
-            self._database.tasks.notice_marked(task_id)
+            self._database.tasks.clear_owed_notice(task_id)
 
     def offer_all_owed(self, chat_id: str | None = None) -> None:
         """Offers each notice that has no mark, to one chat or with None to all."""

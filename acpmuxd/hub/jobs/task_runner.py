@@ -16,7 +16,7 @@ from acpmuxd.hub.jobs.job_registry import JobOwner, JobRegistry, KnownJob
 from acpmuxd.hub.jobs.notices import Notices
 from acpmuxd.hub.places import Home
 from acpmuxd.hub.sinks import audit_log
-from acpmuxd.process.job import Spec
+from acpmuxd.process.job_spec import Spec
 from acpmuxd.process.task_output import output_extent
 from acpmuxd.store.database import Database
 

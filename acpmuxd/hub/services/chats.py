@@ -69,7 +69,7 @@ class ChatService:
             self._changes.create(chat, chat_secrets, key)
             ref, is_created = self._registry.resolve(chat.id), True
         else:
-            is_created = self._database.chats.made_with(key) is not None
+            is_created = self._database.chats.with_request_key(key) is not None
             if not is_created and self._may_reopen(caller, ref):
                 self._give_run_an_environment(caller, ref, options.env, wanted.umask)
                 self._changes.reopen(ref.id)
@@ -132,12 +132,12 @@ class ChatService:
     def _existing(self, options: NewOptions, key: RequestKey) -> ChatRef | None:
         table = self._database.chats
         named = table.named(options.name) if options.ensure and options.name else None
-        return table.made_with(key) or named
+        return table.with_request_key(key) or named
 
     def _plan(self, caller: Caller, wanted: NewChat) -> tuple[Chat, Secrets]:
         """Returns a chat that is not stored yet. Refuses a chat that could not start."""
         config, options, cwd = self._config, wanted.options, wanted.cwd
-        config.require_good()
+        config.require_valid()
         authorization.check_new_chat(caller, options.env is not None or bool(wanted.mcp_servers))
         env, umask = self._environment_from(caller, options.env, wanted.umask)
         if caller.chat_id:

@@ -58,18 +58,18 @@ class HostService:
 
     def reload_config(self) -> Json:
         """Reads the config, and refuses a bad one. Returns the status."""
-        self._config.require_good()
+        self._config.require_valid()
         return self.status()
 
     def require_config(self, caller: Caller) -> None:
         """Refuses the person while the hub has never had a good config. Agents are still served."""
-        if caller.is_person and not self._config.ever_good:
-            self._config.require_good()
+        if caller.is_person and not self._config.was_ever_valid:
+            self._config.require_valid()
 
     def config_warning(self, caller: Caller) -> str | None:
         """Reads the config. Returns its error for the person, while an earlier good one applies."""
         error = self._config_error()
-        return error if caller.is_person and self._config.ever_good else None
+        return error if caller.is_person and self._config.was_ever_valid else None
 
     def _config_error(self) -> str | None:
         self._config.refresh()

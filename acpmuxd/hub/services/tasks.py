@@ -22,10 +22,10 @@ from acpmuxd.hub.jobs.job_registry import JobRegistry
 from acpmuxd.hub.jobs.task_runner import RunningTask, TaskRunner
 from acpmuxd.hub.places import Home
 from acpmuxd.hub.services.permissions import PermissionService
-from acpmuxd.process.job import Spec, shell_argv
-from acpmuxd.process.process_trees import environment_of
+from acpmuxd.process.job_processes import environment_of
+from acpmuxd.process.job_spec import Spec, shell_argv
+from acpmuxd.process.non_interactive import non_interactive_env
 from acpmuxd.process.task_output import OutputSlice, read_output
-from acpmuxd.process.unattended import unattended
 from acpmuxd.protocol.requests import ListTasks, StartTask
 from acpmuxd.store.database import Database
 from acpmuxd.store.tasks import EndedRow
@@ -58,11 +58,11 @@ class TaskService:
         """Starts a task, or finds the one that this request's first try started."""
         asked_for = request.model_dump(exclude={"session_id", "env", "wait_for_pid"})
         key = request_key(request.idempotency_key or clock.new_id(), chat_id, asked_for)
-        if self._database.tasks.started_with(key) is None:
+        if self._database.tasks.with_request_key(key) is None:
             cwd = self._checked_folder(chat_id, request)
             await self._jobs.supervisor.check(request.memory_max)
             await self._pass_gate(caller, request, key.key, cwd)
-        if first := self._database.tasks.started_with(key):
+        if first := self._database.tasks.with_request_key(key):
             await self._transactions.committed()
             if (running := self._runner.running.get(first.id)) is None:
                 return self.find(first.id)
@@ -191,7 +191,11 @@ class TaskService:
         """Returns those of `given` that the chat's agent and tasks are not started with anyway."""
         own, wanted = self._environment(chat_id, None), self._environment(chat_id, given)
         agent = self._jobs.agent_of(self._steps.get(chat_id).chat)
-        usual = (own, unattended(own), environment_of(agent.pid) if agent and agent.pid else {})
+        usual = (
+            own,
+            non_interactive_env(own),
+            environment_of(agent.pid) if agent and agent.pid else {},
+        )
         return {
             name: value
             for name, value in wanted.items()

@@ -16,9 +16,9 @@ from acpmuxd.hub import clock
 from acpmuxd.hub.engine.pubsub import CommittedStep, PubSub
 from acpmuxd.hub.engine.transactions import Transactions
 from acpmuxd.hub.jobs import environment
-from acpmuxd.process.job import shell_argv
+from acpmuxd.process.job_spec import shell_argv
 from acpmuxd.store.database import Database
-from acpmuxd.store.pings import PingRow
+from acpmuxd.store.deferred_work import PingRow
 
 TIMEOUT_SECS = 30
 AT_ONCE = 8

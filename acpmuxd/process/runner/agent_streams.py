@@ -2,9 +2,9 @@
 
 import posix
 
-from .holes import punch_hole
-from .layout import BELL, CONSUMED, STDERR, STDIN, STDOUT
+from .layout import CONSUMED, STDERR, STDIN, STDOUT, WAKE_FIFO
 from .segments import SegmentWriter, disk_has_room
+from .sparse import punch_hole
 from .streams import CHUNK, OutputPipe, Streams
 
 KEPT_STDERR = 32 << 10
@@ -52,7 +52,7 @@ class _Output:
         self._size = 0
         self._consumed = 0
 
-    def awaits_hub(self) -> bool:
+    def is_backlog_full(self) -> bool:
         if self._size - self._consumed >= MAX_BACKLOG:
             self._consumed = posix.fstat(self._consumed_mark).st_size
         return self._size - self._consumed >= MAX_BACKLOG
@@ -71,8 +71,8 @@ class AgentStreams(Streams):
     def __init__(self) -> None:
         # The bell exists before the first look at the input, so no write can go unnoticed.
         # Holding both of its ends keeps it from reading as end of file while no hub runs.
-        posix.mkfifo(BELL, 0o600)
-        self._bell = posix.open(BELL, posix.O_RDWR | posix.O_NONBLOCK)
+        posix.mkfifo(WAKE_FIFO, 0o600)
+        self._wake_fifo = posix.open(WAKE_FIFO, posix.O_RDWR | posix.O_NONBLOCK)
         self._input = _Input()
         self._output = _Output()
         self._errors = OutputPipe()
@@ -83,19 +83,19 @@ class AgentStreams(Streams):
             self._errors.command_end,
         )
 
-    def waits(self) -> tuple[list[int], list[int], float | None]:
+    def select_arguments(self) -> tuple[list[int], list[int], float | None]:
         output = self._output
-        readers = [self._bell]
+        readers = [self._wake_fifo]
         if self._errors.is_open:
             readers.append(self._errors.fd)
-        if output.pipe.is_open and not output.unstored and not output.awaits_hub():
+        if output.pipe.is_open and not output.unstored and not output.is_backlog_full():
             readers.append(output.pipe.fd)
         writers = [self._input.fd] if self._input.is_behind else []
         return readers, writers, DISK_RETRY_SECS if output.unstored else None
 
     def pump(self, readable: list[int]) -> None:
-        if self._bell in readable:
-            posix.read(self._bell, 4096)
+        if self._wake_fifo in readable:
+            posix.read(self._wake_fifo, 4096)
             self._input.is_behind = True
         if self._input.is_behind:
             self._input.forward()
@@ -105,10 +105,10 @@ class AgentStreams(Streams):
         if self._errors.fd in readable:
             self._error_tail.append(self._errors.read())
 
-    def remark(self, line: bytes) -> None:
+    def write_error_line(self, line: bytes) -> None:
         self._error_tail.append(line)
 
-    def outlast_command(self) -> bool:
+    def keeps_job_alive(self) -> bool:
         return False
 
     def flush(self) -> bool:

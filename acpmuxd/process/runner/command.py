@@ -5,12 +5,12 @@ import posix
 import select
 import time
 
-from .family import descendants, read_file, signal_groups
+from .process_tree import descendants, read_file, signal_groups
 from .streams import Streams
 from .terminal_waits import NEVER, TerminalWaits
 
 GRACE_SECS = 5.0
-LAST_MOMENT_SECS = 0.5
+EXIT_WAIT_SECS = 0.5
 """For a process that has closed the output because it is about to exit."""
 UNKILLABLE_SECS = 2.0
 """How long to wait for what SIGKILL does not end: another user's process, or one stuck in I/O."""
@@ -22,15 +22,15 @@ class Signals:
 
     def __init__(self) -> None:
         self.fd, write_end = posix.pipe2(posix.O_NONBLOCK | posix.O_CLOEXEC)
-        self.stop_asked = False
+        self.stop_requested = False
         _signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
         for number in (_signal.SIGCHLD, _signal.SIGTERM, _signal.SIGINT, _signal.SIGHUP):
-            _signal.signal(number, self._note)
+            _signal.signal(number, self._on_signal)
         _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
 
-    def _note(self, number: int, frame: object) -> None:
+    def _on_signal(self, number: int, frame: object) -> None:
         if number != _signal.SIGCHLD:
-            self.stop_asked = True
+            self.stop_requested = True
 
     def wait(self, readers: list[int], writers: list[int], seconds: float) -> list[int]:
         timeout = None if seconds == NEVER else min(max(seconds, 0), LONGEST_SLEEP_SECS)
@@ -49,38 +49,38 @@ class Command:
         self._streams = streams
         self._signals = signals
         self._status: int | None = None
-        self._anyone_left = True
+        self._has_descendants = True
         self._terminal_waits = TerminalWaits(time.monotonic())
 
-    def see_through(self, timeout_secs: float) -> tuple[int | None, int | None, str | None]:
+    def supervise(self, timeout_secs: float) -> tuple[int | None, int | None, str | None]:
         """Returns the exit code, the signal and the reason."""
         reason = None
         deadline = time.monotonic() + timeout_secs
         while reason is None and self._is_running():
-            if self._signals.stop_asked:
+            if self._signals.stop_requested:
                 reason = "stopped"
             elif time.monotonic() >= deadline:
                 reason = "timeout"
             else:
-                self._pump(min(deadline, self._terminal_waits.next_look))
+                self._pump(min(deadline, self._terminal_waits.next_check))
                 self._end_terminal_waits()
         if reason is not None:
             self._terminate()
-        elif self._signals.stop_asked and self._status:
+        elif self._signals.stop_requested and self._status:
             # A shutdown signals every process at once, so the command may have died first.
             reason = "stopped"
         elif self._kind == "task":
-            self._await_descendants(LAST_MOMENT_SECS)
+            self._await_descendants(EXIT_WAIT_SECS)
         self._kill_leftovers()
-        while not self._streams.flush() and not self._signals.stop_asked:
+        while not self._streams.flush() and not self._signals.stop_requested:
             self._signals.wait([], [], 0.25)
         return self._outcome(reason)
 
     def _is_running(self) -> bool:
-        return self._status is None or (self._anyone_left and self._streams.outlast_command())
+        return self._status is None or (self._has_descendants and self._streams.keeps_job_alive())
 
     def _pump(self, deadline: float) -> None:
-        readers, writers, retry_secs = self._streams.waits()
+        readers, writers, retry_secs = self._streams.select_arguments()
         seconds = min(deadline - time.monotonic(), retry_secs or NEVER)
         readable = self._signals.wait(readers, writers, seconds)
         self._streams.pump(readable)
@@ -90,9 +90,11 @@ class Command:
             self._terminal_waits.note_activity(time.monotonic())
 
     def _end_terminal_waits(self) -> None:
-        if (now := time.monotonic()) >= self._terminal_waits.next_look:
+        if (now := time.monotonic()) >= self._terminal_waits.next_check:
             for name in self._terminal_waits.hang_up(now):
-                self._streams.remark(b"\nacpmux: %s wants a terminal, and there is none\n" % name)
+                self._streams.write_error_line(
+                    b"\nacpmux: %s wants a terminal, and there is none\n" % name
+                )
 
     def _reap(self) -> int:
         """Returns how many of the reaped had died of SIGKILL."""
@@ -104,7 +106,7 @@ class Command:
                 else:
                     killed += child[1] == _signal.SIGKILL
         except ChildProcessError:
-            self._anyone_left = False
+            self._has_descendants = False
         return killed
 
     def _terminate(self) -> None:
@@ -113,12 +115,12 @@ class Command:
 
     def _await_descendants(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
-        while self._anyone_left and time.monotonic() < deadline:
+        while self._has_descendants and time.monotonic() < deadline:
             self._pump(deadline)
 
     def _kill_leftovers(self) -> None:
         deadline = time.monotonic() + UNKILLABLE_SECS
-        while self._anyone_left and time.monotonic() < deadline:
+        while self._has_descendants and time.monotonic() < deadline:
             signal_groups(descendants(posix.getpid()), _signal.SIGKILL)
             # Briefly: a walk misses a process that changes parents under it, and no signal says so.
             self._signals.wait([], [], 0.05)

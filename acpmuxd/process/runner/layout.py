@@ -9,7 +9,7 @@ STDERR = "stderr."
 STDIN = "stdin"
 STDOUT = "stdout"
 CONSUMED = "consumed"
-BELL = "bell"
+WAKE_FIFO = "bell"
 CRASH = "crash"
 
 HEX_FOLDER = "hex:"

@@ -6,9 +6,9 @@ import posix
 import time
 
 from .command import Command, Signals
-from .family import Lineage, read_file
 from .layout import HEX_FOLDER, LOCK, SPEC, VERSION, Fields, decode_fields, exit_line
-from .spawn import explain, spawn
+from .process_tree import ProcessStat, read_file
+from .spawn import describe_error, spawn
 from .streams import Streams, TaskStreams
 from .terminal_waits import NEVER
 
@@ -35,11 +35,11 @@ def main(kind: str, folder: str) -> None:
         streams = _open_streams(kind)
         pid = spawn(kind, spec, streams.command_fds)
     except Exception as error:
-        record = exit_line(127, None, "start_failed", _now(), explain(error))
+        record = exit_line(127, None, "start_failed", _now(), describe_error(error))
     else:
         posix.write(lock, b"started %d %d\n" % (pid, _start_ticks(pid)))
         command = Command(kind, pid, streams, signals)
-        record = exit_line(*command.see_through(timeout_secs), _now())
+        record = exit_line(*command.supervise(timeout_secs), _now())
         if command.leftovers:
             record = b"leftovers %d\n" % command.leftovers + record
     posix.write(lock, record)
@@ -50,14 +50,14 @@ def main(kind: str, folder: str) -> None:
 
 def _take_lock() -> int:
     """Publishes a file that is already locked and filled in; link() lets only one runner do so."""
-    draft = f"{LOCK}.{posix.getpid()}"
-    fd = posix.open(draft, posix.O_WRONLY | posix.O_CREAT | posix.O_EXCL, 0o600)
+    temporary = f"{LOCK}.{posix.getpid()}"
+    fd = posix.open(temporary, posix.O_WRONLY | posix.O_CREAT | posix.O_EXCL, 0o600)
     try:
         fcntl.flock(fd, fcntl.LOCK_EX)
         posix.write(fd, b"runner %d %d\n" % (VERSION, posix.getpid()) + _manager_line())
-        posix.link(draft, LOCK)
+        posix.link(temporary, LOCK)
     finally:
-        posix.unlink(draft)
+        posix.unlink(temporary)
     return fd
 
 
@@ -77,7 +77,7 @@ def _open_streams(kind: str) -> Streams:
 
 def _start_ticks(pid: int) -> int:
     try:
-        return Lineage(pid).start_ticks
+        return ProcessStat(pid).start_ticks
     except OSError:
         # /proc may hide a setuid command.
         return 0

@@ -18,34 +18,34 @@ LIMITED_OOM_SCORE = b"1000"
 
 def spawn(kind: str, spec: Fields, fds: tuple[int, int, int]) -> int:
     """Returns the pid of the command, which leads a new session. Closes `fds`."""
-    _adopt_orphans()
-    complaints, complaints_end = posix.pipe()
+    _become_subreaper()
+    error_pipe, child_end = posix.pipe()
     # Not posix_spawn(): some builds of Python cannot start a session with it.
     pid = posix.fork()
     if pid == 0:
         try:
-            _become_command(kind, spec, fds)
+            _exec_command(kind, spec, fds)
         except Exception as error:
-            posix.write(complaints_end, explain(error).encode(errors="replace")[:2048])
+            posix.write(child_end, describe_error(error).encode(errors="replace")[:2048])
         finally:
             posix._exit(127)
-    for fd in {complaints_end, *fds}:
+    for fd in {child_end, *fds}:
         posix.close(fd)
-    complaint = posix.read(complaints, 2048)
-    posix.close(complaints)
-    if complaint:
+    message = posix.read(error_pipe, 2048)
+    posix.close(error_pipe)
+    if message:
         posix.waitpid(pid, 0)
-        raise ValueError(complaint.decode(errors="replace"))
+        raise ValueError(message.decode(errors="replace"))
     return pid
 
 
-def explain(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     if isinstance(error, OSError) and isinstance(error.filename, bytes):
         return f"{error.filename.decode(errors='replace')[:300]}: {error.strerror}"
     return str(error) or repr(error)
 
 
-def _become_command(kind: str, spec: Fields, fds: tuple[int, int, int]) -> None:
+def _exec_command(kind: str, spec: Fields, fds: tuple[int, int, int]) -> None:
     posix.setsid()
     for number in _signal.valid_signals() - {_signal.SIGKILL, _signal.SIGSTOP}:
         if _signal.getsignal(number) != _signal.SIG_DFL:
@@ -75,7 +75,7 @@ def _find_program(name: bytes, search_path: bytes) -> bytes:
     raise FileNotFoundError(2, "command not found", name)
 
 
-def _adopt_orphans() -> None:
+def _become_subreaper() -> None:
     """Whatever the command starts then stays our descendant, to be identified and killed."""
     # `ctypes` proper takes five times as long to import.
     prctl = _ctypes.dlsym(_ctypes.dlopen(None), "prctl")  # type: ignore[arg-type]

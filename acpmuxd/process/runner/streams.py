@@ -33,18 +33,18 @@ class Streams:
     command_fds: tuple[int, int, int]
     """The command's stdin, stdout and stderr."""
 
-    def waits(self) -> tuple[list[int], list[int], float | None]:
+    def select_arguments(self) -> tuple[list[int], list[int], float | None]:
         """What `pump` waits for: fds to read, fds to write, and seconds until a retry."""
         raise NotImplementedError
 
     def pump(self, readable: list[int]) -> None:
         raise NotImplementedError
 
-    def remark(self, line: bytes) -> None:
+    def write_error_line(self, line: bytes) -> None:
         """Adds a line of the runner's own to the command's error output."""
         raise NotImplementedError
 
-    def outlast_command(self) -> bool:
+    def keeps_job_alive(self) -> bool:
         """Whether the job goes on although the command itself has exited."""
         raise NotImplementedError
 
@@ -60,17 +60,17 @@ class TaskStreams(Streams):
         nothing = posix.open("/dev/null", posix.O_RDONLY)
         self.command_fds = (nothing, self._pipe.command_end, self._pipe.command_end)
 
-    def waits(self) -> tuple[list[int], list[int], float | None]:
+    def select_arguments(self) -> tuple[list[int], list[int], float | None]:
         return [self._pipe.fd] if self._pipe.is_open else [], [], None
 
     def pump(self, readable: list[int]) -> None:
         if self._pipe.fd in readable:
             self._output.append(self._pipe.read())
 
-    def remark(self, line: bytes) -> None:
+    def write_error_line(self, line: bytes) -> None:
         self._output.append(line)
 
-    def outlast_command(self) -> bool:
+    def keeps_job_alive(self) -> bool:
         return self._pipe.is_open
 
     def flush(self) -> bool:

@@ -7,7 +7,7 @@ writing end of a pipe, which never becomes readable, so no end of file ever reac
 import _signal  # type: ignore[import-not-found]
 import posix
 
-from .family import GONE, children, read_file
+from .process_tree import PROCESS_GONE, children, read_file
 
 NEVER = float("inf")
 QUIET_SECS = (0.5, 2.5, 5.0)
@@ -24,26 +24,26 @@ class TerminalWaits:
     def note_activity(self, now: float) -> None:
         self._pauses = iter(QUIET_SECS)
         self._suspects: dict[int, bytes] = {}
-        self.next_look = now + next(self._pauses)
+        self.next_check = now + next(self._pauses)
 
     def hang_up(self, now: float) -> list[bytes]:
         """Sends SIGHUP to each that has not stirred since the last look. Returns their names."""
         earlier, self._suspects = self._suspects, {}
         names = []
-        for pid in _readers_of_an_output(posix.getpid()):
+        for pid in _reading_from_write_end(posix.getpid()):
             try:
                 status = read_file(f"/proc/{pid}/status")
                 self._suspects[pid] = switches = status.partition(b"\nvoluntary_ctxt")[2]
                 if earlier.get(pid) == switches and _waits_for_input(pid):
                     names.append(read_file(f"/proc/{pid}/comm").strip())
                     posix.kill(pid, _signal.SIGHUP)
-            except GONE:
+            except PROCESS_GONE:
                 continue
-        self.next_look = now + (CONFIRM_SECS if self._suspects else next(self._pauses, NEVER))
+        self.next_check = now + (CONFIRM_SECS if self._suspects else next(self._pauses, NEVER))
         return names
 
 
-def _readers_of_an_output(parent: int) -> list[int]:
+def _reading_from_write_end(parent: int) -> list[int]:
     """Descendants whose stdin is a pipe's writing end, without those that only inherited it."""
     found, pids = [], children(parent)
     for pid in pids:
@@ -53,7 +53,7 @@ def _readers_of_an_output(parent: int) -> list[int]:
             if write_only and posix.stat(stdin).st_mode & _FILE_TYPE == _FIFO:
                 found.append(pid)
                 continue
-        except GONE:
+        except PROCESS_GONE:
             pass
         pids += children(pid)
     return found

@@ -5,7 +5,7 @@ import codecs
 
 import orjson
 
-from acpmuxd.common.text import as_last_seen
+from acpmuxd.common.text import terminal_text
 from acpmuxd.common.types import Json
 from acpmuxd.core.tasks import summarise_list
 from acpmuxd.protocol import requests
@@ -59,7 +59,7 @@ async def output(call: Call, params: requests.TaskOutput) -> Json:
     if params.text and piece.next_byte < task.total_bytes:
         data = _whole_characters(data)
     return task.to_json() | {
-        "text": as_last_seen(data) if params.text else "",
+        "text": terminal_text(data) if params.text else "",
         "data": base64.b64encode(data).decode(),
         "fromByte": piece.from_byte,
         "nextByte": piece.from_byte + len(data),

@@ -20,7 +20,7 @@ POINTS = {
     "publish": (pubsub.PubSub, "_publish"),
     "write to client": (Connection, "write"),
     "write to agent": (spools.AgentSpools, "write"),
-    "wake runner": (spools.AgentSpools, "_ring"),
+    "wake runner": (spools.AgentSpools, "_wake"),
     "punch hole": (spools, "punch_hole"),
     "supervise job": (supervisor.Supervisor, "supervise"),
     "write spec": (supervisor, "write_spec"),

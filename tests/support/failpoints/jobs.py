@@ -19,8 +19,8 @@ def divide_by_zero_in_launch():
 
 
 @failpoint
-def slow_looks():
-    real = replace(WatchedJob, "look", lambda job: job._loop.call_later(0.1, real, job))
+def slow_state_checks():
+    real = replace(WatchedJob, "check_state", lambda job: job._loop.call_later(0.1, real, job))
 
 
 @failpoint

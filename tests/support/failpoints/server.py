@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 
-from acpmuxd import service  # noqa: F401 (it fills HANDLERS)
+from acpmuxd import main_loop  # noqa: F401 (it fills HANDLERS)
 from acpmuxd.hub.services import host
 from acpmuxd.protocol.methods import METHODS
 from acpmuxd.server.calls import HANDLERS

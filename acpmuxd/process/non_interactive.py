@@ -20,7 +20,7 @@ _INTERACTIVE_EDITORS = (
 )
 
 
-def unattended(env: dict[str, str]) -> dict[str, str]:
+def non_interactive_env(env: dict[str, str]) -> dict[str, str]:
     result = _DEFAULTS | env | _FORCED
     for name in _CALLERS_TERMINAL:
         result.pop(name, None)

@@ -2,7 +2,7 @@
 
 import posix
 
-GONE = (FileNotFoundError, ProcessLookupError, PermissionError)
+PROCESS_GONE = (FileNotFoundError, ProcessLookupError, PermissionError)
 """What reading about a process raises once it has ended, or when it is hidden from us."""
 
 
@@ -17,7 +17,7 @@ def read_file(path: str) -> bytes:
         posix.close(fd)
 
 
-class Lineage:
+class ProcessStat:
     def __init__(self, pid: int) -> None:
         # The second field is the program's name, which may itself hold spaces and brackets.
         fields = read_file(f"/proc/{pid}/stat").rpartition(b")")[2].split()
@@ -29,13 +29,13 @@ class Lineage:
 def children(pid: int) -> list[int]:
     try:
         threads = posix.listdir(f"/proc/{pid}/task")
-    except GONE:
+    except PROCESS_GONE:
         return []
     found: list[int] = []
     for thread in threads:
         try:
             found += map(int, read_file(f"/proc/{pid}/task/{thread}/children").split())
-        except GONE:
+        except PROCESS_GONE:
             continue
     return found
 
@@ -53,11 +53,11 @@ def signal_groups(pids: list[int], *signals: int) -> None:
     for pid in pids:
         try:
             groups.add(posix.getpgid(pid))
-        except GONE:
+        except PROCESS_GONE:
             continue
     for group in groups:
         try:
             for signal in signals:
                 posix.killpg(group, signal)
-        except GONE:
+        except PROCESS_GONE:
             continue

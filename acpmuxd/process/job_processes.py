@@ -7,35 +7,40 @@ from contextlib import suppress
 
 import psutil
 
-from acpmuxd.process.runner.family import GONE, Lineage, descendants, signal_groups
+from acpmuxd.process.runner.process_tree import (
+    PROCESS_GONE,
+    ProcessStat,
+    descendants,
+    signal_groups,
+)
 
 
 def nearest_ancestor(pid: int, candidates: Container[int]) -> int | None:
     """`pid` counts as its own ancestor. Raises OSError if it cannot be read."""
-    line = [pid]
-    while line[-1] not in candidates:
+    chain = [pid]
+    while chain[-1] not in candidates:
         try:
-            parent = Lineage(line[-1]).parent
-        except GONE:
-            unreadable = line.pop()
-            if not line:
+            parent = ProcessStat(chain[-1]).parent
+        except PROCESS_GONE:
+            unreadable = chain.pop()
+            if not chain:
                 raise
-            with suppress(*GONE):
-                if Lineage(line[-1]).parent == unreadable:
+            with suppress(*PROCESS_GONE):
+                if ProcessStat(chain[-1]).parent == unreadable:
                     # Still there, so /proc hides it: it is another user's, and no runner.
                     return None
             # It ended under us, and its child has been adopted: go on from that child.
             continue
         if parent == 0:
             return None
-        line.append(parent)
-    return line[-1]
+        chain.append(parent)
+    return chain[-1]
 
 
 def has_ended(pid: int, start_ticks: int) -> bool:
     try:
-        return Lineage(pid).start_ticks != start_ticks
-    except GONE:
+        return ProcessStat(pid).start_ticks != start_ticks
+    except PROCESS_GONE:
         return True
 
 
@@ -53,17 +58,17 @@ def tree_usage(runner_pid: int) -> tuple[int, float]:
 
 def kill_orphans(command_pid: int, start_ticks: int, just_orphaned: bool) -> None:
     """Kills the session that a dead runner's command led, and everything under it."""
-    lineages = {}
+    stats = {}
     for name in filter(str.isdecimal, os.listdir("/proc")):
-        with suppress(*GONE):
-            lineages[int(name)] = Lineage(int(name))
-    leader = lineages.get(command_pid)
+        with suppress(*PROCESS_GONE):
+            stats[int(name)] = ProcessStat(int(name))
+    leader = stats.get(command_pid)
     # Given time, the pid may have gone to a stranger, whose session then has the same number.
     is_ours = just_orphaned if leader is None else leader.start_ticks == start_ticks
     if is_ours:
-        members = [pid for pid, lineage in lineages.items() if lineage.session == command_pid]
-        offspring = [pid for member in members for pid in descendants(member)]
-        signal_groups(members + offspring, signal.SIGKILL)
+        members = [pid for pid, stat in stats.items() if stat.session == command_pid]
+        below = [pid for member in members for pid in descendants(member)]
+        signal_groups(members + below, signal.SIGKILL)
 
 
 def environment_of(pid: int) -> dict[str, str]:
