@@ -42,6 +42,7 @@ class Starting:
     job_id: str
     lacks_gate: bool = False
     """It runs some commands unasked, and only a new process can be made to ask about all."""
+    is_outdated: bool = False
     tag: Literal["starting"] = "starting"
 
 
@@ -193,7 +194,7 @@ class FailureStreak:
     at_start: bool
     failures: int = 0
     holds_prompt: bool = False
-    """A prompt of the person's is kept waiting by it."""
+    """The failures keep a prompt of the person's waiting, or any prompt from an agent's start."""
 
     @property
     def need(self) -> Literal["login", "held", "failing"] | None:
@@ -248,6 +249,7 @@ class Chat:
     closed: bool = False
     from_backup: bool = False
     """Set only in a backup, by `store/backup.py`, and cleared by the first hub to run on it."""
+    restored_at: int = 0
     is_run: bool = False
     """Made for one turn. Once closed, it keeps no environment and is owed no notice."""
     last_seq: int = 0
@@ -270,8 +272,16 @@ class Chat:
     preview: str = ""
     last_message: Json | None = None
     last_turn: Json | None = None
+    last_error: str | None = None
+    """Why the turn of `last_reply` failed, if it did."""
     last_reply: tuple[str, int, int] | None = None
     """The turn that `last_message` is the reply of, and the seqs that its records lie between."""
+
+    @property
+    def problem(self) -> str | None:
+        """Why the chat counts as failed: a failure that lasts, or that of its last reply's turn."""
+        streak = self.failure_streak
+        return streak.message if streak and (streak.at_start or streak.need) else self.last_error
 
     @property
     def is_idle(self) -> bool:

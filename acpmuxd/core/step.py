@@ -54,13 +54,15 @@ class StepContext:
     auto_digest_at: int
     idle_agent_secs: float
     person_looks: Callable[[str, Iterable[str] | None], bool]
-    """Whether the person has this chat on screen or, given prompt ids, waits on it or on them."""
+    """Whether the person has this chat on screen or, given prompt ids, waits for one."""
     sender_waits: Callable[[str, str], bool]
     """Whether a connection waits for the answer to this chat's prompt."""
     has_detached_processes: Callable[[Chat], bool]
     """Whether a process that the agent left behind, as with `nohup`, still runs."""
     own_secrets: Callable[[], OwnSecrets]
     files: FileSystem
+    person_waits: Callable[[str], bool] = lambda _: False
+    """Whether the person waits for this chat to come to rest."""
 
 
 @dataclass(slots=True)

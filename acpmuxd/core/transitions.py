@@ -76,8 +76,8 @@ def on_timer(step: Step, name: TimerName) -> None:
             if step.chat.turn:
                 step.chat.turn.cap = "passed"
         case "idle":
-            # With such a process, `advance` arms the timer again.
-            if step.chat.is_idle and not step.context.has_detached_processes(step.chat):
+            # If it cannot sleep yet, `advance` arms the timer again.
+            if lifecycle.can_sleep(step):
                 lifecycle.put_to_sleep(step, "The agent was idle; the next prompt wakes it.")
         case "mode":
             settings.on_put_back_failed(step)
@@ -98,7 +98,7 @@ def advance(step: Step) -> None:
 def _do_work(step: Step) -> None:
     chat, queue = step.chat, step.queue
     settings.drop_unchosen_mode(step)
-    if isinstance(chat.agent, Live) and chat.agent.is_outdated and step.chat.is_idle:
+    if isinstance(chat.agent, Live) and chat.agent.is_outdated and lifecycle.can_sleep(step):
         lifecycle.put_to_sleep(step, "The agent is restarted with its new settings.")
     if isinstance(chat.agent, Live) and chat.agent.lacks_gate and chat.asks_every_command:
         lifecycle.put_to_sleep(step, "The agent is restarted, so that it asks about every command.")

@@ -261,6 +261,7 @@ class Message(Model):
 
 
 class Last(Model):
+    problem: str | None = Field(description="Why that turn failed, or the agent cannot start.")
     session_id: str
     text: str = Field(description="The whole reply that `lastMessage` begins.")
     last_turn: LastTurn | None

@@ -38,7 +38,8 @@ class Client(Connection):
         self.subscriptions = Subscriptions(services, self, lambda: self.caller)
         self._services = services
         self.pid = 0
-        self._requests: set[asyncio.Task[None]] = set()
+        self._requests: dict[asyncio.Task[None], int] = {}
+        """Each unanswered request, with the size of its line."""
         self._open_bytes = 0
         self._lost = False
         self._by_id: dict[RequestId, asyncio.Task[None]] = {}
@@ -111,8 +112,8 @@ class Client(Connection):
         self._open_bytes += size
         request = asyncio.create_task(self._serve(request_id, method, params))
         # Unlike a `finally`, this also runs for a task that is cancelled before its first step.
-        request.add_done_callback(partial(self._end, request_id, size))
-        self._requests.add(request)
+        request.add_done_callback(partial(self._end, request_id))
+        self._requests[request] = size
         if request_id is not None:
             self._by_id[request_id] = request
 
@@ -120,18 +121,24 @@ class Client(Connection):
         try:
             if self.congested:
                 await self.drained()
-            result = await invoke(self._services, self, method, params)
+            try:
+                result = await invoke(self._services, self, method, params)
+            finally:
+                # Before the answer, after which the client may send its next request at once.
+                self._release(asyncio.current_task())
             if request_id is not None:
                 self.write(frame(id=request_id, result=result))
         except Exception as error:
             self._refuse_request(request_id, self._services.host.explain(error, f"in {method}"))
 
-    def _end(self, request_id: RequestId | None, size: int, request: asyncio.Task[None]) -> None:
+    def _release(self, request: Any) -> None:
+        self._open_bytes -= self._requests.pop(request, 0)
+
+    def _end(self, request_id: RequestId | None, request: asyncio.Task[None]) -> None:
         if request.cancelled():
             refusal = Refusal("request.cancelled", "the wait was cancelled", "Ask again to wait.")
             self._refuse_request(request_id, refusal)
-        self._open_bytes -= size
-        self._requests.discard(request)
+        self._release(request)
         if request_id is not None and self._by_id.get(request_id) is request:
             del self._by_id[request_id]
         if self._sends_no_more and not self._requests:

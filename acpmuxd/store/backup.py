@@ -41,7 +41,8 @@ def _prepare_for_restore(path: str) -> None:
         sql.execute("PRAGMA journal_mode = OFF")  # A copy that fails is thrown away.
         sql.execute("BEGIN")
         marked = "CAST(json_set(CAST(state AS TEXT), '$.from_backup', json('true')) AS BLOB)"
-        sql.execute(f"UPDATE chats SET state = {marked} WHERE live")
+        owed = "SELECT chat_id FROM tasks WHERE owes_notice"
+        sql.execute(f"UPDATE chats SET state = {marked} WHERE live OR id IN ({owed})")
         # As after a reboot: no process is looked for, and none is launched.
         sql.execute("UPDATE jobs SET boot_id = '', spec = x''")
         sql.execute("DELETE FROM pings")

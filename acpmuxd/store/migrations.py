@@ -111,5 +111,11 @@ MIGRATIONS = [
         '$.failure_streak', json_extract(CAST(state AS TEXT), '$.trouble')
     ), '$.bracket', '$.asks', '$.verdicts', '$.trouble') AS BLOB)
     WHERE json_valid(CAST(state AS TEXT));
+
+    -- An agent that 0.1.0 launched may run things unasked, so it is restarted once it is idle.
+    UPDATE chats
+    SET state = CAST(json_set(CAST(state AS TEXT), '$.agent.is_outdated', json('true')) AS BLOB)
+    WHERE CASE WHEN json_valid(CAST(state AS TEXT))
+        THEN json_extract(CAST(state AS TEXT), '$.agent.tag') IN ('starting', 'live') END;
     """,
 ]

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from acpmuxd.instance_lock import is_listening
 from tests.faults.watching import runner_of
 from tests.support.hub import eventually, wait_until_gone
 from tests.support.wire import PATIENCE
@@ -20,6 +21,7 @@ ROOT = Path(__file__).parents[2]
 OLD_C_LIBRARY = f"""
 import sys
 sys.path.append({str(ROOT)!r})
+from acpmuxd.instance_lock import is_listening
 from tests.support.failpoints.python import old_c_library
 old_c_library()
 """
@@ -144,7 +146,7 @@ def test_a_hub_with_closed_streams_serves_and_keeps_its_lock(make_hub, closed, d
     hub = make_hub()
     script = f'exec "$0" -m acpmuxd {daemon} {closed}'
     hub.process = subprocess.Popen(["sh", "-c", script, sys.executable], env=hub.env)
-    eventually(hub.socket.exists, "the socket")
+    eventually(lambda: is_listening(str(hub.socket)), "the socket")
     assert ended(hub, hub.start_task("true"))["status"] == "ok"
     assert (hub.home / "hub.lock").read_text().split() == [str(hub.call("_acpmux/status")["pid"])]
     assert subprocess.run(["flock", "-n", hub.home / "hub.lock", "true"]).returncode == 1

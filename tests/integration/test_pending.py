@@ -35,8 +35,8 @@ def test_a_failed_turn_is_pending_until_it_is_read_and_pings_though_the_chat_is_
     assert hub.pings() == ["turn|a|Fine.", "failed|a|disk on fire"]
     assert needs(hub.restart()) == [("a", "failed")]
     assert hub.cli("ls").stdout.splitlines()[1].split()[:2] == ["a", "failed!"]
-    assert hub.cli("wait", "a").stdout == "a failed: disk on fire\n"
     read = paste(hub)
+    assert hub.cli("wait", "a").stdout == "a failed: disk on fire\n"
     assert (read.returncode, "disk on fire" in read.stderr) == (1, True)
     assert (needs(hub), events(hub)) == ([], ["turn", "failed"])
 

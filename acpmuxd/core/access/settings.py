@@ -109,8 +109,8 @@ def change(step: Step, model: str | None, mode: str | None, by_person: bool) -> 
 
 def reset(step: Step, setting: str, by_person: bool) -> None:
     """Puts the model or the mode back to its default, which takes a new agent."""
-    if isinstance(step.chat.agent, Live) and not step.chat.is_idle:
-        hint = "Try again when it is idle."
+    if isinstance(step.chat.agent, Live) and not lifecycle.can_sleep(step):
+        hint = "Try again when it is idle, and no process of its own runs."
         raise invalid_params(f"a default {setting} needs a new agent", hint)
     if setting == "mode":
         check_mode_choice(step.chat, None, by_person)
@@ -153,6 +153,9 @@ def set_trusted_folder(step: Step, folder: str | None) -> None:
     step.record_in(None, "chat_changed", {"trustedFolder": folder})
     if folder is not None and isinstance(chat.agent, Live):
         chat.agent = replace(chat.agent, is_outdated=True)
+        if not lifecycle.can_sleep(step):
+            text = "The trust applies once the agent's own work has ended, and it is restarted."
+            step.record_in(None, "remark", {"text": text})
     else:
         lifecycle.stop_agent(step)
 

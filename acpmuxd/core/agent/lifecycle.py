@@ -13,7 +13,7 @@ from acpmuxd.core.access import gate, permission_requests
 from acpmuxd.core.agent import background_turns, turns
 from acpmuxd.core.agent.events import Failure, Ready, TurnEnded
 from acpmuxd.core.chat import Asleep, Chat, Live, Starting, Stopping, TimerName
-from acpmuxd.core.queue import drain, editing, intake, retries
+from acpmuxd.core.queue import drain, editing, intake, restore, retries
 from acpmuxd.core.queue.order import Queue
 from acpmuxd.core.queue.prompts import HUB, HUB_NAME, Done, Prompt, Waiting, text_content
 from acpmuxd.core.step import Outgoing, StartAgent, Step, StopAgent
@@ -29,6 +29,7 @@ def _say(step: Step, state: str, text: str) -> None:
 
 def start_agent(step: Step) -> None:
     if isinstance(step.chat.agent, Asleep):
+        restore.hold_unanswered(step)
         step.chat.agent = Starting(step.context.new_id())
         step.disarm("restart")
         step.arm("startup", STARTUP_MS)
@@ -69,6 +70,7 @@ def agent_ready(step: Step, ready: Ready) -> None:
         ready.can_steer,
         ready.marks_own_turns,
         lacks_gate=lacks_gate,
+        is_outdated=chat.agent.is_outdated,
         reads_anything=ready.reads_anything,
         leaves_calls_running=ready.leaves_calls_running,
         first_mode=ready.mode,
@@ -100,6 +102,11 @@ def stop_agent(step: Step, failure: Failure | None = None) -> None:
         order for order in step.commands if isinstance(order, StartAgent | StopAgent)
     ]
     step.commands.append(StopAgent(chat.agent.job_id))
+
+
+def can_sleep(step: Step) -> bool:
+    """True if ending the agent would lose nothing, not even a process that it left running."""
+    return step.chat.is_idle and not step.context.has_detached_processes(step.chat)
 
 
 def put_to_sleep(step: Step, why: str) -> None:

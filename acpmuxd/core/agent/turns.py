@@ -159,7 +159,8 @@ def end(step: Step, ended: TurnEnded, holds: bool = True) -> None:
 
 def _waits_for_login(step: Step, turn: Turn, prompt: Prompt) -> bool:
     """Claude Code finds out only in a turn. Nothing has run yet, and nobody has been told."""
-    return not (turn.reply.has_begun or step.context.sender_waits(step.chat.id, prompt.id))
+    is_awaited = prompt.is_awaited or step.context.sender_waits(step.chat.id, prompt.id)
+    return not (turn.reply.has_begun or is_awaited)
 
 
 def _after_failure(
@@ -172,7 +173,7 @@ def _after_failure(
     assert streak is not None
     if failure.kind == "login":
         retries.withdraw_awaited(step, retries.REASONS["login"], failure.message)
-    if streak.holds_prompt:
+    if any(prompt.held for prompt in step.queue.persons):
         step.arm("restart", retries.delay_ms(step))
     if by_person and is_news and streak.need is None:
         outcomes.raise_alert(step, "failed", failure.message)

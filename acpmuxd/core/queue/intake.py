@@ -87,9 +87,12 @@ def accept(step: Step, prompt: Prompt) -> None:
     if prompt.sender is not HUB:
         more_bytes = prompt.size - sum(old.size for old in replaced)
         check_room(step, prompt, 1 - len(replaced), more_bytes)
+    if prompt.from_person or prompt.is_awaited:
+        step.disarm("restart")
     if prompt.from_person:
         prompt.message_class = None
-        step.disarm("restart")
+        # A second prompt makes a chat of the run, which a later one may not take the name of.
+        step.chat.is_run &= step.chat.last_turn is None
     elif prompt.provenance is None:
         prompt.provenance = {
             "kind": "agent_message",

@@ -93,6 +93,8 @@ class Prompt:
     message_class: MessageClass | None = None
     supersede: str | None = None
     provenance: Json | None = None
+    is_awaited: bool = False
+    """Its sender asked to wait for the answer, and may be reconnecting after a restart."""
     fingerprint: str = ""
     """Of the sender and the first text, to tell a repeat from another use of the id."""
     size: int = 0
@@ -114,6 +116,14 @@ class Prompt:
     @property
     def from_person(self) -> bool:
         return self.sender.address is None
+
+    @property
+    def may_be_sent_again(self) -> bool:
+        """True if an error withdrew it before any agent saw it. Its id is then free for a retry."""
+        state = self.state
+        return (
+            isinstance(state, Done) and state.withdrawn and bool(state.error) and not self.returns
+        )
 
     @property
     def goes_first(self) -> bool:

@@ -3,21 +3,30 @@
 from acpmuxd.common.text import count
 from acpmuxd.core.chat import Asleep
 from acpmuxd.core.queue.order import Queue
+from acpmuxd.core.queue.prompts import Prompt
 from acpmuxd.core.step import Step
 from acpmuxd.core.view import outcomes
 
 
 def hold_unanswered(step: Step) -> None:
-    """Does nothing until the end of the backup's agent has put its turn's messages back."""
+    """Holds the whole queue, once the end of the backup's agent has put its messages back."""
     chat, queue = step.chat, step.queue
     if not chat.from_backup or not isinstance(chat.agent, Asleep):
         return
-    chat.from_backup = False
+    chat.from_backup, chat.restored_at = False, step.now
     step.record_in(None, "remark", {"text": "This chat was restored from a backup."})
     step.hold(list(queue), "restored")
     step.disarm("retry", "restart")
     if queue.restored and not chat.closed:
         outcomes.ping_person(step, "held", held_title(queue))
+
+
+def hold_late_notice(step: Step, notice: Prompt, task_started_at: int) -> None:
+    """Holds the notice of a task from the backup, which a closed chat gets only as it opens."""
+    if task_started_at <= step.chat.restored_at:
+        step.hold([notice], "restored")
+        if len(step.queue.restored) == 1:
+            outcomes.ping_person(step, "held", held_title(step.queue))
 
 
 def held_title(queue: Queue) -> str:

@@ -55,16 +55,24 @@ def note_failure(step: Step, failure: Failure, at_start: bool) -> None:
     was_pending = streak.need is not None
     streak.kind, streak.message, streak.at_start = failure.kind, failure.message, at_start
     streak.failures += 1
-    streak.holds_prompt = any(prompt.held for prompt in step.queue.persons)
     chat.failure_streak = streak
+    update_need(step, was_pending)
+
+
+def update_need(step: Step, was_pending: bool) -> None:
+    """Notes whether the failures keep a prompt waiting, and pings if they now need the person."""
+    streak, queue = step.chat.failure_streak, step.queue
+    assert streak is not None
+    blocks_messages = streak.at_start and bool(queue.ready)
+    streak.holds_prompt = blocks_messages or any(prompt.held for prompt in queue.persons)
     if streak.need:
-        chat.alerts.pop("failed", None)
+        step.chat.alerts.pop("failed", None)
         if not was_pending:
             outcomes.ping_person(step, streak.need, failure_title(streak))
 
 
 def failure_title(streak: FailureStreak) -> str:
-    return f"Your prompt is held: {streak.message}" if streak.need == "held" else streak.message
+    return f"A prompt is held: {streak.message}" if streak.need == "held" else streak.message
 
 
 def delay_ms(step: Step) -> int:

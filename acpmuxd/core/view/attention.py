@@ -23,8 +23,11 @@ def needs_person(chat: Chat, queue: Queue) -> bool:
 def update(step: Step) -> None:
     """Adds and removes the rows that follow from the queue."""
     chat, queue = step.chat, step.queue
-    if chat.failure_streak and not queue.persons:
-        chat.failure_streak.holds_prompt = False
+    streak = chat.failure_streak
+    # While a start is being tried for the waiting prompts, its outcome decides their row.
+    is_trying = queue.persons or (queue.ready and "restart" not in chat.timers)
+    if streak and not is_trying:
+        retries.update_need(step, was_pending=streak.need is not None)
     # The person's next prompt frees them, and a cancelled turn is about to add its own.
     is_settled = not (queue.persons or (chat.turn and chat.turn.cancelled))
     if chat.closed or not queue.held_by_cancel:

@@ -76,10 +76,11 @@ def show_end(
     error = failure and {"kind": failure.kind, "message": failure.message}
     seq = step.record_in(turn.id, "turn_result", {**result, "error": error, "quiet": quiet})
     chat.last_turn = {**result, "endedAt": step.now} | ({"error": error} if error else {})
-    if not failure:
-        chat.alerts.pop("failed", None)
     if quiet:
         return seq, False
+    if status == "completed":
+        chat.alerts.pop("failed", None)
+    chat.last_error = failure.message if failure else None
     chat.last_reply = (turn.id, turn.from_seq, seq)
     if reply := as_paragraphs(turn.reply.messages):
         chat.preview = one_line(turn.reply.closing, PREVIEW_CHARACTERS)
@@ -89,7 +90,9 @@ def show_end(
     if failure:
         chat.preview = one_line(f"Failed: {failure.message}", PREVIEW_CHARACTERS)
     awaited = (id for prompt in carried for id in (prompt.id, *prompt.parts))
-    if step.context.person_looks(chat.id, awaited):
+    # A `wait` may time out, or return only after a later turn, and so never show a failure.
+    is_shown_by_wait = not failure and step.context.person_waits(chat.id)
+    if is_shown_by_wait or step.context.person_looks(chat.id, awaited):
         chat.unread = False
         return seq, False
     return seq, True
@@ -121,3 +124,8 @@ def has_unseen_news(chat: Chat) -> bool:
 def mark_seen(step: Step) -> None:
     step.chat.unread = step.chat.calling = False
     step.chat.alerts.clear()
+
+
+def mark_failure_seen(step: Step) -> None:
+    step.chat.alerts.pop("failed", None)
+    step.chat.unread = False

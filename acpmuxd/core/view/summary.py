@@ -38,7 +38,7 @@ def summarise(chat: Chat, queue: Queue) -> Json:
         "agent": chat.agent.tag,
         "unread": chat.unread or chat.calling,
         "needsPerson": needs_person(chat, queue),
-        "problem": chat.failure_streak and chat.failure_streak.message,
+        "problem": chat.problem,
         "preview": chat.preview,
         "lastMessage": chat.last_message,
         "lastTurn": chat.last_turn,

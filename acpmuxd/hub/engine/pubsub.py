@@ -79,13 +79,16 @@ class PubSub:
         self._change_events: Groups[str, asyncio.Event] = Groups()
 
     def person_looks(self, chat_id: str, prompt_ids: Iterable[str] | None) -> bool:
-        """True if the person has the chat on screen or, given prompts, waits on it or on them."""
+        """True if the person has the chat on screen or, given prompts, waits for one of those."""
         if self.viewers[chat_id]:
             return True
         if prompt_ids is None:
             return False
         waiters = (waiter for id in prompt_ids for waiter in self.prompt_waiters[chat_id, id])
-        return bool(self._waiting_persons[chat_id]) or any(each.is_person for each in waiters)
+        return any(waiter.is_person for waiter in waiters)
+
+    def person_waits(self, chat_id: str) -> bool:
+        return bool(self._waiting_persons[chat_id])
 
     def sender_waits(self, chat_id: str, prompt_id: str) -> bool:
         return bool(self.prompt_waiters[chat_id, prompt_id])

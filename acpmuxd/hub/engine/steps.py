@@ -120,6 +120,7 @@ class Steps:
             self._agents.has_detached_processes,
             partial(self._own_secrets, loaded),
             self._files,
+            self._pubsub.person_waits,
         )
         return Step(loaded.chat, loaded.queue, clock.now(), context)
 

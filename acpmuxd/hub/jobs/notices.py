@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 
 from acpmuxd.core import tasks
-from acpmuxd.core.queue import intake
+from acpmuxd.core.queue import intake, restore
 from acpmuxd.core.queue.prompts import Prompt
 from acpmuxd.core.step import Step
 from acpmuxd.core.tasks import Task
@@ -48,12 +48,13 @@ class Notices:
                 return b"\n".join(line[-tasks.TAIL_WINDOW // 8 :] for line in lines)
             window *= 16
 
-    def offer(self, step: Step, notice: Prompt) -> bool:
+    def offer(self, step: Step, task: Task, notice: Prompt) -> bool:
         """Queues a notice once. False for a closed chat, which is offered it again as it opens."""
         if step.chat.closed:
             return False
         if self._steps.find_prompt(step.chat.id, notice.id) is None:
             intake.accept(step, notice)
+            restore.hold_late_notice(step, notice, task.started_at)
         return True
 
     def mark(self, task: Task, chat_name: str) -> None:
@@ -84,6 +85,6 @@ class Notices:
             notices = [self.compose(task) for task in ended]
             with self._transactions.change() as batch:
                 with self._steps.step(owed_to) as step:
-                    for notice in notices:
-                        self.offer(step, notice)
+                    for task, notice in zip(ended, notices, strict=True):
+                        self.offer(step, task, notice)
                 batch.after.extend(partial(self.mark, task, step.chat.name) for task in ended)

@@ -100,7 +100,7 @@ class TaskRunner:
             if loaded:
                 with self._steps.step(loaded.chat.id) as step:
                     tasks.record_change(step, task)
-                    is_accepted = notice is not None and self._notices.offer(step, notice)
+                    is_accepted = notice is not None and self._notices.offer(step, task, notice)
             batch.after.append(announce)
             if loaded and is_accepted:
                 batch.after.append(partial(self._notices.mark, task, loaded.chat.name))

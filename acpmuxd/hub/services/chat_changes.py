@@ -51,6 +51,12 @@ class ChatChanges:
         with self._steps.step(chat_id) as step:
             settings.set_name(step, name)
 
+    def keep_run(self, chat_id: str) -> None:
+        """Makes an ordinary chat of an open run."""
+        if self._steps.get(chat_id).chat.is_run:
+            with self._steps.step(chat_id) as step:
+                step.chat.is_run = False
+
     def close(self, ref: ChatRef) -> None:
         """Closes a chat. A run also loses its environment and the spare of its context."""
         with self._transactions.change():

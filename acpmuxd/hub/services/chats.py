@@ -73,6 +73,8 @@ class ChatService:
             if not is_created and self._may_reopen(caller, ref):
                 self._give_run_an_environment(caller, ref, options.env, wanted.umask)
                 self._changes.reopen(ref.id)
+            elif not is_created and authorization.is_allowed(caller, Right.CHILD, ref):
+                self._changes.keep_run(ref.id)
         await self._transactions.committed()
         return ref, is_created
 

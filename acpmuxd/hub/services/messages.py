@@ -50,6 +50,7 @@ class MessageService:
         sender = sender_of(caller, own_chat, self._steps.get(chat_id).chat, options.from_agent)
         prompt = Prompt(prompt_id, clock.new_id(), sender, content)
         prompt.message_class, prompt.supersede = options.message_class, options.supersede
+        prompt.is_awaited = options.wait
         waiter, key = PromptWaiter(caller.is_person), (chat_id, prompt_id)
         repeated = self._find_first(chat_id, prompt, waiter) if options.prompt_id else None
         if options.wait:
@@ -78,6 +79,8 @@ class MessageService:
         if (first := self._steps.find_prompt(chat_id, repeat.id)) is None:
             return None
         intake.check_repeat(first, repeat)
+        if first.may_be_sent_again:
+            return None
         if loaded.chat.closed and not isinstance(first.state, Done):
             waiter.news.put_nowait(intake.closed(loaded.chat.name, kept=True))
         else:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from acpmuxd.common.errors import Refusal
 from acpmuxd.core.access.authorization import Caller
 from acpmuxd.core.chat import Chat, ChatRef
+from acpmuxd.core.step import Step
 from acpmuxd.core.view import outcomes
 from acpmuxd.core.view.records import Record, reply_chunks
 from acpmuxd.hub.engine.pubsub import PubSub, RecordListener
@@ -93,7 +94,14 @@ class RecordService:
 
     def mark_seen(self, caller: Caller, chat_id: str) -> None:
         if caller.is_person and outcomes.has_unseen_news(self._steps.get(chat_id).chat):
-            # A full disk is no reason not to show a chat.
-            with suppress(Refusal), self._steps.step(chat_id) as step:
-                outcomes.mark_seen(step)
-            self._transactions.flush()
+            self._mark(chat_id, outcomes.mark_seen)
+
+    def mark_failure_seen(self, caller: Caller, chat_id: str) -> None:
+        if caller.is_person and "failed" in self._steps.get(chat_id).chat.alerts:
+            self._mark(chat_id, outcomes.mark_failure_seen)
+
+    def _mark(self, chat_id: str, rule: Callable[[Step], None]) -> None:
+        # A full disk is no reason not to show a chat.
+        with suppress(Refusal), self._steps.step(chat_id) as step:
+            rule(step)
+        self._transactions.flush()

@@ -57,4 +57,4 @@ async def detach(call: Call, params: requests.View) -> Json:
 @handles("_acpmux/last")
 async def last(call: Call, params: requests.InChat) -> Json:
     chat, text = call.services.records.last_reply(call.caller, call.ref)
-    return {"sessionId": chat.id, "text": text, "lastTurn": chat.last_turn}
+    return {"sessionId": chat.id, "text": text, "lastTurn": chat.last_turn, "problem": chat.problem}

@@ -215,9 +215,8 @@ class Last(Paged):
 async def last(context: ToolContext, args: Last) -> Outcome:
     reply = await context.invoke("_acpmux/last", sessionId=args.name)
     payload = {"lastTurn": reply["lastTurn"], **args.page_of(reply["text"])}
-    if (turn := reply["lastTurn"]) and turn["status"] == "failed":
-        why = f": {turn['error']['message']}" if "error" in turn else ""
-        return Outcome(f"{args.name}: its last turn failed{why}", "failed", payload)
+    if problem := reply["problem"]:
+        return Outcome(f"{args.name} has failed: {problem}", "failed", payload)
     line = f"{args.name}: {one_line(reply['text'], 120) or 'no reply yet'}"
     return Outcome(line, payload=payload)
 

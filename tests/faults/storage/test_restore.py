@@ -82,3 +82,15 @@ def test_an_agent_cannot_free_what_a_restore_holds(hub):
     edit = {"sessionId": "a", "op": "resume", "promptId": "report"}
     refused = refusal_of(agent.call, "_acpmux/queue_edit", **edit)
     assert (refused.reason, hub.queue("a")) == ("permission.person_required", ["report"])
+
+
+def test_a_notice_that_a_closed_chat_was_owed_is_held(hub):
+    hub.new("a")
+    task = hub.start_task("until [ -e gate ]; do sleep 0.01; done", "a")
+    hub.call("_acpmux/kill", sessionId="a")
+    (hub.work / "gate").touch()
+    hub.call("_acpmux/bg/wait", id=task["id"])
+    hub.cli("backup", "copy")
+    restore(hub, hub.work / "copy")
+    hub.call("_acpmux/start", sessionId="a")
+    assert [entry["held"] for entry in hub.info("a")["queue"]] == ["restored"]
