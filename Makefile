@@ -9,7 +9,7 @@ LOWEST = build/lowest
 # Between them they use every dependency.
 LOWEST_TESTS = tests/faults/test_odd_hosts.py tests/integration/test_tasks.py \
 	tests/systemd/test_service.py tests/ui/test_markdown.py tests/ui/test_transcript.py \
-	tests/unit/test_config.py tests/unit/test_framing.py
+	tests/unit/test_config.py tests/unit/common/test_jsonl.py
 
 SYSTEMD_PACKAGES = python3-gi systemd dbus-user-session util-linux procps
 DEB_PACKAGES = build-essential debhelper python3-pip python3-venv

@@ -101,7 +101,8 @@ class Config:
             raise Refusal(
                 "harness.unknown",
                 f"there is no harness named {name}",
-                f"{_choice_hint(name, self.harnesses)} To add one, put [harness.NAME] in {self.path}.",
+                f"{_choice_hint(name, self.harnesses)} "
+                f"To add one, put [harness.NAME] in {self.path}.",
             )
         return self.harnesses[name]
 

@@ -1,7 +1,7 @@
 """One job under supervision.
 
-Every wake (inotify, the runner's pidfd, the launcher's word, a retry) leads to the same `check_state`,
-and only the lock file decides, so wakes may be missed singly, repeated or reordered.
+Every wake (inotify, the runner's pidfd, the launcher's report, a retry) leads to the same
+`check_state`, and only the lock file decides, so wakes may be missed singly, repeated or reordered.
 """
 
 import asyncio

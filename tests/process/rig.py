@@ -60,7 +60,7 @@ class Rig:
         os.close(self._gate)
 
     def check_for_orphans(self):
-        """Once every job has settled, fails if a process still runs in the jobs' folder."""
+        """Once every job has ended, fails if a process still runs in the jobs' folder."""
         for process in psutil.process_iter(["cwd"]):
             if Path(process.info["cwd"] or "/").is_relative_to(self.home):
                 try:

@@ -195,7 +195,7 @@ async def test_a_look_with_no_file_descriptors_is_retried_and_not_lost(rig):
 
 @pytest.mark.parametrize("launcher", ["systemd"])
 @pytest.mark.parametrize("wake", ["JobRemoved", "pidfd", "neither"])
-async def test_either_wake_alone_settles_a_task(rig, monkeypatch, wake):
+async def test_either_wake_alone_reports_a_tasks_end(rig, monkeypatch, wake):
     if wake != "pidfd":
         monkeypatch.setattr(WatchedJob, "_runner_exited", WatchedJob._close_pidfd)
     if wake != "JobRemoved":

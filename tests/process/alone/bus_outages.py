@@ -12,7 +12,7 @@ pytestmark = pytest.mark.parametrize("launcher", ["systemd"])
 
 @pytest.mark.parametrize("upset", ["restart dbus.service", "daemon-reexec", "daemon-reload"])
 async def test_jobs_and_signals_outlast(rig, monkeypatch, upset):
-    # With the pidfd muted, only a subscription that works can settle these.
+    # With the pidfd muted, only a subscription that works can report the end of these.
     monkeypatch.setattr(WatchedJob, "_runner_exited", WatchedJob._close_pidfd)
     # The manager reads its units back from files, where these would need quoting.
     (odd := rig.home / "a b%h").mkdir()
@@ -34,7 +34,7 @@ async def test_jobs_and_signals_outlast(rig, monkeypatch, upset):
     assert await rig.outcome(before) == (3, None, None)
 
 
-async def test_with_no_bus_starts_are_refused_or_wait_and_running_jobs_still_settle(rig):
+async def test_with_no_bus_starts_are_refused_or_wait_and_running_jobs_still_end(rig):
     ending, stopped = await rig.running(f"{AWAIT_GATE}; exit 3"), await rig.running("sleep 300")
     systemctl("stop", "dbus.socket", "dbus.service")
     try:

@@ -30,7 +30,7 @@ from acpmuxd.core.queue.prompts import (
     text_content,
 )
 from acpmuxd.store.database import Database
-from tests.unit.core.stored_chat import StoredChat
+from tests.unit.core.queue.stored_chat import StoredChat
 
 SENDS = st.fixed_dictionaries(
     {

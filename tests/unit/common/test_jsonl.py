@@ -1,8 +1,6 @@
-"""Lines of JSON, however the bytes are cut up and whatever they hold."""
+"""Decoding a line of JSON, whatever it holds."""
 
-import asyncio
 import json
-from itertools import pairwise
 
 import orjson
 import pytest
@@ -19,7 +17,6 @@ values = st.recursive(
     lambda inner: st.lists(inner) | st.dictionaries(st.text('k,"'), inner),
     max_leaves=12,
 )
-SHORT_LINE = 20
 
 
 @st.composite
@@ -68,36 +65,3 @@ def test_what_is_inside_strings_does_not_count_as_values(value):
         patch.setattr(jsonl, "MAX_VALUES", count_values(value) - 1)
         with pytest.raises(Refusal, match="values"):
             jsonl.decode(line)
-
-
-class Collector(connection.Connection):
-    def __init__(self):
-        super().__init__()
-        self.lines, self.refusals = [], 0
-
-    def line_received(self, line):
-        self.lines.append(line)
-
-    def refuse(self, request_id, refusal):
-        self.refusals += 1
-
-
-@seeded
-@given(st.lists(st.text("ab \r", max_size=2 * SHORT_LINE)), st.lists(st.integers(0, 400)))
-def test_lines_are_the_same_wherever_the_reads_cut_them(texts, cuts):
-    lines = [text.encode() for text in texts]
-    stream = b"".join(line + b"\n" for line in lines)
-    # A read is always shorter than the longest line.
-    edges = sorted({*cuts, *range(0, len(stream) + SHORT_LINE, SHORT_LINE)})
-
-    async def receive():
-        collector = Collector()
-        for start, end in pairwise(edges):
-            collector.data_received(stream[start:end])
-        return collector
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(connection, "MAX_LINE_BYTES", SHORT_LINE)
-        collector = asyncio.run(receive())
-    assert collector.lines == [line for line in lines if line.strip() and len(line) <= SHORT_LINE]
-    assert collector.refusals == sum(len(line) > SHORT_LINE for line in lines)

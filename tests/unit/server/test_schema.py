@@ -8,7 +8,7 @@ from acpmuxd.server.calls import HANDLERS
 from acpmuxd.server.mcp.tools import TOOLS
 from acpmuxd.server.schema import build_schema
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[3] / "docs"
 
 
 def test_the_schema_file_is_not_stale():
