@@ -1,15 +1,22 @@
-"""How a chat's failure is shown, in the commands and the terminal UI alike."""
+"""What reads `failed`, in `ls`, `wait`, `last` and the terminal UI alike."""
 
 from acpmuxctl.wire import Json
 
 
 def shown_state(chat: Json) -> str:
-    """A chat at rest reads `failed` if its last turn did, or if its agent cannot start."""
-    has_failed = chat["problem"] or error_of(chat["lastTurn"])
-    return "failed" if has_failed and chat["status"] == "idle" else str(chat["status"])
+    """Returns the chat's status, or `failed` for an idle chat with an error."""
+    return "failed" if chat["status"] == "idle" and chat_error(chat) else str(chat["status"])
 
 
-def error_of(turn: Json | None) -> str | None:
+def chat_error(chat: Json) -> str | None:
+    """Returns the chat's present problem, or else the error of its last turn.
+
+    `chat` is a summary or the result of `_acpmux/last`, where an older hub gives no `problem`.
+    """
+    return chat.get("problem") or turn_error(chat["lastTurn"])
+
+
+def turn_error(turn: Json | None) -> str | None:
     if turn is None or turn["status"] != "failed":
         return None
     return str(turn["error"]["message"]) if "error" in turn else "its transcript says why"

@@ -100,8 +100,8 @@ class Client:
         self._socket = connection
         initialized = self._exchange("initialize", initialize_params(), None)
         if not self.has_met_hub:
-            self._warnings = [for_host(text, self.host) for text in hub_warnings(initialized)]
-            for warning in self._warnings:
+            self._warnings = hub_warnings(initialized)
+            for warning in (for_host(text, self.host) for text in self._warnings):
                 console.note(f"acpmuxctl: {self.host + ': ' if self.host else ''}{warning}")
         self._hub = wire.meta(initialized)
         self._dialer.answered()
@@ -122,7 +122,8 @@ class Client:
             elif message["id"] in (self._last_id, None):
                 if "error" in message:
                     failure = Failure.from_error(message["error"], self.host)
-                    failure.was_shown = f"{failure.message}. {failure.hint}" in self._warnings
+                    as_sent = Failure.from_error(message["error"])
+                    failure.was_shown = f"{as_sent.message}. {as_sent.hint}" in self._warnings
                     raise LinkLost(failure) if failure.reason == OUTCOME_UNKNOWN else failure
                 result: Json = message["result"]
                 return result

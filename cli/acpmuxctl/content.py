@@ -1,6 +1,7 @@
 """A prompt's content blocks, from the command line and back to text."""
 
 import os
+import select
 import stat
 import sys
 
@@ -18,14 +19,22 @@ def prompt_content(text: str, attachments: list[str]) -> list[Json]:
 
 
 def warn_of_unread_stdin() -> None:
-    """Reading it unasked would take the rest of the input of a `while read` loop."""
+    """Warns if stdin has input. Reading it would take the rest of a `while read` loop's lines."""
     kind = os.fstat(0).st_mode
-    if stat.S_ISFIFO(kind) or stat.S_ISREG(kind) or stat.S_ISSOCK(kind):
+    if stat.S_ISFIFO(kind):
+        poller = select.poll()
+        poller.register(0, select.POLLIN)
+        # Only a hang-up with no data is the end: a silent writer may yet write.
+        has_input = poller.poll(0) != [(0, select.POLLHUP)]
+    elif stat.S_ISREG(kind) or stat.S_ISSOCK(kind):
         from fcntl import ioctl
         from termios import FIONREAD
 
-        if any(ioctl(0, FIONREAD, bytes(4))):
-            console.warn("stdin was left out of the prompt. To send it too, add: --attach -")
+        has_input = any(ioctl(0, FIONREAD, bytes(4)))
+    else:
+        return
+    if has_input:
+        console.warn("stdin was left out of the prompt. To send it too, add: --attach -")
 
 
 def warn_of_unconfirmed_files(content: list[Json]) -> None:

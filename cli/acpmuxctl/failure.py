@@ -41,6 +41,9 @@ class Failure(Exception):
         failure.details = data
         return failure
 
+    def add_hint(self, line: str) -> None:
+        self.hint = f"{self.hint}\n  {line}" if self.hint else line
+
     def as_error(self) -> Json:
         data = {**self.details, "reason": self.reason, "hint": self.hint}
         return {"code": self.code, "message": self.message, "data": data}

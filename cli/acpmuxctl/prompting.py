@@ -10,15 +10,23 @@ from acpmuxctl.remedies import command_prefix
 from acpmuxctl.wire import Json, meta, new_key
 from acpmuxd.common.text import one_line
 
-_SETTLES_ITS_FATE = ("session.not_found", "session.closed", "prompt.id_conflict")
+# The hub gives these after it has looked the promptId up, or when no prompt can have that id.
+_FINAL_REFUSALS = (
+    "limit.queue_full",
+    "prompt.id_conflict",
+    "prompt.reserved",
+    "session.closed",
+    "session.not_found",
+)
 
 
 class Prompting:
-    def __init__(self, client: Client, chat: str, content: list[Json], options: Json) -> None:
+    def __init__(self, client: Client, chat: str, options: Json) -> None:
         self._client = client
         self._chat = chat
         self._options = {"promptId": new_key(), "afterSeq": 0, **options}
-        self._params = {"sessionId": chat, "prompt": content, "_meta": {"acpmux": self._options}}
+        self._is_id_chosen = "promptId" in options
+        self._params: Json = {"sessionId": chat, "_meta": {"acpmux": self._options}}
         self._accepted: Json | None = None
         self._reply: list[str] = []
         self._requests_seen: set[str] = set()
@@ -33,17 +41,18 @@ class Prompting:
         if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
             discard(sys.stdout)
             raise self._with_fate(Failure("client.os_error", str(error))) from None
-        if isinstance(error, Failure):
+        if isinstance(error, Failure) and error.reason != "client.usage":
             self._with_fate(error)
 
     def _with_fate(self, failure: Failure) -> Failure:
         if self._may_still_run(failure):
             failure.status, failure.details["promptId"] = GAVE_UP, self._options["promptId"]
-            remedy = "" if failure.reason == "wait.timeout" else failure.hint
-            failure.hint = "\n  ".join(filter(None, (remedy, self.whereabouts())))
+            if failure.reason == "wait.timeout":
+                failure.hint = ""
+            failure.add_hint(self.whereabouts())
         return failure
 
-    def submit(self) -> Json:
+    def submit(self, content: list[Json]) -> Json:
         """Return the hub's word that the prompt is on disk."""
 
         def accepted(message: Json) -> Json | None:
@@ -51,10 +60,11 @@ class Prompting:
                 self._accepted = message["params"]
             return self._accepted
 
-        self._options["wait"] = False
+        self._params["prompt"], self._options["wait"] = content, False
         return self._client.call("session/prompt", self._params, accepted)
 
-    def print_reply(self) -> None:
+    def print_reply(self, content: list[Json]) -> None:
+        self._params["prompt"] = content
         console.progress(f"sending to {self._chat}")
         try:
             answer = self._client.call("session/prompt", self._params, self._hear)
@@ -69,18 +79,20 @@ class Prompting:
     def _may_still_run(self, failure: Failure) -> bool:
         if failure.details.get("kept") or failure.reason == "wait.timeout":
             return True
-        if self._is_answered or "turnId" in failure.details or failure.reason in _SETTLES_ITS_FATE:
+        if self._is_answered or "turnId" in failure.details or failure.reason in _FINAL_REFUSALS:
             return False
         # Another host's bridge repeats a request without saying so.
         lost_hub = self._client.has_met_hub and failure.reason.startswith(("hub.", "host."))
         was_repeated = self._client.repeats > self._repeats_before
-        return self._accepted is not None or was_repeated or lost_hub
+        return self._accepted is not None or self._is_id_chosen or was_repeated or lost_hub
 
     def whereabouts(self) -> str:
         """For a person who no longer waits."""
         from shlex import quote
 
         prompt_id = quote(self._options["promptId"])
+        if self._accepted is None and self._is_id_chosen:
+            return f"The prompt {prompt_id} may have arrived, now or earlier. A repeat is safe."
         if self._accepted is None:
             return f"It may have arrived. To send it at most once, add --prompt-id {prompt_id}."
         prefix = command_prefix(self._client.host)

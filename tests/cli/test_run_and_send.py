@@ -1,8 +1,10 @@
 """What `run` leaves behind, what a prompt takes along, and what an exit status promises."""
 
 import json
+import os
 import shlex
 import signal
+import socket
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -114,3 +116,38 @@ def test_another_hosts_remedies_name_that_host(here, hosts, hub, chat):  # noqa:
     hub.cli("session", "stop", "a")
     refused = here.cli("-H", "far", "send", "a", "hi", check=False)
     assert "acpmuxctl -H far session start a" in refused.stderr
+
+
+@pytest.mark.parametrize("command", [("run",), ("send", "a", "--no-wait")])
+def test_a_pipe_that_has_not_spoken_yet_is_said_to_be_left_out(hub, chat, command):
+    reader, writer = os.pipe()
+    with open(reader, "rb") as stdin:
+        with open(writer, "wb"):
+            assert "stdin was left out" in hub.cli(*command, "review", stdin=stdin).stderr
+        assert hub.cli(*command, "review", stdin=stdin).stderr == ""
+
+
+def test_a_silent_socket_on_stdin_is_not_mentioned(hub, chat):
+    stdin, peer = socket.socketpair()
+    with stdin, peer:
+        assert hub.cli("send", "a", "hi", stdin=stdin).stderr == ""
+
+
+def test_a_chosen_prompt_id_has_an_unknown_fate_until_the_hub_has_looked_it_up(hub, chat):
+    hub.busy("a")
+    hub.cli("send", "a", "--no-wait", "--prompt-id", "p1", "deploy")
+    no_ssh = {"PATH": str(hub.work)}
+    for before, after in ((["-H", "far"], []), ([], ["--attach", "gone"])):
+        send = [*before, "send", "a", "deploy", *after]
+        repeat = hub.cli(*send, "--prompt-id", "p1", check=False, env=no_ssh)
+        assert (repeat.returncode, "p1" in repeat.stderr) == (3, True)
+        assert hub.cli(*send, check=False, env=no_ssh).returncode == 1
+    assert hub.cli("send", "a", "other", "--prompt-id", "p1", check=False).returncode == 1
+    assert hub.cli("send", "a", " ", "--prompt-id", "p1", check=False).returncode == 2
+
+
+def test_another_hosts_hint_says_where_to_run_another_program(here, hosts, hub):  # noqa: F811
+    failed = here.cli("-H", "far", "backup", f"{hub.root}/missing/copy.db", check=False)
+    hint = failed.stderr.splitlines()[1]
+    assert hint.startswith("  On far: ")
+    assert hint.endswith(f"df -h {hub.root}/missing")

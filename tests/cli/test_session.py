@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from tests.cli.running import without_styles
 from tests.support.hub import eventually
 from tests.ui.driver import SCRIPTED_DEMO
@@ -181,3 +183,18 @@ def test_following_ends_when_the_chat_is_purged(hub, chat, spawn):
     tail.until("turn_result")
     hub.call("session/delete", sessionId=chat)
     assert tail.finish() in (0, 4)
+
+
+@pytest.mark.parametrize("refused", [["--model", "bogus"], ["--mode", "bogus"]])
+def test_a_set_that_fails_widens_nothing(hub, chat, refused):
+    wider = ["--policy", "approve-all", "--trust"]
+    failed = hub.cli("session", "set", chat, *wider, *refused, check=False)
+    assert (failed.returncode, "changed" in failed.stderr) == (1, False)
+    assert (hub.info(chat)["policy"], hub.info(chat)["trustedFolder"]) == ("ask", None)
+
+
+def test_a_set_that_fails_says_what_it_had_changed(hub, chat):
+    settings = ["--policy", "deny-all", "--model", "large", "--mode", "bogus"]
+    failed = hub.cli("session", "set", chat, *settings, check=False)
+    assert "Already changed: policy, model." in failed.stderr
+    assert (hub.info(chat)["policy"], hub.info(chat)["model"]) == ("deny-all", "large")

@@ -114,3 +114,13 @@ async def test_the_help_fits_the_smallest_screen(hub):
         await screen.sees("next pane", "ctrl+g", "unread", "esc closes")
         await screen.press("escape")
         await screen.loses("next pane")
+
+
+async def test_a_failed_chat_is_marked_and_found_by_its_state(hub):
+    hub.new("b")
+    hub.cli("send", "b", "demo:fail out of tea", check=False)
+    hub.cli("last", "b", check=False)
+    async with attached(hub, "a") as screen:
+        await screen.sees("○ a", "✗ b", pane="sidebar")
+        await screen.press("ctrl+f", *"failed")
+        await screen.sees("1 of 2", "✗ b", pane="sidebar")

@@ -6,6 +6,7 @@ from argparse import Namespace
 from acpmuxctl.client import Client
 from acpmuxctl.console import console
 from acpmuxctl.listing import all_pages, print_listing
+from acpmuxctl.remedies import for_host
 from acpmuxctl.surroundings import environment, folder, os_string
 from acpmuxctl.table import Row, Table, age, memory
 from acpmuxctl.wire import Json, given, new_key
@@ -24,8 +25,9 @@ def _exit_status(task: Json) -> int:
     return 128 + task["signal"] if task["state"] == "killed" and task["signal"] else 125
 
 
-def _summary(task: Json) -> str:
-    return "\n  ".join(filter(None, (task["summary"], task.get("detail"))))
+def _summary(task: Json, host: str | None) -> str:
+    detail = task.get("detail")
+    return f"{task['summary']}\n  {for_host(detail, host)}" if detail else str(task["summary"])
 
 
 def _wait_for(client: Client, task_id: str) -> Json:
@@ -56,7 +58,7 @@ def start(args: Namespace) -> int:
             console.line(task["id"])
         if args.wait:
             task = _wait_for(client, task["id"])
-            console.note(_summary(task))
+            console.note(_summary(task, args.host))
     if args.json:
         console.json_line(task)
     return _exit_status(task) if args.wait else 0
@@ -137,7 +139,7 @@ def output(args: Namespace) -> None:
 def wait(args: Namespace) -> int:
     with Client(args.host) as client:
         task = _wait_for(client, args.id)
-    console.result(task, _summary(task))
+    console.result(task, _summary(task, args.host))
     return _exit_status(task)
 
 
@@ -145,4 +147,4 @@ def stop(args: Namespace) -> None:
     with Client(args.host) as client:
         console.progress(f"stopping task {args.id}")
         task = client.call("_acpmux/bg/stop", {"id": args.id})
-    console.result(task, _summary(task))
+    console.result(task, _summary(task, args.host))

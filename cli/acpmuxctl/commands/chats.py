@@ -2,12 +2,12 @@
 
 from argparse import Namespace
 
-from acpmuxctl.chat_state import error_of, shown_state
+from acpmuxctl.chat_state import chat_error, shown_state, turn_error
 from acpmuxctl.client import Client
 from acpmuxctl.console import console
 from acpmuxctl.failure import Failure
 from acpmuxctl.listing import all_pages, print_listing
-from acpmuxctl.remedies import command_prefix, for_host
+from acpmuxctl.remedies import command_for_host, command_prefix, for_host
 from acpmuxctl.table import Row, Table, age, memory
 from acpmuxctl.wire import Json
 from acpmuxd.common.text import one_line
@@ -18,7 +18,7 @@ _MARK_STYLES = {"!": "yellow", "*": "cyan"}
 _TIMEOUT_SLACK_SECS = 1
 
 
-def _chat_row(chat: Json) -> Row:
+def _chat_row(chat: Json, host: str | None) -> Row:
     mark = "!" if chat["needsPerson"] else "*" if chat["unread"] else ""
     state = shown_state(chat)
     style = "red" if state == "failed" else _MARK_STYLES.get(mark) or _STATE_STYLES.get(state)
@@ -30,12 +30,13 @@ def _chat_row(chat: Json) -> Row:
         str(chat["runningTasks"]),
         memory(chat.get("memoryBytes")),
         chat["harness"],
-        (chat["problem"], "red") if chat["problem"] else chat["preview"],
+        (for_host(chat["problem"], host), "red") if chat["problem"] else chat["preview"],
     ]
 
 
 def ls(args: Namespace) -> int:
     params = {"limit": 5000, "usage": True}
+    host = args.host if len(args.hosts) == 1 else None  # Several hosts have a column of their own.
     return print_listing(
         args,
         lambda client: all_pages(client, "_acpmux/sessions", params, "sessions"),
@@ -43,7 +44,7 @@ def ls(args: Namespace) -> int:
             *("NAME", "STATE", "AGE", "QUEUE", "TASKS", "MEM", "HARNESS", "PREVIEW"),
             spare=("HARNESS", "TASKS", "MEM"),
         ),
-        lambda result: [_chat_row(chat) for chat in result["sessions"]],
+        lambda result: [_chat_row(chat, host) for chat in result["sessions"]],
         "No chats. `acpmuxctl new` makes one.",
     )
 
@@ -58,10 +59,11 @@ def last(args: Namespace) -> None:
     else:
         console.write(result["text"])
         console.end_line()
-    if error := error_of(result["lastTurn"]):
+    if error := chat_error(result):
+        part = "last turn" if error == turn_error(result["lastTurn"]) else "agent"
         raise Failure(
             "agent.turn_failed",
-            f"the last turn of {args.name} failed: {for_host(error, args.host)}",
+            f"the {part} of {args.name} failed: {for_host(error, args.host)}",
             f"See what happened with: {command_prefix(args.host)} session tail {args.name}",
         )
 
@@ -75,13 +77,13 @@ def wait(args: Namespace) -> None:
     with Client(args.host, limit) as client:
         console.progress(f"waiting for {', '.join(args.names)}")
         result = client.call("_acpmux/wait", params)
-    console.result(result, "\n".join(map(_waited_line, result["sessions"])))
+    console.result(result, "\n".join(_waited_line(chat, args.host) for chat in result["sessions"]))
 
 
-def _waited_line(chat: Json) -> str:
+def _waited_line(chat: Json, host: str | None) -> str:
     line = f"{chat['name']} {shown_state(chat)}"
     if shown_state(chat) == "failed":
-        line += f": {one_line(chat['problem'] or error_of(chat['lastTurn']) or '', 500)}"
+        line += f": {one_line(for_host(chat_error(chat) or '', host), 500)}"
     return line
 
 
@@ -89,7 +91,7 @@ def _fetch_pending(client: Client) -> Json:
     result = client.call("_acpmux/pending", {})
     for item in result["pending"]:
         remedies = item.get("remedies") or [item["hint"]]
-        item["remedies"] = [for_host(remedy, client.host, count=1) for remedy in remedies]
+        item["remedies"] = [command_for_host(remedy, client.host) for remedy in remedies]
         item["hint"] = item["remedies"][0]
         if "request" not in item:
             item["title"] = for_host(item["title"], client.host)

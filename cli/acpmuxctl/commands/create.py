@@ -55,8 +55,8 @@ def new(args: Namespace) -> None:
         console.result(created, _name(created))
         if content is None:
             return
-        with Prompting(client, created["sessionId"], content, {}) as prompting:
-            prompting.submit()
+        with Prompting(client, created["sessionId"], {}) as prompting:
+            prompting.submit(content)
     warn_of_unconfirmed_files(content)
     warn_of_unread_stdin()
     if os.isatty(1):
@@ -104,8 +104,8 @@ def _interrupt_on_other_signals() -> None:
 
 def _run_and_close(client: Client, created: Json, content: list[Json]) -> None:
     try:
-        with Prompting(client, _name(created), content, {}) as prompting:
-            prompting.print_reply()
+        with Prompting(client, _name(created), {}) as prompting:
+            prompting.print_reply(content)
     except Failure as failure:
         if _close(client, created) and failure.reason == "wait.timeout":
             failure.hint = f"The chat {_name(created)} is closed."

@@ -11,7 +11,6 @@ from acpmuxd.common.wire import steers_by_default
 
 
 def send(args: Namespace) -> None:
-    content = prompt_content(args.text, args.attach)
     options = given(
         promptId=args.prompt_id,
         steer=args.steer or (steers_by_default(args.message_class) and not args.no_steer),
@@ -19,18 +18,18 @@ def send(args: Namespace) -> None:
         supersede=args.supersede,
         **{"class": args.message_class},
     )
-    with (
-        Client(args.host, args.timeout) as client,
-        Prompting(client, args.name, content, options) as prompting,
-    ):
+    with Client(args.host) as client, Prompting(client, args.name, options) as prompting:
+        # Even a file that cannot be read leaves open the fate of an earlier sending of this id.
+        content = prompt_content(args.text, args.attach)
+        client.set_timeout(args.timeout)
         try:
             if args.no_wait:
-                accepted = prompting.submit()
+                accepted = prompting.submit(content)
                 console.result(accepted, accepted["promptId"])
                 console.flush()
                 warn_of_unconfirmed_files(content)
             else:
-                prompting.print_reply()
+                prompting.print_reply(content)
         except KeyboardInterrupt:
             console.note(prompting.whereabouts())
             raise

@@ -6,6 +6,7 @@ from argparse import Namespace
 from acpmuxctl.client import Client, LinkLost
 from acpmuxctl.console import console
 from acpmuxctl.failure import Failure, usage_error
+from acpmuxctl.grammar.parts import POLICIES
 from acpmuxctl.remedies import for_host
 from acpmuxctl.surroundings import OF_THE_BRIDGE, environment
 from acpmuxctl.table import age, print_fields
@@ -122,24 +123,52 @@ def rename(args: Namespace) -> None:
     console.result(chat, f"Renamed {old['name']} to {chat['name']}.")
 
 
-def configure(args: Namespace) -> None:
-    changes: list[tuple[str, Json]] = []
+def _ordered_changes(client: Client, args: Namespace) -> list[tuple[str, str, Json]]:
+    """Returns the name, method and params of each change, in the order in which to make them.
+
+    Narrowing comes first and widening last, so that a refused value leaves nothing widened. A mode
+    can both widen and be refused, so it follows everything else that can be refused.
+    """
+    narrowing: list[tuple[str, str, Json]] = []
+    refusable: list[tuple[str, str, Json]] = []
+    widening: list[tuple[str, str, Json]] = []
     if args.policy is not None:
-        changes.append(("_acpmux/set_policy", {"policy": args.policy}))
+        widens = POLICIES.index(args.policy) > POLICIES.index(client.chat(args.name)["policy"])
+        group = widening if widens else narrowing
+        group.append(("policy", "_acpmux/set_policy", {"policy": args.policy}))
     if args.trust or args.no_trust:
-        changes.append(("_acpmux/set_trust", {"trusted": args.trust}))
-    for option, value in (("model", args.model), ("mode", args.mode)):
-        if value is not None:
-            changes.append(("session/set_config_option", {"configId": option, "value": value}))
+        group = widening if args.trust else narrowing
+        group.append(("trust", "_acpmux/set_trust", {"trusted": args.trust}))
     if args.turn_cap is not None:
-        changes.append(("_acpmux/set_turn_cap", {"turnCapMs": round(args.turn_cap * 1000)}))
-    if not changes:
-        hint = "Add --policy, --trust, --model, --mode or --turn-cap."
-        raise usage_error("there is nothing to set", hint)
+        cap = {"turnCapMs": round(args.turn_cap * 1000)}
+        refusable.append(("turn cap", "_acpmux/set_turn_cap", cap))
+    for name, value in (("model", args.model), ("mode", args.mode)):
+        if value is not None:
+            option = {"configId": name, "value": value}
+            refusable.append((name, "session/set_config_option", option))
+    if args.mode and widening and widening[0][0] == "policy":
+        # The hub judges a mode against the policy of the moment, so it must judge it again.
+        widening.append(refusable[-1])
+    return narrowing + refusable + widening
+
+
+def configure(args: Namespace) -> None:
+    changed: list[str] = []
     with Client(args.host) as client:
-        for method, params in changes:
-            client.call(method, {"sessionId": args.name, **params})
-        chat = client.chat(args.name, with_queue=args.json)
+        if not (changes := _ordered_changes(client, args)):
+            hint = "Add --policy, --trust, --model, --mode or --turn-cap."
+            raise usage_error("there is nothing to set", hint)
+        try:
+            for name, method, params in changes:
+                client.call(method, {"sessionId": args.name, **params})
+                if name not in changed:
+                    changed.append(name)
+            chat = client.chat(args.name, with_queue=args.json)
+        except Failure as failure:
+            if changed:
+                failure.details["changed"] = changed
+                failure.add_hint(f"Already changed: {', '.join(changed)}.")
+            raise
     is_unchecked = (args.model or args.mode) and chat["agent"] != "live"
     note = " Its agent does not run, and checks that when it starts." if is_unchecked else ""
     console.result(chat, f"Updated {chat['name']}.{note}")

@@ -100,7 +100,8 @@ CHAT_COMMANDS = (
         "chats:last",
         "print a chat's last reply",
         CHAT,
-        more="It skips quiet turns. If the last turn failed, it prints the error and exits 1.",
+        more="It skips quiet turns. If the last turn failed, or the agent cannot start, it prints "
+        "the error and exits 1.",
     ),
     Command(
         "wait",

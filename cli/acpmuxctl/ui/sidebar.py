@@ -45,6 +45,11 @@ def _alphabetical(name: str) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name.casefold())
 
 
+def _matches(chat: Json, wanted: str) -> bool:
+    texts = (chat["name"], chat["status"], shown_state(chat), chat["preview"])
+    return any(wanted in text.casefold() for text in texts)
+
+
 def _preview(chat: Json) -> Span:
     if requests := chat["pendingPermissions"]:
         return one_line(f"asks: {requests[0]['title']}", 100), BAD
@@ -83,8 +88,7 @@ class Sidebar(KeepsKeyOrder, Canvas, can_focus=True):
         chats = sorted(self._chats.values(), key=_urgency)
         if not wanted:
             return chats
-        words = ("name", "status", "preview")
-        found = [chat for chat in chats if any(wanted in chat[w].casefold() for w in words)]
+        found = [chat for chat in chats if _matches(chat, wanted)]
         return sorted(found, key=lambda chat: wanted not in chat["name"].casefold())
 
     def compose_lines(self) -> list[Strip]:
