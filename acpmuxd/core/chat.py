@@ -1,4 +1,4 @@
-"""Everything about a chat but its prompts and its secrets. These are stored formats."""
+"""A chat's state, apart from its prompts and its secrets. Every class here is stored as JSON."""
 
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -27,45 +27,58 @@ class ChatRef(NamedTuple):
 
 @dataclass(slots=True, frozen=True)
 class Timer:
+    """A stored timer: when it is due in Unix milliseconds, and the delay that it was armed with."""
+
     due: int
     delay: int
-    """No hub waits longer than this, however far the clock is set back."""
+    """The longest that any hub waits, however far the clock is set back."""
 
 
 @dataclass(slots=True, frozen=True)
 class Asleep:
+    """The agent has no process. The next prompt starts one, with the chat's context."""
+
     tag: Literal["asleep"] = "asleep"
 
 
 @dataclass(slots=True, frozen=True)
 class Starting:
+    """The agent is launched, and has not finished its handshake."""
+
     job_id: str
     lacks_gate: bool = False
-    """It runs some commands unasked, and only a new process can be made to ask about all."""
+    """The agent runs some commands unasked, and only a new process can be made to ask."""
     is_outdated: bool = False
     tag: Literal["starting"] = "starting"
 
 
 @dataclass(slots=True, frozen=True)
 class Live:
+    """The agent takes prompts."""
+
     job_id: str
     can_steer: bool
     marks_own_turns: bool
+    """The agent says when a background turn begins and ends."""
     has_own_work: bool = False
+    """A schedule, shell or subagent of the agent's is pending, which sleep would end."""
     lacks_gate: bool = False
     first_mode: str | None = None
+    """The mode in which the agent became ready."""
     has_lasting_grants: bool = False
-    """It was told "always allow", which only a new process forgets."""
+    """The agent was told "always allow", which only a new process forgets."""
     is_outdated: bool = False
-    """It started with settings that have changed since, and is restarted once it is idle."""
+    """The agent's launch settings have changed. It is restarted once it is idle."""
     reads_anything: bool = False
+    """The agent's commands can read the hub's own files, and reach no policy."""
     leaves_calls_running: bool = False
+    """The model can end a turn while one of its calls waits at the gate."""
     tag: Literal["live"] = "live"
 
 
 @dataclass(slots=True, frozen=True)
 class Stopping:
-    """Told to end. Nothing that it still prints counts."""
+    """The agent was told to end. Nothing that it still prints counts."""
 
     job_id: str
     tag: Literal["stopping"] = "stopping"
@@ -77,6 +90,7 @@ class Reply:
 
     text: str = ""
     cut: bool = False
+    """The reply is longer than `text`."""
     breaks: list[int] = field(default_factory=list)
     """Where in `text` each message after the first begins."""
     closing: str = ""
@@ -86,7 +100,7 @@ class Reply:
     """The newest message is over, and no other has begun."""
 
     def add(self, chunk: str, message_id: str | None = None) -> bool:
-        """Returns whether the chunk begins a message other than the first."""
+        """Adds a chunk. Returns whether it begins a message other than the first."""
         if message_id != self.message_id:
             self.message_id, self.paused = message_id, True
         is_later = False
@@ -114,8 +128,11 @@ class Reply:
 
 @dataclass(slots=True)
 class Turn:
+    """A running turn that a prompt began."""
+
     id: str
     prompt_id: str
+    """The prompt that leads the turn. Others may have joined it."""
     from_seq: int
     started_at: int
     carried: list[str] = field(default_factory=list)
@@ -123,17 +140,18 @@ class Turn:
     steers: dict[str, str] = field(default_factory=dict)
     """The prompts in state Steering, by delivery id."""
     taken: bool = False
-    """Until the agent takes it, what the agent does is still its own turn's."""
+    """The agent has begun this turn. Until then its work belongs to a background turn."""
     cancelled: bool = False
     cancelled_by_chat: str | None = None
-    """The parent that cancelled it, unless the person did too."""
+    """The parent chat that cancelled the turn, unless the person did too."""
     cap: Literal["below", "passed", "announced"] = "below"
+    """Whether the turn is past the chat's turn cap, and whether the agent has been told."""
     reply: Reply = field(default_factory=Reply)
 
 
 @dataclass(slots=True)
 class BackgroundTurn:
-    """A background turn."""
+    """A running turn that the agent began by itself."""
 
     id: str
     trigger: Trigger
@@ -143,6 +161,8 @@ class BackgroundTurn:
 
 @dataclass(slots=True, frozen=True)
 class FromAgent:
+    """The source of a request that the agent made in its own protocol."""
+
     key: str
     background_command: str | None
     tag: Literal["agent"] = "agent"
@@ -150,10 +170,11 @@ class FromAgent:
 
 @dataclass(slots=True, frozen=True)
 class FromGate:
-    """The hub's own question about something that the agent asked of the hub."""
+    """The source of a request that the hub's gate made on an agent's behalf."""
 
     key: str
     subject: str
+    """A hash of what was asked for."""
     tag: Literal["gate"] = "gate"
 
 
@@ -171,13 +192,13 @@ class PermissionRequest:
     whole_in_seq: int | None = None
     """The record that has the whole call, if `tool_call` is only an outline of it."""
     turn_id: str | None = None
-    """The hub's turn in which it was made."""
+    """The prompted turn in which the request was made."""
     by_subagent: bool = False
 
 
 @dataclass(slots=True, frozen=True)
 class GateDecision:
-    """Good for one use, and for this subject only."""
+    """An answer at the gate. It is good for one use, and for this subject only."""
 
     subject: str
     allowed: bool
@@ -186,19 +207,20 @@ class GateDecision:
 
 @dataclass(slots=True)
 class FailureStreak:
-    """A run of failures with no good turn between them."""
+    """A run of failed turns or starts, with no good turn between them."""
 
     kind: FailureKind
     message: str
     since: int
     at_start: bool
+    """The newest failure was a start of the agent, not a turn."""
     failures: int = 0
     holds_prompt: bool = False
     """The failures keep a prompt of the person's waiting, or any prompt from an agent's start."""
 
     @property
-    def need(self) -> Literal["login", "held", "failing"] | None:
-        """Its kind in `pending`, if it needs the person."""
+    def pending_kind(self) -> Literal["login", "held", "failing"] | None:
+        """The kind of the chat's row in `pending`, if the failures need the person."""
         if self.kind == "login":
             return "login"
         return "held" if self.holds_prompt else "failing" if self.failures >= 3 else None
@@ -232,7 +254,7 @@ class Chat:
     parent: str | None = None
     model: str | None = None
     mode: str | None = None
-    """As it was chosen. What an agent reports never goes here."""
+    """The agent's mode as it was chosen. A mode that an agent reports never goes here."""
     wide_mode_by_person: bool = False
     """The person chose `mode` although it is wider than the policy."""
     reported_mode: str | None = None
@@ -241,6 +263,7 @@ class Chat:
     asking_mode: str | None = None
     """The harness's mode that asks, where the hub could not tell by itself."""
     context_id: str | None = None
+    """The agent's own id of the conversation, with which a new process resumes it."""
     trusted_folder: str | None = None
     """The folder whose settings the person trusted: the chat's own, or an ancestor chat's."""
     left_out: list[str] = field(default_factory=list)
@@ -251,7 +274,7 @@ class Chat:
     """Set only in a backup, by `store/backup.py`, and cleared by the first hub to run on it."""
     restored_at: int = 0
     is_run: bool = False
-    """Made for one turn. Once closed, it keeps no environment and is owed no notice."""
+    """The chat was made for one turn. Once closed, it has no environment and gets no notice."""
     last_seq: int = 0
     running_tasks: int = 0
     agent: Asleep | Starting | Live | Stopping = field(default_factory=Asleep)
@@ -259,13 +282,13 @@ class Chat:
     background_turn: BackgroundTurn | None = None
     requests: dict[str, PermissionRequest] = field(default_factory=dict)
     unclaimed: list[str] = field(default_factory=list)
-    """Keys of the hub's own requests whose askers have not been back since it restarted."""
+    """The keys of gate requests whose askers have not been back since the hub restarted."""
     gate_decisions: dict[str, GateDecision] = field(default_factory=dict)
     timers: dict[TimerName, Timer] = field(default_factory=dict)
     failure_streak: FailureStreak | None = None
     alerts: dict[Literal["failed", "context_lost"], Alert] = field(default_factory=dict)
     held_since: int | None = None
-    """When the person was told that messages wait for them to free them."""
+    """When the person was told that a cancel holds messages."""
     unread: bool = False
     calling: bool = False
     """Something needs the person, who has not looked since. It shows as `unread` too."""
@@ -275,13 +298,17 @@ class Chat:
     last_error: str | None = None
     """Why the turn of `last_reply` failed, if it did."""
     last_reply: tuple[str, int, int] | None = None
-    """The turn that `last_message` is the reply of, and the seqs that its records lie between."""
+    """The last prompted turn that was not quiet, and the seqs that its records lie between."""
 
     @property
     def problem(self) -> str | None:
         """Why the chat counts as failed: a failure that lasts, or that of its last reply's turn."""
         streak = self.failure_streak
-        return streak.message if streak and (streak.at_start or streak.need) else self.last_error
+        return (
+            streak.message
+            if streak and (streak.at_start or streak.pending_kind)
+            else self.last_error
+        )
 
     @property
     def is_idle(self) -> bool:
@@ -300,10 +327,11 @@ class Chat:
 
     @property
     def must_ask(self) -> bool:
+        """True if the policy leaves anything to the person, or denies it."""
         return self.effective_policy != "approve-all"
 
     @property
     def asks_every_command(self) -> bool:
-        """A wider policy, or a wider mode that the person chose, leaves some to the agent."""
+        """True if every command must reach the policy, even one that only reads."""
         is_wide = self.wide_mode_by_person or is_wider(self.policy, "ask")
         return self.mode == PLAN or not is_wide

@@ -31,6 +31,7 @@ class Exit:
 
 
 def describe_agent_exit(exit: Exit, stderr: bytes) -> str:
+    """Returns the words that follow "the agent", such as "exited with code 3"."""
     how = {
         None: f"exited with code {exit.code}",
         "signal": f"was killed by signal {exit.signal}",
@@ -40,5 +41,5 @@ def describe_agent_exit(exit: Exit, stderr: bytes) -> str:
         "reboot": "was lost when the host rebooted",
         "logout": f"was lost when {LOGOUT}",
     }.get(exit.reason, f"was stopped {exit.detail}".strip())
-    last_words = one_line(terminal_text(stderr).rstrip()[-400:], 400)
-    return f"{how}: {last_words}" if last_words and exit.reason is None else how
+    stderr_tail = one_line(terminal_text(stderr).rstrip()[-400:], 400)
+    return f"{how}: {stderr_tail}" if stderr_tail and exit.reason is None else how

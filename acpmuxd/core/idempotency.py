@@ -8,11 +8,13 @@ from acpmuxd.common.errors import Refusal
 
 
 class RequestKey(NamedTuple):
+    """An idempotency key, with a hash of the request that it came with."""
+
     key: str
     fingerprint: str
 
     def check_repeat(self, first_fingerprint: str | None) -> None:
-        """Database format 1 kept no fingerprint."""
+        """Refuses a request that differs from the key's first. Database format 1 kept no hash."""
         if first_fingerprint not in (None, self.fingerprint):
             raise Refusal(
                 "request.key_conflict",
@@ -22,5 +24,5 @@ class RequestKey(NamedTuple):
 
 
 def request_key(key: str, *asked_for: object) -> RequestKey:
-    """Leave the environment out of `asked_for`: a repeat may come from another login."""
+    """Hashes a request. Callers leave the environment out: a repeat may come from another login."""
     return RequestKey(key, blake2b(json.dumps(asked_for).encode(), digest_size=12).hexdigest())

@@ -25,11 +25,15 @@ Entry = tuple[int, Direction, str, str | None, Json]
 
 @dataclass(slots=True, frozen=True)
 class StartAgent:
+    """A command to launch the agent's process."""
+
     job_id: str
 
 
 @dataclass(slots=True, frozen=True)
 class StopAgent:
+    """A command to end the agent's process."""
+
     job_id: str
 
 
@@ -44,16 +48,20 @@ class Outgoing(NamedTuple):
 
 
 class Ping(NamedTuple):
+    """A call of `notify_command`."""
+
     event: str
     text: str
 
 
 @dataclass(slots=True, frozen=True)
 class StepContext:
+    """What the rules are given, since they do no I/O: settings, ids, and facts from outside."""
+
     new_id: Callable[[], str]
     auto_digest_at: int
     idle_agent_secs: float
-    person_looks: Callable[[str, Iterable[str] | None], bool]
+    person_is_looking: Callable[[str, Iterable[str] | None], bool]
     """Whether the person has this chat on screen or, given prompt ids, waits for one."""
     sender_waits: Callable[[str, str], bool]
     """Whether a connection waits for the answer to this chat's prompt."""
@@ -76,7 +84,7 @@ class Step:
     """How many of the records are the agent's updates."""
     changed_prompts: dict[str, Prompt] = field(default_factory=dict)
     sender_errors: dict[str, Refusal] = field(default_factory=dict)
-    """Errors for the senders of prompts that stay in the queue."""
+    """By promptId, an error for the waiting sender of a prompt that stays in the queue."""
     commands: list[AnyCommand] = field(default_factory=list)
     configured: list[Configured] = field(default_factory=list)
     """The agent's answers to changes of model or mode, for whoever asked."""
@@ -84,13 +92,14 @@ class Step:
     outbox: list[Outgoing] = field(default_factory=list)
 
     def record(self, kind: str, msg: Json, direction: Direction = "mux") -> int:
+        """Adds a record to the running turn, if there is one. Returns its seq."""
         own = self.chat.background_turn or self.chat.turn
         return self.record_in(own.id if own else None, kind, msg, direction)
 
     def record_in(
         self, turn_id: str | None, kind: str, msg: Json, direction: Direction = "mux"
     ) -> int:
-        """For a record that does not belong to whatever runs at the moment."""
+        """Adds a record to the given turn, or with None to no turn. Returns its seq."""
         self.chat.last_seq += 1
         self.records.append((self.chat.last_seq, direction, kind, turn_id, msg))
         return self.chat.last_seq
@@ -99,11 +108,12 @@ class Step:
         return redacted(frame, self.context.own_secrets())
 
     def place(self, prompt: Prompt, state: State, rank: Rank | None = None) -> None:
+        """Sets a prompt's state and rank, and marks the prompt for storing."""
         self.queue.place(prompt, state, rank)
         self.changed_prompts[prompt.id] = prompt
 
     def answer(self, prompt: Prompt, done: Done) -> None:
-        """The messages that it stands for get the same answer."""
+        """Gives a prompt its final state, and the same to each message that it is a digest of."""
         self.place(prompt, done)
         if prompt.parts:
             joined = Done(
@@ -121,7 +131,7 @@ class Step:
         return [self.queue.unanswered[part] for part in prompt.parts]
 
     def messages_in(self, prompt: Prompt) -> list[Prompt]:
-        """A digest's parts, or else the prompt itself."""
+        """Returns a digest's messages, or else the prompt itself."""
         return self.parts_of(prompt) if prompt.kind == "digest" else [prompt]
 
     def hold(self, prompts: Iterable[Prompt], held: Hold | None) -> None:
@@ -134,6 +144,7 @@ class Step:
             self.record_in(None, "queue_held", {"promptIds": ids, "held": held})
 
     def free(self, held: Hold) -> None:
+        """Frees every agent message that has this hold."""
         self.hold([prompt for prompt in self.queue.held if prompt.held == held], None)
 
     def arm(self, name: TimerName, delay_ms: int) -> None:

@@ -164,6 +164,7 @@ def record_change(step: Step, task: Task) -> None:
 
 
 def _explanation(exit: Exit) -> str | None:
+    """Returns a sentence on what the task's summary leaves out, if there is anything."""
     detail = one_line(exit.detail, 500)
     match exit.reason:
         case "start_failed":
@@ -193,6 +194,7 @@ def owes_notice(task: Task, chat: Chat) -> bool:
 
 
 def summarise_list(statuses: Iterable[str]) -> tuple[str, TaskStatus]:
+    """Returns the summary line and the status of a list of tasks."""
     tally = Counter(statuses)
     order: tuple[TaskStatus, ...] = ("running", "ok", "failed")
     parts = ", ".join(f"{tally[status]} {status}" for status in order if tally[status])
@@ -201,7 +203,7 @@ def summarise_list(statuses: Iterable[str]) -> tuple[str, TaskStatus]:
 
 
 def last_lines(output: bytes) -> str:
-    """No long line may crowd out the others, so each gets a share of the room."""
+    """Returns the end of a task's output. Each line gets a share, so none crowds out the others."""
     lines = terminal_text(output).rstrip().splitlines()[-TAIL_LINES:]
     encoded = [line.encode() for line in lines]
     room = TAIL_BYTES - len(lines)

@@ -91,11 +91,12 @@ def advance(step: Step) -> None:
     """Does whatever the chat's state now calls for. Doing it twice changes nothing."""
     restore.hold_unanswered(step)
     if not (step.chat.closed or step.chat.from_backup):
-        _do_work(step)
+        _start_work(step)
     attention.update(step)
 
 
-def _do_work(step: Step) -> None:
+def _start_work(step: Step) -> None:
+    """Restarts an agent that no longer fits, starts the agent or a turn, and times idleness."""
     chat, queue = step.chat, step.queue
     settings.drop_unchosen_mode(step)
     if isinstance(chat.agent, Live) and chat.agent.is_outdated and lifecycle.can_sleep(step):

@@ -5,8 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from acpmuxd.home import is_listening
-
+from acpmuxd.instance_lock import is_listening
 from tests.support.chat_checks import asked, decide
 from tests.support.hub import eventually
 
@@ -71,6 +70,10 @@ def check_upgrade_in_mid_turn(hub, heard, before_answering=lambda: None):
     assert [heard().count(text) for text in (*MESSAGES, notice)] == [1, 1, 1, 1]
     assert [(hub.work / name).read_text() for name in ("runs", "task")] == ["ran\n", "began\n"]
     assert len(hub.records("a", "permission_request")) == 1
-    assert (hub.info("a")["pid"], hub.queue("a")) == (before["pid"], [])
+    assert hub.queue("a") == []
+    # Once idle, the agent is replaced by one with today's launch settings and the same context.
+    assert hub.info("a")["pid"] != before["pid"]
+    states = [record["msg"]["state"] for record in hub.records("a", "agent_state")]
+    assert states == ["ready", "asleep", "ready"]
     chunks = [r["msg"] for r in hub.records("a", "agent_message_chunk") if r["turnId"] == turn_id]
     return "".join(chunk["content"]["text"] for chunk in chunks)

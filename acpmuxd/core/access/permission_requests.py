@@ -43,7 +43,7 @@ def describe(request: PermissionRequest) -> Json:
 
 
 def allowing_once(options: list[Json]) -> str | None:
-    """The id of the only kind of option that the hub picks with no request on record."""
+    """Returns the id of the option that allows one call, if there is one."""
     return next((option["optionId"] for option in options if option["kind"] == "allow_once"), None)
 
 
@@ -67,6 +67,7 @@ def open_request(
     questions: list[Json],
     by_subagent: bool = False,
 ) -> None:
+    """Records a request, and has the policy answer it or pings the person."""
     chat = step.chat
     request_id = step.context.new_id()[-12:]
     call = step.redacted(call)
@@ -84,7 +85,7 @@ def open_request(
 
 
 def _outline(call: Json) -> Json:
-    """What a policy needs of a call that is too large for every summary to repeat."""
+    """Returns what a policy needs of a call that is too large for every summary to repeat."""
     outline = {key: call[key] for key in ("toolCallId", "kind") if key in call}
     if call.get("kind") in policy.EDITS:
         return outline | {"locations": [{"path": path} for path in paths_in(call)]}
@@ -92,6 +93,7 @@ def _outline(call: Json) -> Json:
 
 
 def _apply_policy(step: Step, request: PermissionRequest) -> bool:
+    """Answers a request by the chat's policy. Returns False if it is left to the person."""
     chat = step.chat
     decision = policy.decide(
         chat.effective_policy,
@@ -131,7 +133,10 @@ def answer(
     answers: dict[str, str] | None = None,
     message: str | None = None,
 ) -> None:
-    """With no option, the request is cancelled."""
+    """Closes a request, and gives its asker the option.
+
+    With no option it is cancelled or denied.
+    """
     allowed, source = is_allowing(option), request.source
     outcome = "allowed" if allowed else "cancelled" if by == "hub" else "denied"
     option_id = option["optionId"] if option else None
@@ -169,7 +174,7 @@ def cancel_all(step: Step) -> None:
 
 
 def withdraw(step: Step, key: str, of: type[FromAgent | FromGate]) -> None:
-    """Whoever asked no longer waits for the answer."""
+    """Closes a request whose asker no longer waits for the answer."""
     for request in list(step.chat.requests.values()):
         if isinstance(request.source, of) and request.source.key == key:
             _close(step, request, "cancelled", "hub", None)

@@ -40,7 +40,7 @@ def narrower(first: Policy, second: Policy) -> Policy:
 
 
 def mode_exceeds(mode: str, policy: Policy) -> bool:
-    """Whether the mode may let the agent do unasked what the policy would not."""
+    """True if the mode may let the agent do unasked what the policy would not."""
     amounts_to = KNOWN_MODES.get(mode, "approve-all")
     return amounts_to != "ask" and is_wider(amounts_to, policy)
 
@@ -48,6 +48,7 @@ def mode_exceeds(mode: str, policy: Policy) -> bool:
 def decide(
     policy: Policy, folder: str, call: Json, is_question: bool, files: FileSystem
 ) -> Literal["allow", "deny", "ask"]:
+    """Returns the policy's answer to a tool call in the chat's folder."""
     if policy == "deny-all":
         return "deny"
     # No policy knows the answer to a question.
@@ -59,6 +60,7 @@ def decide(
 
 
 def _needed_policy(folder: str, call: Json, files: FileSystem) -> Policy:
+    """Returns the narrowest policy that allows the call."""
     kind, arguments = call.get("kind"), call.get("rawInput")
     # Codex gives a shell line the kind of what it seems to do.
     is_command = isinstance(arguments, dict) and "command" in arguments

@@ -16,13 +16,15 @@ _TOOL_DATA = ("rawInput", "rawOutput")
 
 @dataclass(slots=True, frozen=True)
 class OwnSecrets:
+    """The secrets that the hub gave a chat's agent."""
+
     token: str
     pairs: frozenset[tuple[str, str]]
     """The names and values in the `env` and `headers` of the chat's MCP servers."""
 
 
 def redacted(frame: Json, secrets: OwnSecrets) -> Json:
-    """Also removes a provenance, which only the hub may set."""
+    """Returns a frame without secrets, and without a provenance, which only the hub may set."""
     clean: Json = _walk(frame, secrets, in_tool_data=False)
     if isinstance(meta := clean.get("_meta"), dict):
         meta.pop("provenance", None)
@@ -45,7 +47,7 @@ def _walk(value: Any, secrets: OwnSecrets, in_tool_data: bool) -> Any:
 
 
 def _without_values(holder: Any, only: frozenset[tuple[str, str]] | None) -> Any:
-    """Names stay, whether as keys or in ACP's `{name, value}` pairs."""
+    """Removes the values, or `only` those, from an `env` or `headers`. The names stay."""
 
     def shown(name: object, value: object) -> object:
         return REMOVED if only is None or (str(name), str(value)) in only else value

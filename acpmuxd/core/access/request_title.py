@@ -17,7 +17,7 @@ _NAMES_A_SECRET = re.compile(r"(^|_)(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS)$", r
 
 
 def shown_variables(changed: dict[str, str]) -> dict[str, str]:
-    """The variables that an agent adds to a task. No record may hold a secret's value."""
+    """Returns the variables that an agent adds to a task, without the values of secrets."""
     return {
         name: REMOVED
         if _NAMES_A_SECRET.search(name)
@@ -28,7 +28,7 @@ def shown_variables(changed: dict[str, str]) -> dict[str, str]:
 
 
 def title_of(call: Json, questions: list[Json], folder: str) -> str:
-    """The model writes a shell call's title, so the person is shown the command itself."""
+    """Returns a request's title. For a shell call that is the command, not the model's words."""
     match call:
         case _ if questions:
             title = questions[0].get("question")
@@ -37,14 +37,14 @@ def title_of(call: Json, questions: list[Json], folder: str) -> str:
             "rawInput": {"command": list() | str() as command} as arguments,
         }:
             line = command if isinstance(command, str) else shlex.join(map(str, command))
-            title = line + _setting_of(arguments, folder)
+            title = line + _describe_context(arguments, folder)
         case _:
             title = call.get("title")
-    return _with_nothing_hidden(str(title or "a tool call"))
+    return _as_escaped_line(str(title or "a tool call"))
 
 
-def _setting_of(arguments: Json, folder: str) -> str:
-    """Another folder, or a variable such as BASH_ENV, changes what a command does."""
+def _describe_context(arguments: Json, folder: str) -> str:
+    """Returns what else changes a command's effect: another folder, variables, no sandbox."""
     places = (arguments.get(name) for name in _FOLDER_ARGUMENTS)
     parts = [f"in {place}" for place in places if place not in (None, "", ".", folder)]
     if isinstance(env := arguments.get("env"), dict) and env:
@@ -56,8 +56,11 @@ def _setting_of(arguments: Json, folder: str) -> str:
     return "".join(f" [{part}]" for part in parts)
 
 
-def _with_nothing_hidden(text: str) -> str:
-    """Cleaning would drop what lies inside an escape sequence, and a shell would still run it."""
+def _as_escaped_line(text: str) -> str:
+    """Returns text as one line, with control codes spelt out and any cut announced.
+
+    Removing an escape sequence would hide what lies inside it, which a shell would still run.
+    """
     line = re.sub(r"[ \t]+", " ", text.strip().replace("\n", " ⏎ "))
     if (hidden := len(line) - HEAD_CHARACTERS - TAIL_CHARACTERS) > 100:
         head, tail = line[:HEAD_CHARACTERS], line[-TAIL_CHARACTERS:]

@@ -15,14 +15,17 @@ _READS_AS_THE_PERSON = re.compile(rf"\s*(the\s+)?(person|you|user|human){_END_OF
 
 
 def sender_of(caller: Caller, own: Chat | None, to: Chat, claimed: str | None) -> Sender:
-    """`own` is the calling agent's chat, and `claimed` the request's `fromAgent`."""
+    """Returns a prompt's sender.
+
+    `own` is the calling agent's chat, and `claimed` its `fromAgent`.
+    """
     if caller.origin == "peer":
-        name = _unmistakable(caller.peer_name or "peer", "peer")
+        name = _disambiguate(caller.peer_name or "peer", "peer")
         return Sender(caller.chat_id or caller.peer_name, name, "peer")
     if claimed and _reads_as(_READS_AS_THE_HUB, claimed):
         raise Refusal("prompt.reserved", f"the sender {HUB_NAME} is the hub", "Use another name.")
     if own is not None:
-        name = _unmistakable(own.name, "chat")
+        name = _disambiguate(own.name, "chat")
         shown = name if claimed in (None, own.name) else f"{name} (as {claimed})"
         # A slash command can change the person's settings, and no policy is asked about it.
         return Sender(own.id, shown, caller.origin, to.parent == own.id and not own.must_ask)
@@ -30,13 +33,14 @@ def sender_of(caller: Caller, own: Chat | None, to: Chat, claimed: str | None) -
         return Sender(None, None, caller.origin, caller.origin == "local")
     if caller.origin != "local":
         return Sender(claimed, f"{caller.origin} (as {claimed})", caller.origin)
-    return Sender(claimed, _unmistakable(claimed, "script"), may_command=claimed != MCP_NAME)
+    return Sender(claimed, _disambiguate(claimed, "script"), may_command=claimed != MCP_NAME)
 
 
 def _reads_as(pattern: re.Pattern[str], name: str) -> bool:
     return pattern.match(unicodedata.normalize("NFKC", name)) is not None
 
 
-def _unmistakable(name: str, what_it_is: str) -> str:
+def _disambiguate(name: str, what_it_is: str) -> str:
+    """Returns a name that cannot be taken for the person or the hub."""
     is_mistakable = _reads_as(_READS_AS_THE_HUB, name) or _reads_as(_READS_AS_THE_PERSON, name)
     return f"the {what_it_is} named {name}" if is_mistakable else name

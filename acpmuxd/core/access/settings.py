@@ -18,6 +18,7 @@ PUT_BACK_MS = 10_000
 
 
 def allows_mode(chat: Chat, mode: str) -> bool:
+    """True if the chat's agent may be in this mode."""
     if mode == chat.mode:
         return chat.wide_mode_by_person or _is_within_policy(chat, mode)
     return chat.mode != policy.PLAN and _is_within_policy(chat, mode)
@@ -28,7 +29,10 @@ def _is_within_policy(chat: Chat, mode: str) -> bool:
 
 
 def set_policy(step: Step, new: Policy, by_person: bool) -> bool:
-    """Returns whether that narrowed it. If so, every descendant needs `narrow_to`."""
+    """Sets the policy, and returns whether it narrowed.
+
+    If so, each descendant needs `narrow_to`.
+    """
     chat = step.chat
     if policy.is_wider(new, chat.policy) and not by_person:
         raise person_required("widen a policy")
@@ -42,7 +46,7 @@ def set_policy(step: Step, new: Policy, by_person: bool) -> bool:
 
 
 def inherit(parent: Chat, wanted: Policy | None, trust: bool) -> tuple[Policy, str | None]:
-    """The policy and the trusted folder of a chat that an agent makes."""
+    """Returns the policy and the trusted folder of a chat that an agent makes."""
     if wanted and policy.is_wider(wanted, parent.effective_policy):
         raise person_required("give a child chat a wider policy than its parent's")
     if trust:
@@ -72,7 +76,7 @@ def narrow_to(step: Step, limit: Policy) -> None:
 
 
 def drop_unchosen_mode(step: Step) -> None:
-    """Format 1 stored what an agent reported as if the person had chosen it."""
+    """Drops a stored mode that is too wide. Database format 1 stored agents' reports as choices."""
     chat = step.chat
     if chat.mode and not allows_mode(chat, chat.mode):
         text = (
@@ -85,7 +89,10 @@ def drop_unchosen_mode(step: Step) -> None:
 
 
 def check_mode_choice(chat: Chat, mode: str | None, by_person: bool) -> None:
-    """None is the harness's mode that asks."""
+    """Refuses an agent that would widen a chat by its mode.
+
+    None is the harness's mode that asks.
+    """
     if by_person:
         return
     if mode is not None and policy.mode_exceeds(mode, chat.policy):
@@ -95,7 +102,10 @@ def check_mode_choice(chat: Chat, mode: str | None, by_person: bool) -> None:
 
 
 def change(step: Step, model: str | None, mode: str | None, by_person: bool) -> str | None:
-    """Returns the key of the live agent's answer. With no such agent, the setting is stored."""
+    """Asks a live agent for a model or mode, and returns the key of its answer.
+
+    With no live agent, the setting is stored for the next.
+    """
     if mode is not None:
         check_mode_choice(step.chat, mode, by_person)
     if isinstance(step.chat.agent, Live):
@@ -145,7 +155,10 @@ def set_turn_cap(step: Step, cap_ms: int | None) -> None:
 
 
 def set_trusted_folder(step: Step, folder: str | None) -> None:
-    """An agent reads a folder's settings as it starts. Trust waits for a turn; distrust ends it."""
+    """Sets the trusted folder, which an agent reads only as it starts.
+
+    New trust restarts the agent once it is idle, and the end of trust stops it at once.
+    """
     chat = step.chat
     if folder == chat.trusted_folder:
         return
@@ -161,12 +174,13 @@ def set_trusted_folder(step: Step, folder: str | None) -> None:
 
 
 def check_first_mode(step: Step, ready: Ready) -> None:
-    """Whether a mode that the hub does not know asks is for the translator to say."""
+    """Fails the start of an agent that is ready in a mode known to be too wide."""
     if ready.mode in policy.KNOWN_MODES and not allows_mode(step.chat, ready.mode):
         _stop_for_mode(step, ready.mode)
 
 
 def on_configured(step: Step, answer: Configured) -> None:
+    """Takes the agent's answer to a change of model or mode."""
     chat = step.chat
     asked = chat.setting_changes.pop(answer.key, SettingChange(None, "agent"))
     step.configured.append(answer)
@@ -190,9 +204,10 @@ def on_configured(step: Step, answer: Configured) -> None:
 
 
 def on_mode_reported(step: Step, mode: str) -> None:
+    """Shows a mode that the agent entered by itself, or puts it back from one too wide."""
     chat = step.chat
     if allows_mode(chat, mode):
-        _show_mode(step, mode)
+        _record_reported_mode(step, mode)
     elif not isinstance(chat.agent, Live):
         _stop_for_mode(step, mode)
     else:
@@ -226,7 +241,7 @@ def _ask_agent(step: Step, model: str | None, asked: SettingChange) -> str:
     return key
 
 
-def _show_mode(step: Step, mode: str) -> None:
+def _record_reported_mode(step: Step, mode: str) -> None:
     chat = step.chat
     first = chat.agent.first_mode if isinstance(chat.agent, Live) else None
     usual, shown = chat.mode or first, chat.reported_mode

@@ -1,4 +1,4 @@
-"""The agent's updates, and the brackets around the turns that it starts by itself."""
+"""Recording the agent's updates, and the start and end of the turns that it begins by itself."""
 
 from typing import Literal
 
@@ -16,6 +16,7 @@ _MODEL_WORK = (*_CHUNKS, "tool_call", "plan")
 
 
 def begin(step: Step, trigger: Trigger) -> None:
+    """Records the start of a background turn, unless the agent is in a turn already."""
     chat = step.chat
     if chat.background_turn is None and not (chat.turn and chat.turn.taken):
         chat.background_turn = BackgroundTurn(step.context.new_id(), trigger)
@@ -40,8 +41,9 @@ def end(step: Step, reason: Literal["result", "prompt", "exit"]) -> None:
 
 
 def record_update(step: Step, update: Update) -> None:
+    """Records one update in the turn that it belongs to. Every streamed chunk passes here."""
     chat, kind, body = step.chat, update.kind, update.body
-    own = chat.turn if chat.turn and chat.turn.taken else _own_turn(step, update)
+    own = chat.turn if chat.turn and chat.turn.taken else _track_background_turn(step, update)
     if kind not in _CHUNKS or "_meta" in body:
         body = step.redacted(body)
     if own and not update.by_subagent:
@@ -56,7 +58,11 @@ def record_update(step: Step, update: Update) -> None:
     step.streamed += 1
 
 
-def _own_turn(step: Step, update: Update) -> BackgroundTurn | None:
+def _track_background_turn(step: Step, update: Update) -> BackgroundTurn | None:
+    """Returns the background turn that an update belongs to.
+
+    For an agent that does not mark such turns, work begins one and silence ends it.
+    """
     chat = step.chat
     if not isinstance(chat.agent, Live) or chat.agent.marks_own_turns:
         return chat.background_turn

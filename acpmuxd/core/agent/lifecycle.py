@@ -1,7 +1,7 @@
 """A chat's agent from start to end, and the chat's own closing and reopening.
 
     Asleep ──► Starting ──► Live ──► Stopping ──► Asleep
-An agent that exits is Asleep from any state. No turn, bracket or request outlasts Live.
+An agent that exits is Asleep from any state. No turn or request outlasts Live.
 """
 
 from collections.abc import Container
@@ -23,11 +23,12 @@ STARTUP_MS = 60_000
 CONTEXT_LOST = "The agent's earlier context could not be restored; it starts without it."
 
 
-def _say(step: Step, state: str, text: str) -> None:
+def _record_state(step: Step, state: str, text: str) -> None:
     step.record_in(None, "agent_state", {"state": state, "text": text})
 
 
 def start_agent(step: Step) -> None:
+    """Launches a sleeping agent."""
     if isinstance(step.chat.agent, Asleep):
         restore.hold_unanswered(step)
         step.chat.agent = Starting(step.context.new_id())
@@ -37,6 +38,7 @@ def start_agent(step: Step) -> None:
 
 
 def agent_launched(step: Step, lacks_gate: bool, left_out: list[str]) -> None:
+    """Notes what the launch found, and records any settings that it left out."""
     chat = step.chat
     if isinstance(chat.agent, Starting):
         chat.agent = replace(chat.agent, lacks_gate=lacks_gate)
@@ -53,6 +55,7 @@ def describe_left_out(chat: Chat) -> str:
 
 
 def agent_ready(step: Step, ready: Ready) -> None:
+    """Makes a starting agent live, unless it would run commands unasked."""
     chat = step.chat
     if not isinstance(chat.agent, Starting):
         return
@@ -80,12 +83,15 @@ def agent_ready(step: Step, ready: Ready) -> None:
         chat.failure_streak = None
     if ready.context_lost:
         _note_lost_context(step)
-    _say(step, "ready", "The agent is ready.")
+    _record_state(step, "ready", "The agent is ready.")
     step.hold(step.queue.persons, None)
 
 
 def stop_agent(step: Step, failure: Failure | None = None) -> None:
-    """Without a failure, a turn that runs is cancelled, but only a real cancel holds messages."""
+    """Ends the agent, with its turn and its requests.
+
+    Without a failure the turn counts as cancelled, but only a real cancel holds messages.
+    """
     chat = step.chat
     if not isinstance(chat.agent, Starting | Live):
         return
@@ -111,25 +117,29 @@ def can_sleep(step: Step) -> bool:
 
 def put_to_sleep(step: Step, why: str) -> None:
     stop_agent(step)
-    _say(step, "asleep", why)
+    _record_state(step, "asleep", why)
 
 
 def context_gone(step: Step) -> None:
+    """Stops an agent that cannot resume its context, so that the next starts without it."""
     stop_agent(step)
     _note_lost_context(step)
 
 
 def _note_lost_context(step: Step) -> None:
     step.chat.context_id = None
-    _say(step, "context_lost", CONTEXT_LOST)
+    _record_state(step, "context_lost", CONTEXT_LOST)
     outcomes.raise_alert(step, "context_lost", CONTEXT_LOST)
 
 
 def start_failed(step: Step, failure: Failure, reason: Reason | None = None) -> None:
-    """`reason` is for a start that the hub itself refused."""
+    """Withdraws awaited prompts, holds the person's others, and times the next try.
+
+    `reason` is for a start that the hub itself refused.
+    """
     chat = step.chat
     stop_agent(step, failure)
-    _say(step, "start_failed", failure.message)
+    _record_state(step, "start_failed", failure.message)
     if chat.failure_streak is None:
         _send_child_failure_notice(step, f"could not start: {failure.message}")
     reason = reason or retries.REASONS[failure.kind]
@@ -141,13 +151,14 @@ def start_failed(step: Step, failure: Failure, reason: Reason | None = None) -> 
 
 
 def agent_exited(step: Step, how: str, by_reboot: bool) -> None:
+    """Fails what the agent was doing, and tells a parent chat."""
     chat = step.chat
     if isinstance(chat.agent, Starting) and not by_reboot:
         start_failed(step, Failure("startup", f"the agent {how}"))
     elif isinstance(chat.agent, Starting | Live):
         was_working = chat.turn is not None
         stop_agent(step, Failure("died", f"the agent {how}"))
-        _say(step, "exited", f"The agent {how}")
+        _record_state(step, "exited", f"The agent {how}")
         if was_working or not by_reboot:
             _send_child_failure_notice(step, f"died: it {how}")
     chat.agent = Asleep()
@@ -169,6 +180,7 @@ def own_work_changed(step: Step, pending: bool) -> None:
 
 
 def close(step: Step) -> None:
+    """Closes a chat: its agent ends, and its queue and tasks stay."""
     chat = step.chat
     if chat.closed:
         return
@@ -189,7 +201,7 @@ def close(step: Step) -> None:
 
 
 def reopen(step: Step) -> None:
-    """Also the remedy for a missing login or a failed start, so what those held is tried again."""
+    """Opens a chat, and frees what a missing login or a failed start had held."""
     chat = step.chat
     if chat.closed:
         chat.closed = chat.is_run = False
@@ -204,8 +216,8 @@ def reopen(step: Step) -> None:
     step.free("failed")
 
 
-def has_served_its_run(chat: Chat, queue: Queue) -> bool:
-    """True also if `run` was killed before it could close the chat. Its name may then be taken."""
+def may_reuse_name(chat: Chat, queue: Queue) -> bool:
+    """True for a run that is over, even if its client was killed before it closed the chat."""
     return chat.is_run and (chat.closed or not (chat.last_turn is None or queue.unanswered))
 
 
@@ -218,6 +230,7 @@ def is_used_by_others(
 
 
 def purge(step: Step) -> None:
+    """Closes a chat, and answers every waiting prompt as cancelled."""
     close(step)
     step.sender_errors.clear()
     for prompt in list(step.queue.unanswered.values()):
@@ -226,6 +239,7 @@ def purge(step: Step) -> None:
 
 
 def hub_restarted(step: Step) -> None:
+    """Drops waiting digests, and restarts the timers that need a hub to be listening."""
     drain.drop_waiting_digests(step, "inbox_digest.dropped", "the hub restarted before it began")
     gate.await_askers(step)
     # These measure the agent's silence, and no hub was listening.

@@ -1,4 +1,4 @@
-"""The end of the hub's turn, and what becomes of each prompt that it carried."""
+"""The end of a prompted turn, and what becomes of each prompt that it carried."""
 
 from acpmuxd.common.types import TurnStatus
 from acpmuxd.core.access import permission_requests
@@ -30,13 +30,13 @@ def steer_refused(step: Step, delivery_id: str) -> None:
         _return_steer(step, turn, step.queue.unanswered[prompt_id])
 
 
-def _is_taken_back(turn: Turn, prompt: Prompt) -> bool:
+def _is_from_canceller(turn: Turn, prompt: Prompt) -> bool:
     """True for a prompt of whoever cancelled the turn. It is answered, and does not run again."""
     return turn.cancelled and prompt.sender.address in (None, turn.cancelled_by_chat)
 
 
 def _return_steer(step: Step, turn: Turn, prompt: Prompt) -> None:
-    if _is_taken_back(turn, prompt):
+    if _is_from_canceller(turn, prompt):
         step.answer(prompt, Done(turn.id, "cancelled"))
     else:
         drain.requeue(step, prompt, None)
@@ -66,7 +66,10 @@ def cancel_as(step: Step, caller: Caller, prompt_id: str | None) -> bool:
 
 
 def cancel(step: Step, by_chat: str | None = None) -> bool:
-    """Returns whether there was anything to cancel. Only the person's cancel holds messages."""
+    """Cancels the running turn, or the prompt that waits for a start. Returns whether it did.
+
+    Only the person's cancel holds the waiting messages.
+    """
     chat, queue = step.chat, step.queue
     if chat.turn or chat.background_turn:
         if (turn := chat.turn) and not (turn.cancelled and by_chat):
@@ -95,7 +98,10 @@ def _hold_after_cancel(step: Step) -> None:
 
 
 def end(step: Step, ended: TurnEnded, holds: bool = True) -> None:
-    """`holds`: unless a parent cancelled it, a cancel makes messages wait for the person."""
+    """Records the turn's result, and answers or requeues each of its prompts.
+
+    With `holds`, the person's cancel makes the messages wait for the person.
+    """
     chat, live = step.chat, step.queue.unanswered
     if (turn := chat.turn) is None:
         return
@@ -109,7 +115,7 @@ def end(step: Step, ended: TurnEnded, holds: bool = True) -> None:
         # The agent may have acted on a steer of the person's, which must not run again unasked.
         counts_as_read = status == "completed" or (failure and steer.from_person)
         (carried if counts_as_read else unread).append(steer)
-    end_seq, is_news = outcomes.show_end(step, turn, carried, status, stop_reason, failure)
+    end_seq, is_news = outcomes.record_result(step, turn, carried, status, stop_reason, failure)
     error = (retries.REASONS[failure.kind], failure.message) if failure else None
     lacks_login = failure is not None and failure.kind == "login"
     pings_before = len(step.pings)
@@ -121,14 +127,14 @@ def end(step: Step, ended: TurnEnded, holds: bool = True) -> None:
         done = Done(
             turn.id, stop_reason, error, joined, reply_seqs=(prompt.state.from_seq, end_seq)
         )
-        if prompt.from_person and lacks_login and _waits_for_login(step, turn, prompt):
+        if prompt.from_person and lacks_login and _is_kept_for_login(step, turn, prompt):
             prompt.returns += 1
             drain.requeue(step, prompt, "failed")
         elif status == "completed" or prompt.from_person:
             step.answer(prompt, done)
         else:
-            for message in drain.take_apart(step, prompt, done) if prompt.parts else [prompt]:
-                if _is_taken_back(turn, message):
+            for message in drain.unpack(step, prompt, done) if prompt.parts else [prompt]:
+                if _is_from_canceller(turn, message):
                     step.answer(message, done)
                 else:
                     returned.append(message)
@@ -157,8 +163,8 @@ def end(step: Step, ended: TurnEnded, holds: bool = True) -> None:
         delivery.adopt_steers(step, kept)
 
 
-def _waits_for_login(step: Step, turn: Turn, prompt: Prompt) -> bool:
-    """Claude Code finds out only in a turn. Nothing has run yet, and nobody has been told."""
+def _is_kept_for_login(step: Step, turn: Turn, prompt: Prompt) -> bool:
+    """True if a prompt that met a missing login waits for one: nothing ran, and nobody waits."""
     is_awaited = prompt.is_awaited or step.context.sender_waits(step.chat.id, prompt.id)
     return not (turn.reply.has_begun or is_awaited)
 
@@ -166,7 +172,10 @@ def _waits_for_login(step: Step, turn: Turn, prompt: Prompt) -> bool:
 def _after_failure(
     step: Step, failure: Failure, returned: list[Prompt], by_person: bool, is_news: bool
 ) -> None:
-    """`by_person`: the turn carried a prompt of the person's, which nothing retries."""
+    """Sets up the retries, or tells the person of a failure that nothing will retry.
+
+    `by_person`: the turn carried a prompt of the person's.
+    """
     retries.note_failure(step, failure, at_start=False)
     retries.requeue_failed(step, returned, failure, alone=not by_person)
     streak = step.chat.failure_streak
@@ -175,7 +184,7 @@ def _after_failure(
         retries.withdraw_awaited(step, retries.REASONS["login"], failure.message)
     if any(prompt.held for prompt in step.queue.persons):
         step.arm("restart", retries.delay_ms(step))
-    if by_person and is_news and streak.need is None:
+    if by_person and is_news and streak.pending_kind is None:
         outcomes.raise_alert(step, "failed", failure.message)
 
 

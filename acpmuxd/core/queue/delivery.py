@@ -1,4 +1,4 @@
-"""Handing prompts to the agent: as a turn of their own, or into the one that runs."""
+"""Handing prompts to the agent: as a new turn, or as a steer into the running turn."""
 
 from collections.abc import Iterator
 
@@ -23,11 +23,12 @@ def can_steer(step: Step, from_person: bool) -> bool:
 
 
 def try_steer(step: Step, prompt: Prompt) -> bool:
+    """Sends a prompt into the running turn, if that is possible. Returns whether it was."""
     turn = step.chat.turn
     if turn is None or not can_steer(step, prompt.from_person):
         return False
     # A slash command means nothing in the middle of a turn.
-    if _holds_a_notice(step, prompt) or prompt.is_slash_command:
+    if _contains_notice(step, prompt) or prompt.is_slash_command:
         return False
     delivery_id = step.context.new_id()
     turn.steers[delivery_id] = prompt.id
@@ -37,10 +38,12 @@ def try_steer(step: Step, prompt: Prompt) -> bool:
 
 
 def plan_drain(step: Step, by_person: bool) -> Digest:
+    """Returns the digest that a drain would make now. Nothing changes."""
     return drain.on_request(step, by_person, steering=can_steer(step, from_person=False))
 
 
 def drain_now(step: Step, digest: Digest) -> Prompt:
+    """Queues a digest in place of its messages, and steers with it if that is possible."""
     prompt = drain.enqueue(step, digest)
     step.disarm("restart")
     try_steer(step, prompt)
@@ -48,7 +51,7 @@ def drain_now(step: Step, digest: Digest) -> Prompt:
 
 
 def start_next_turn(step: Step) -> None:
-    """The agent is live, and the hub has no turn running."""
+    """Sends the next prompt, batch of messages or digest to a live agent that has no turn."""
     queue = step.queue
     if queue.persons:
         batch = [queue.persons[0]]
@@ -62,13 +65,13 @@ def start_next_turn(step: Step) -> None:
     for prompt in batch:
         step.place(prompt, Running(turn.id, _record_delivery(step, turn, prompt, steer=False)))
         turn.carried.append(prompt.id)
-    outcomes.show_start(step, batch)
+    outcomes.update_preview_at_start(step, batch)
     content = [block for prompt in batch for block in envelope.wrap(prompt)]
     step.commands.append(SendPrompt(step.context.new_id(), content, envelope.is_literal(lead)))
 
 
 def adopt_steers(step: Step, steers: dict[str, str]) -> None:
-    """The agent runs unread steers as its next turn, so that turn is theirs."""
+    """Opens a turn for unread steers, which the agent is running as its next turn."""
     (_, lead_id), *rest = steers.items()
     turn = open_turn(step, lead_id, step.context.new_id(), [])
     # The request to wrap up is a steer with no prompt behind it.
@@ -90,6 +93,7 @@ def open_turn(step: Step, prompt_id: str, turn_id: str, joined: list[str]) -> Tu
 
 
 def arm_cap(step: Step) -> None:
+    """Sets the timer for the running turn's cap."""
     turn, cap = step.chat.turn, step.chat.turn_cap_ms
     step.disarm("cap")
     if turn is None or turn.cap == "announced":
@@ -101,6 +105,7 @@ def arm_cap(step: Step) -> None:
 
 
 def ask_to_wrap_up(step: Step) -> None:
+    """Asks the agent once to end a turn that is past its cap while prompts wait."""
     turn, waiting = step.chat.turn, len(step.queue.persons) + len(step.queue.ready)
     if turn is None or turn.cap != "passed" or not waiting or not can_steer(step, True):
         return
@@ -116,20 +121,21 @@ def ask_to_wrap_up(step: Step) -> None:
     step.commands.append(SendSteer(delivery_id, content, literal=True))
 
 
-def _holds_a_notice(step: Step, prompt: Prompt) -> bool:
+def _contains_notice(step: Step, prompt: Prompt) -> bool:
     return any(message.kind == "notice" for message in step.messages_in(prompt))
 
 
 def _free_to_run(step: Step) -> Iterator[Prompt]:
-    """A notice waits for the end of a background turn, and holds up nobody meanwhile."""
+    """Yields the ready messages, but no notice during a background turn."""
     for prompt in step.queue.ready:
-        if step.chat.background_turn is None or not _holds_a_notice(step, prompt):
+        if step.chat.background_turn is None or not _contains_notice(step, prompt):
             yield prompt
         elif prompt.kind == "digest":
             return  # Later messages must not overtake the others in it.
 
 
 def _fan_in(step: Step) -> list[Prompt]:
+    """Returns the leading messages that can share one turn."""
     lead = next(_free_to_run(step))
     batch: list[Prompt] = []
     room = FAN_IN_BYTES

@@ -1,4 +1,4 @@
-"""The text and provenance of an inbox digest. The command, the dry run and the hub share it."""
+"""The text and provenance of an inbox digest, within its size limits."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -25,9 +25,10 @@ _TITLES = {"block": "Blocks", "question": "Questions", "result": "Results", "fyi
 class Digest:
     text: str
     messages: list[Prompt]
-    """In queue order."""
+    """The messages that the digest contains, in queue order."""
     provenance: Json | None
     remaining: int
+    """How many messages did not fit."""
 
 
 @dataclass(slots=True)
@@ -50,7 +51,7 @@ class _Part:
         return f"### {self.heading()}\n{_quoted(self.text)}"
 
     def first_line(self) -> tuple[str, bool]:
-        """And whether that is all of it."""
+        """Returns the text's first line, and whether that is all of it."""
         text = self.text.strip()
         line = next(iter(text[:FYI_CHARACTERS].splitlines()), "")
         return line, line == text
@@ -75,6 +76,7 @@ def _bytes(text: str) -> int:
 
 
 def _fold(messages: list[Prompt]) -> list[_Part]:
+    """Groups identical texts from one sender."""
     parts: dict[tuple[str | None, str], _Part] = {}
     for message in messages:
         key = message.sender.address, message.text
@@ -85,7 +87,9 @@ def _fold(messages: list[Prompt]) -> list[_Part]:
     return list(parts.values())
 
 
-class _Room:
+class _Budget:
+    """The bytes that are left: in all, and for texts that are shown whole."""
+
     def __init__(self) -> None:
         self.total = MAX_BYTES - _FRAME_BYTES
         self.whole = WHOLE_BYTES
@@ -107,12 +111,14 @@ class _Room:
 
 
 def _choose(parts: list[_Part], automatic: bool) -> list[_Part]:
+    """Gives each part that fits its whole or short text, the most urgent first. Returns those."""
+
     def urgency(part: _Part) -> tuple[bool, int]:
         # Held messages alone must never fill the hub's own drain, or a failing turn would spin.
         all_held = automatic and all(copy.held for copy in part.copies)
         return all_held, min(CLASSES.index(part.message_class), 2)
 
-    room, places = _Room(), MAX_MESSAGES
+    room, places = _Budget(), MAX_MESSAGES
     for part in sorted(parts, key=urgency):
         whole = part.message_class != "fyi"
         del part.copies[places:]
@@ -128,6 +134,7 @@ def _choose(parts: list[_Part], automatic: bool) -> list[_Part]:
 
 
 def _section(parts: list[_Part], message_class: MessageClass) -> list[_Part]:
+    """Returns one class's parts in the order in which they are shown."""
     by_oldest_copy = [part for part in parts if part.message_class == message_class]
     # Of "red", "green", "red", the last word must be "red".
     section = sorted(by_oldest_copy, key=lambda part: part.copies[-1].rank)
@@ -156,7 +163,7 @@ def _provenance_of(part: _Part) -> list[Json]:
 
 
 def render(digest_id: str, messages: list[Prompt], automatic: bool) -> Digest:
-    """`messages` are in queue order. Those that do not fit are left out."""
+    """Returns the digest of `messages`, which are in queue order. Any that do not fit are left."""
     parts = _choose(_fold(messages), automatic)
     if not parts:
         return Digest("", [], None, 0)
@@ -185,7 +192,7 @@ def render(digest_id: str, messages: list[Prompt], automatic: bool) -> Digest:
     return Digest("\n".join(lines), taken, provenance, remaining)
 
 
-def sidebar_line(provenance: Json) -> str:
+def preview_line(provenance: Json) -> str:
     names = list(dict.fromkeys(part["fromName"] for part in provenance["parts"]))
     senders = ", ".join(one_line(name, 24) for name in names[:3])
     more = f" +{len(names) - 3}" if len(names) > 3 else ""

@@ -1,4 +1,4 @@
-"""Putting one digest in place of the waiting agent messages, and taking it apart again."""
+"""Draining: putting one digest in place of the waiting agent messages, and undoing that."""
 
 from acpmuxd.common.errors import Reason
 from acpmuxd.common.types import Hold
@@ -40,14 +40,14 @@ def _new_digest_id(step: Step) -> str:
 
 
 def on_request(step: Step, by_person: bool, steering: bool) -> Digest:
-    """The digest that a drain would make now. Nothing changes."""
+    """Returns the digest that a drain would make now. Nothing changes."""
     holds: tuple[Hold | None, ...] = (None, "failed", "cancelled" if by_person else None)
     with_notices = not steering and step.chat.background_turn is None
     return render(_new_digest_id(step), _candidates(step, holds, with_notices), automatic=False)
 
 
 def auto_drain(step: Step, head: Prompt) -> None:
-    """Drains if enough could be digested. A turn is about to start on the agent message `head`."""
+    """Drains if enough messages wait. A turn is about to start on the agent message `head`."""
     queue, threshold = step.queue, step.context.auto_digest_at
     if not threshold or head.kind == "digest" or len(queue.ready) + len(queue.held) < threshold:
         return
@@ -60,6 +60,7 @@ def auto_drain(step: Step, head: Prompt) -> None:
 
 
 def enqueue(step: Step, digest: Digest) -> Prompt:
+    """Queues a digest ahead of all agent messages, and marks its messages as digested."""
     assert digest.provenance is not None
     prompt = Prompt(
         id=digest.provenance["digestId"],
@@ -86,8 +87,11 @@ def enqueue(step: Step, digest: Digest) -> Prompt:
 
 
 def _rank_in_front(step: Step, messages: list[Prompt]) -> None:
-    """Should a digest's messages come back, they have its place, but do not overtake the running
-    turn's, should those come back too. Whatever is in front already stays where it is."""
+    """Gives a digest's messages its place, for the case that they come back.
+
+    They do not overtake the running turn's messages, should those come back too. A message that is
+    in front already stays where it is.
+    """
     carried = [step.queue.unanswered[id] for id in step.chat.turn.carried] if step.chat.turn else []
     running = [prompt for prompt in carried if not prompt.from_person]
     for index, message in enumerate(sorted(running + messages, key=by_rank)):
@@ -96,8 +100,8 @@ def _rank_in_front(step: Step, messages: list[Prompt]) -> None:
             step.changed_prompts[message.id] = message
 
 
-def take_apart(step: Step, digest: Prompt, done: Done) -> list[Prompt]:
-    """Answers a digest alone. The caller requeues its messages, which have its place."""
+def unpack(step: Step, digest: Prompt, done: Done) -> list[Prompt]:
+    """Answers a digest, but not its messages. Returns those, for the caller to requeue."""
     messages, was_moved = step.parts_of(digest), digest.rank[0] != DIGESTS
     for index, message in enumerate(messages):
         if was_moved:
@@ -114,8 +118,9 @@ def requeue(step: Step, prompt: Prompt, held: Hold | None) -> None:
 
 
 def drop_waiting_digests(step: Step, reason: Reason, why: str) -> None:
+    """Fails each waiting digest, and puts its messages back in its place."""
     for digest in [prompt for prompt in step.queue.messages() if prompt.kind == "digest"]:
         held = digest.held
         step.record_in(None, "queue_removed", {"promptId": digest.id, "reason": "dropped"})
-        for message in take_apart(step, digest, Done(digest.turn_id, None, (reason, why))):
+        for message in unpack(step, digest, Done(digest.turn_id, None, (reason, why))):
             requeue(step, message, held)

@@ -1,4 +1,4 @@
-"""Changing the queue by hand."""
+"""Changing the queue by hand: withdrawing, rewriting, moving and freeing prompts."""
 
 from acpmuxd.common.errors import Refusal
 from acpmuxd.common.types import Json
@@ -11,6 +11,7 @@ _FOR_THE_PERSON = ("cancelled", "restored")
 
 
 def check_editable(chat_name: str, prompt: Prompt, by_person: bool) -> None:
+    """Refuses a prompt that no longer waits, and an agent that names the person's prompt."""
     if prompt.from_person and not by_person:
         raise person_required("touch the person's prompts")
     if not isinstance(prompt.state, Waiting):
@@ -33,7 +34,7 @@ def check_rewrite(caller: Caller, prompt: Prompt) -> None:
 
 
 def update(step: Step, prompt: Prompt, content: list[Json]) -> None:
-    """A digest becomes the person's own prompt."""
+    """Replaces a prompt's content. A digest becomes the person's own prompt."""
     draft = Prompt(prompt.id, prompt.turn_id, prompt.sender, content)
     intake.measure(draft)
     intake.check_room(step, prompt, 0, draft.size - prompt.size)
@@ -47,7 +48,7 @@ def update(step: Step, prompt: Prompt, content: list[Json]) -> None:
 
 
 def move(step: Step, prompt: Prompt, position: int) -> None:
-    """No agent message can be moved ahead of the person's prompts, nor one of those behind it."""
+    """Moves a prompt within its kind: the person's prompts stay ahead of agent messages."""
     queue = step.queue
     lane = list(queue.persons if prompt.goes_first else queue.messages())
     ranks = [waiting.rank for waiting in lane]
@@ -65,6 +66,7 @@ def resume_all(step: Step, by_person: bool) -> None:
 
 
 def resume(step: Step, prompts: list[Prompt], by_person: bool) -> None:
+    """Frees held prompts. Only the person frees what a cancel or a restore holds."""
     if not by_person and any(prompt.held in _FOR_THE_PERSON for prompt in prompts):
         raise person_required("free a message that a cancel or a restore holds")
     for prompt in prompts:
@@ -75,6 +77,7 @@ def resume(step: Step, prompts: list[Prompt], by_person: bool) -> None:
 
 
 def send_now(step: Step, prompt: Prompt, by_person: bool) -> None:
+    """Frees a prompt and steers with it, or else moves it to the front."""
     resume(step, [prompt], by_person)
     if not delivery.try_steer(step, prompt):
         move(step, prompt, 1)

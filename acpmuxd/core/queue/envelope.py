@@ -1,4 +1,4 @@
-"""What the agent reads when a prompt is delivered."""
+"""A prompt as the agent reads it: an agent message gets a header that names its sender."""
 
 import re
 import unicodedata
@@ -16,7 +16,7 @@ _HEADER_LETTERS = "messagefrom"
 
 
 def is_literal(prompt: Prompt) -> bool:
-    """Whether the agent must take it as mere text: no `@file`, no slash command."""
+    """True if the agent must take the prompt as mere text: no `@file`, no slash command."""
     if prompt.from_person:
         # An edited digest still quotes other agents.
         return bool(prompt.parts)
@@ -33,20 +33,20 @@ def wrap(prompt: Prompt) -> list[Json]:
     if prompt.returns:
         facts.append(attempt)
     header = f"[message from {prompt.sender.name}: {', '.join(facts)}]"
-    first, *rest = blocks = [_unable_to_pass_for_a_header(block) for block in prompt.content]
+    first, *rest = blocks = [_quote_fake_headers(block) for block in prompt.content]
     if first["type"] != "text":
         return text_content(header) + blocks
     return [{**first, "text": f"{header}\n{first['text']}"}, *rest]
 
 
-def _unable_to_pass_for_a_header(block: Json) -> Json:
+def _quote_fake_headers(block: Json) -> Json:
     if block["type"] != "text":
         return block
     return {**block, "text": _BRACKETED_LINE.sub(_quoted_if_header, block["text"])}
 
 
 def _quoted_if_header(line: re.Match[str]) -> str:
-    """Goes by the letters alone, and takes a few from another alphabet for lookalikes."""
+    """Quotes a line that reads like the hub's header, also in another alphabet's letters."""
     visible = (c for c in line[1] if c.isalnum())
     letters = unicodedata.normalize("NFKC", "".join(islice(visible, len(_HEADER_LETTERS))))
     others = [a for a, b in zip(letters.lower(), _HEADER_LETTERS, strict=False) if a != b]

@@ -1,4 +1,4 @@
-"""Letting a prompt into the queue."""
+"""Accepting a prompt into a chat's queue, within the queue's limits."""
 
 from hashlib import blake2b
 
@@ -14,6 +14,7 @@ MAX_WAITING_BYTES = 256 * 2**20
 
 
 def closed(name: str, **details: object) -> Refusal:
+    """Returns the refusal for a chat that is closed."""
     return Refusal(
         "session.closed",
         f"the chat {name} is closed",
@@ -23,7 +24,7 @@ def closed(name: str, **details: object) -> Refusal:
 
 
 def measure(prompt: Prompt) -> None:
-    """Sets the size, and the fingerprint unless an earlier text has set it."""
+    """Sets a prompt's size, and its fingerprint unless an earlier text has set that."""
     encoded = orjson.dumps(prompt.content, option=orjson.OPT_SORT_KEYS)
     prompt.size = len(encoded)
     if not prompt.fingerprint:
@@ -40,6 +41,7 @@ def check_id(prompt_id: str) -> None:
 
 
 def check_repeat(first: Prompt, repeat: Prompt) -> None:
+    """Refuses a known promptId that comes with another sender or text."""
     measure(repeat)
     if first.fingerprint != repeat.fingerprint:
         raise Refusal(
@@ -50,7 +52,7 @@ def check_repeat(first: Prompt, repeat: Prompt) -> None:
 
 
 def check_room(step: Step, prompt: Prompt, more_prompts: int, more_bytes: int) -> None:
-    """The person's prompts have room of their own, which no flood of messages can take."""
+    """Refuses what does not fit. The person's prompts have room that no messages can take."""
 
     def fits(waiting: int, size: int) -> bool:
         return waiting + more_prompts <= MAX_WAITING and size + more_bytes <= MAX_WAITING_BYTES
@@ -68,7 +70,7 @@ def check_room(step: Step, prompt: Prompt, more_prompts: int, more_bytes: int) -
 
 
 def describe(prompt: Prompt) -> Json:
-    """What the `queued` and `user_message` records have in common."""
+    """Returns the fields that the `queued` and `user_message` records have in common."""
     msg = {"promptId": prompt.id, "prompt": prompt.content, "fromAgent": prompt.sender.name}
     return msg | {"_meta": {"provenance": prompt.provenance}} if prompt.provenance else msg
 
@@ -79,7 +81,7 @@ def record_text(step: Step, prompt: Prompt, **more: object) -> None:
 
 
 def accept(step: Step, prompt: Prompt) -> None:
-    """Takes a prompt whose id is new to this chat."""
+    """Queues a prompt whose id is new to this chat, in place of any that it supersedes."""
     if step.chat.closed:
         raise closed(step.chat.name)
     measure(prompt)

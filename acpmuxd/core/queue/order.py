@@ -16,6 +16,8 @@ by_rank = attrgetter("rank")
 
 
 class Queue:
+    """Waiting prompts lie in one lane each: `persons`, `ready`, `held`, `parked` or `restored`."""
+
     def __init__(self, prompts: Iterable[Prompt] = ()) -> None:
         self.unanswered: dict[str, Prompt] = {}
         self.size = 0
@@ -39,21 +41,25 @@ class Queue:
         return chain(self.persons, self.messages())
 
     def messages(self) -> Iterator[Prompt]:
+        """Yields the waiting prompts that are not in `persons`, held or not, in order."""
         return merge(*self._later_lanes, key=by_rank)
 
     def carrier_of(self, prompt: Prompt) -> Prompt:
-        """The digest that stands for it, or else itself."""
+        """Returns the digest that contains a prompt, or else the prompt itself."""
         return self.unanswered[prompt.state.by] if isinstance(prompt.state, Digested) else prompt
 
     def position(self, prompt: Prompt) -> int:
-        """Of a waiting prompt, from 1."""
+        """Returns a waiting prompt's place in the queue, from 1."""
         if prompt.goes_first:
             return 1 + bisect_left(self.persons, prompt.rank, key=by_rank)
         ahead = sum(bisect_left(lane, prompt.rank, key=by_rank) for lane in self._later_lanes)
         return 1 + len(self.persons) + ahead
 
     def superseded_by(self, prompt: Prompt) -> list[Prompt]:
-        """There are several when one came back from a turn or a digest after the next arrived."""
+        """Returns the sender's waiting prompts with the same key.
+
+        There are several when one came back from a turn or a digest after the next had arrived.
+        """
         same_key = self._by_supersede_key.get((prompt.sender.address, prompt.supersede), {})
         return sorted(same_key.values(), key=by_rank)
 
@@ -72,7 +78,7 @@ class Queue:
                 self._by_supersede_key.setdefault(key, {})[prompt.id] = prompt
 
     def take_out(self, prompt: Prompt) -> None:
-        """For changing a prompt's text or sender, before it is placed again."""
+        """Removes a prompt, so that its text or sender can change before it is placed again."""
         if self.unanswered.pop(prompt.id, None) is None:
             return
         self.size -= prompt.size

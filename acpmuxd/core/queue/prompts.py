@@ -23,11 +23,12 @@ _SLASH_COMMAND = re.compile(r"\s*/[A-Za-z][\w:-]*(\s|$)")
 @dataclass(slots=True, frozen=True)
 class Sender:
     address: str | None
-    """None for the person."""
+    """The sending chat's id, or a script's name. None for the person."""
     name: str | None
+    """The name that the model and the person are shown."""
     origin: Origin = "local"
     may_command: bool = False
-    """Whether a slash command of theirs is run, rather than shown to the model as text."""
+    """Whether the sender's slash command is run, rather than shown to the model as text."""
 
 
 HUB = Sender(HUB_NAME, HUB_NAME)
@@ -35,12 +36,16 @@ HUB = Sender(HUB_NAME, HUB_NAME)
 
 @dataclass(slots=True, frozen=True)
 class Waiting:
+    """In the queue. A held prompt starts no turn until it is freed."""
+
     held: Hold | None = None
     tag: Literal["waiting"] = "waiting"
 
 
 @dataclass(slots=True, frozen=True)
 class Digested:
+    """Replaced in the queue by the digest `by`, whose answer it gets."""
+
     by: str
     tag: Literal["digested"] = "digested"
 
@@ -56,6 +61,8 @@ class Steering:
 
 @dataclass(slots=True, frozen=True)
 class Running:
+    """Read by the agent, in a turn that has not ended."""
+
     turn_id: str
     from_seq: int
     tag: Literal["running"] = "running"
@@ -63,14 +70,17 @@ class Running:
 
 @dataclass(slots=True, frozen=True)
 class Done:
+    """Answered for good."""
+
     turn_id: str
     stop_reason: str | None
     error: tuple[Reason, str] | None = None
     joined_prompt_id: str | None = None
+    """The prompt that led the turn, or the digest, if that was another."""
     withdrawn: bool = False
     superseded_by: str | None = None
     reply_seqs: tuple[int, int] | None = None
-    """Its reply lies after the first of these records, up to the second."""
+    """The reply's records lie after the first of these seqs, up to the second."""
     tag: Literal["done"] = "done"
 
 
@@ -78,15 +88,18 @@ State = Waiting | Digested | Steering | Running | Done
 Kind = Literal["prompt", "notice", "child_died", "digest"]
 
 Rank = tuple[int, ...]
+"""A waiting prompt's sort key."""
 # The first number of a rank. Messages that come back from a digest take its place.
 DIGESTS, RETURNED, ORDINARY = range(3)
 
 
 @dataclass(slots=True)
 class Prompt:
+    """A prompt of the person's, an agent message, a notice from the hub, or a digest."""
+
     id: str
     turn_id: str
-    """The id of the turn that it will lead, if it leads one."""
+    """The id of the turn that this prompt will lead, if it leads one."""
     sender: Sender
     content: list[Json]
     kind: Kind = "prompt"
@@ -96,21 +109,22 @@ class Prompt:
     is_awaited: bool = False
     """Its sender asked to wait for the answer, and may be reconnecting after a restart."""
     fingerprint: str = ""
-    """Of the sender and the first text, to tell a repeat from another use of the id."""
+    """A hash of the sender and first text, to tell a repeat from another use of the id."""
     size: int = 0
     queued_at: int = 0
     text_seq: int = 0
-    """The `queued` record that holds its text."""
+    """The seq of the `queued` record that holds the text."""
     rank: Rank = (ORDINARY, 0)
     parts: list[str] = field(default_factory=list)
-    """The messages that it stands for, if it is or was a digest."""
+    """The ids of the messages in this prompt, if it is or was a digest."""
     returns: int = 0
-    """How often it came back from the agent."""
+    """How often the prompt came back from the agent, to be delivered again."""
     strikes: int = 0
-    """Failed turns that it may have caused."""
+    """How many failed turns carried the prompt."""
     lone_strikes: int = 0
+    """How many failed turns carried this prompt alone."""
     half: str | None = None
-    """Set once its batch has been split: it runs only with messages of the same half."""
+    """The id of its half of a failing batch. It then runs only with messages of that half."""
     state: State = field(default_factory=Waiting)
 
     @property
@@ -127,7 +141,7 @@ class Prompt:
 
     @property
     def goes_first(self) -> bool:
-        """Whether it waits ahead of all agent messages."""
+        """True if the prompt waits ahead of all agent messages."""
         return self.from_person and self.held != "restored"
 
     @property
@@ -148,7 +162,7 @@ class Prompt:
 
     @property
     def is_joinable(self) -> bool:
-        """Whether it is an agent message that can share a turn with others."""
+        """True for an agent message that can share a turn with others."""
         return (
             not self.from_person
             and self.kind != "digest"

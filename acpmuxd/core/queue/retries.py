@@ -24,7 +24,7 @@ _HINTS: dict[Reason, str] = {
     "the variables that it was made with; to give it yours, with a new key say: "
     "acpmuxctl session start {name} --new-env",
     "agent.rate_limited": "Try again later. Agent messages are retried by themselves.",
-    "agent.start_failed": "Mend the cause, then: acpmuxctl session start {name}",
+    "agent.start_failed": "Fix the cause, then: acpmuxctl session start {name}",
     "inbox_digest.dropped": "Its messages are back in the queue; drain again.",
 }
 
@@ -40,7 +40,7 @@ def refusal_for(reason: Reason, message: str, name: str, **details: object) -> R
 
 
 def withdraw_awaited(step: Step, reason: Reason, message: str) -> None:
-    """Answers each waiting prompt whose sender waits with this error, so it will not run later."""
+    """Fails each waiting prompt whose sender waits, so that it will not run later."""
     queue = step.queue
     for prompt in [*queue.persons, *queue.ready, *queue.held]:
         is_free = prompt.held != "cancelled" and prompt.kind != "digest"
@@ -50,32 +50,36 @@ def withdraw_awaited(step: Step, reason: Reason, message: str) -> None:
 
 
 def note_failure(step: Step, failure: Failure, at_start: bool) -> None:
+    """Adds a failed turn or start to the chat's streak."""
     chat = step.chat
     streak = chat.failure_streak or FailureStreak("error", "", step.now, at_start)
-    was_pending = streak.need is not None
+    was_pending = streak.pending_kind is not None
     streak.kind, streak.message, streak.at_start = failure.kind, failure.message, at_start
     streak.failures += 1
     chat.failure_streak = streak
-    update_need(step, was_pending)
+    update_pending(step, was_pending)
 
 
-def update_need(step: Step, was_pending: bool) -> None:
+def update_pending(step: Step, was_pending: bool) -> None:
     """Notes whether the failures keep a prompt waiting, and pings if they now need the person."""
     streak, queue = step.chat.failure_streak, step.queue
     assert streak is not None
     blocks_messages = streak.at_start and bool(queue.ready)
     streak.holds_prompt = blocks_messages or any(prompt.held for prompt in queue.persons)
-    if streak.need:
+    if streak.pending_kind:
         step.chat.alerts.pop("failed", None)
         if not was_pending:
-            outcomes.ping_person(step, streak.need, failure_title(streak))
+            outcomes.ping_person(step, streak.pending_kind, failure_title(streak))
 
 
 def failure_title(streak: FailureStreak) -> str:
-    return f"A prompt is held: {streak.message}" if streak.need == "held" else streak.message
+    return (
+        f"A prompt is held: {streak.message}" if streak.pending_kind == "held" else streak.message
+    )
 
 
 def delay_ms(step: Step) -> int:
+    """Returns the wait before the next try, which grows with the streak."""
     failures = step.chat.failure_streak.failures if step.chat.failure_streak else 1
     return DELAYS_MS[min(failures, len(DELAYS_MS)) - 1]
 
@@ -87,7 +91,10 @@ def arm_retry(step: Step) -> None:
 
 
 def requeue_failed(step: Step, messages: list[Prompt], failure: Failure, alone: bool) -> None:
-    """`alone`: the turn carried nothing of the person's."""
+    """Puts a failed turn's messages back, held or parked.
+
+    `alone`: the turn carried no prompt of the person's.
+    """
     if failure.kind in ("error", "died"):
         _blame(step, messages, alone)
     for message in messages:
@@ -103,6 +110,7 @@ def parked_title(message: Prompt) -> str:
 
 
 def _blame(step: Step, messages: list[Prompt], alone: bool) -> None:
+    """Counts a failure against its messages, and splits a batch that keeps failing in two."""
     for message in messages:
         message.strikes += 1
     if len(messages) == 1:

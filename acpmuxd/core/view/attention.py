@@ -13,7 +13,7 @@ from acpmuxd.core.view import outcomes
 
 
 def needs_person(chat: Chat, queue: Queue) -> bool:
-    is_failing = chat.failure_streak is not None and chat.failure_streak.need is not None
+    is_failing = chat.failure_streak is not None and chat.failure_streak.pending_kind is not None
     is_held = chat.held_since is not None or queue.restored
     return not chat.closed and bool(
         chat.requests or queue.parked or chat.alerts or is_failing or is_held
@@ -27,7 +27,7 @@ def update(step: Step) -> None:
     # While a start is being tried for the waiting prompts, its outcome decides their row.
     is_trying = queue.persons or (queue.ready and "restart" not in chat.timers)
     if streak and not is_trying:
-        retries.update_need(step, was_pending=streak.need is not None)
+        retries.update_pending(step, was_pending=streak.pending_kind is not None)
     # The person's next prompt frees them, and a cancelled turn is about to add its own.
     is_settled = not (queue.persons or (chat.turn and chat.turn.cancelled))
     if chat.closed or not queue.held_by_cancel:
@@ -39,8 +39,8 @@ def update(step: Step) -> None:
         chat.calling = False
 
 
-def list_needs(chat: Chat, queue: Queue) -> list[Json]:
-    def need(kind: str, title: str, since: int, remedies: list[str], **more: object) -> Json:
+def pending_rows(chat: Chat, queue: Queue) -> list[Json]:
+    def row(kind: str, title: str, since: int, remedies: list[str], **more: object) -> Json:
         commands = [f"acpmuxctl {remedy}" for remedy in remedies]
         about = {"sessionId": chat.id, "name": chat.name, "kind": kind, "title": title}
         return {**about, "hint": commands[0], "remedies": commands, "since": since, **more}
@@ -48,8 +48,8 @@ def list_needs(chat: Chat, queue: Queue) -> list[Json]:
     if not needs_person(chat, queue):
         return []
     name, resume = chat.name, f"session queue {chat.name} resume"
-    needs = [
-        need(
+    rows = [
+        row(
             "question" if request.questions else "permission",
             request.title,
             request.asked_at,
@@ -58,23 +58,23 @@ def list_needs(chat: Chat, queue: Queue) -> list[Json]:
         )
         for request in chat.requests.values()
     ]
-    if (streak := chat.failure_streak) and streak.need:
+    if (streak := chat.failure_streak) and streak.pending_kind:
         title = retries.failure_title(streak)
-        needs.append(need(streak.need, title, streak.since, _remedies_for(name, streak)))
+        rows.append(row(streak.pending_kind, title, streak.since, _remedies_for(name, streak)))
     for kind, alert in chat.alerts.items():
         read = f"last {name}" if kind == "failed" else f"session tail {name}"
-        needs.append(need(kind, alert.text, alert.since, [read]))
+        rows.append(row(kind, alert.text, alert.since, [read]))
     if chat.held_since is not None:
         remedies = [resume, f"session queue {name}"]
-        needs.append(need("held", _held_title(queue), chat.held_since, remedies))
+        rows.append(row("held", _held_title(queue), chat.held_since, remedies))
     if queue.restored:
         title, since = restore.held_title(queue), queue.restored[0].queued_at
-        needs.append(need("held", title, since, [f"session queue {name}", resume]))
+        rows.append(row("held", title, since, [f"session queue {name}", resume]))
     for message in queue.parked:
         remedies = [resume, f"session queue {name} remove -- {shlex.quote(message.id)}"]
         title = retries.parked_title(message)
-        needs.append(need("parked", title, message.queued_at, remedies, promptId=message.id))
-    return needs
+        rows.append(row("parked", title, message.queued_at, remedies, promptId=message.id))
+    return rows
 
 
 def _held_title(queue: Queue) -> str:
@@ -82,7 +82,10 @@ def _held_title(queue: Queue) -> str:
 
 
 def _answers_to(name: str, request: PermissionRequest) -> list[str]:
-    """Several questions get one command, with the first option of each to be edited."""
+    """Returns the commands that answer a request.
+
+    Several questions get one command, with the first option of each to be edited.
+    """
     allow = f"session allow {name} {request.id}"
     choices = [
         [f" --answer={shlex.quote(option['label'])}" for option in question["options"]]

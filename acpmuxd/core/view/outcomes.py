@@ -1,4 +1,4 @@
-"""What the person sees of a turn, and when they are called."""
+"""What the person sees of a turn: its result, the preview, `unread`, alerts and pings."""
 
 from typing import Literal
 
@@ -6,7 +6,7 @@ from acpmuxd.common.text import one_line
 from acpmuxd.common.types import TurnStatus
 from acpmuxd.core.agent.events import Failure
 from acpmuxd.core.chat import REPLY_CHARACTERS, Alert, Chat, Reply, Turn
-from acpmuxd.core.queue.digest import sidebar_line
+from acpmuxd.core.queue.digest import preview_line
 from acpmuxd.core.queue.prompts import Prompt
 from acpmuxd.core.step import Ping, Step
 
@@ -15,6 +15,7 @@ PREVIEW_CHARACTERS = 160
 
 
 def is_quiet(reply: Reply) -> bool:
+    """True for a reply of one short line with no question or link."""
     text = reply.text.strip()
     return (
         not reply.cut
@@ -29,7 +30,7 @@ def as_paragraphs(messages: list[str]) -> str:
     return "\n\n".join(message.lstrip("\n").rstrip() for message in messages).strip()
 
 
-def _only_good_notices(step: Step, prompts: list[Prompt]) -> bool:
+def _are_all_ok_notices(step: Step, prompts: list[Prompt]) -> bool:
     messages = [message for prompt in prompts for message in step.messages_in(prompt)]
     return bool(messages) and all(
         message.kind == "notice" and (message.provenance or {}).get("status") == "ok"
@@ -37,11 +38,11 @@ def _only_good_notices(step: Step, prompts: list[Prompt]) -> bool:
     )
 
 
-def _show_prompt(chat: Chat, prompt: Prompt) -> None:
+def _preview_prompt(chat: Chat, prompt: Prompt) -> None:
     text = prompt.text[:REPLY_CHARACTERS]
     provenance = prompt.provenance or {}
     if prompt.kind == "digest":
-        line = sidebar_line(provenance)
+        line = preview_line(provenance)
     elif prompt.from_person:
         line = text
     else:
@@ -50,13 +51,14 @@ def _show_prompt(chat: Chat, prompt: Prompt) -> None:
     chat.last_message = {"role": "user", "text": text}
 
 
-def show_start(step: Step, batch: list[Prompt]) -> None:
+def update_preview_at_start(step: Step, batch: list[Prompt]) -> None:
+    """Shows a starting turn's prompt as the chat's preview."""
     # Such a turn may yet turn out quiet, and must then have left no trace.
-    if not _only_good_notices(step, batch):
-        _show_prompt(step.chat, batch[0])
+    if not _are_all_ok_notices(step, batch):
+        _preview_prompt(step.chat, batch[0])
 
 
-def show_end(
+def record_result(
     step: Step,
     turn: Turn,
     carried: list[Prompt],
@@ -64,9 +66,9 @@ def show_end(
     stop_reason: str | None,
     failure: Failure | None,
 ) -> tuple[int, bool]:
-    """Records the result. Returns its seq, and whether it is news that the person has not seen."""
+    """Records a turn's result. Returns its seq, and whether the person has yet to see it."""
     chat = step.chat
-    quiet = status == "completed" and is_quiet(turn.reply) and _only_good_notices(step, carried)
+    quiet = status == "completed" and is_quiet(turn.reply) and _are_all_ok_notices(step, carried)
     result = {
         "turnId": turn.id,
         "promptId": turn.prompt_id,
@@ -86,13 +88,13 @@ def show_end(
         chat.preview = one_line(turn.reply.closing, PREVIEW_CHARACTERS)
         chat.last_message = {"role": "assistant", "text": reply}
     elif carried:
-        _show_prompt(chat, carried[0])
+        _preview_prompt(chat, carried[0])
     if failure:
         chat.preview = one_line(f"Failed: {failure.message}", PREVIEW_CHARACTERS)
     awaited = (id for prompt in carried for id in (prompt.id, *prompt.parts))
     # A `wait` may time out, or return only after a later turn, and so never show a failure.
     is_shown_by_wait = not failure and step.context.person_waits(chat.id)
-    if is_shown_by_wait or step.context.person_looks(chat.id, awaited):
+    if is_shown_by_wait or step.context.person_is_looking(chat.id, awaited):
         chat.unread = False
         return seq, False
     return seq, True
@@ -105,15 +107,15 @@ def mark_unread(step: Step, pings: bool) -> None:
 
 
 def raise_alert(step: Step, kind: Literal["failed", "context_lost"], text: str) -> None:
-    """Somebody who has the chat on screen has read it already."""
-    if not step.context.person_looks(step.chat.id, None):
+    """Adds a row to `pending` and pings, unless the person has the chat on screen."""
+    if not step.context.person_is_looking(step.chat.id, None):
         step.chat.alerts[kind] = Alert(text, step.now)
         ping_person(step, kind, text)
 
 
 def ping_person(step: Step, event: str, text: str) -> None:
-    """For what only the person can settle. Each such thing calls once."""
-    step.chat.calling = not step.context.person_looks(step.chat.id, None)
+    """Pings for something that only the person can resolve, even if the chat is unread."""
+    step.chat.calling = not step.context.person_is_looking(step.chat.id, None)
     step.pings.append(Ping(event, one_line(text, 2 * PREVIEW_CHARACTERS)))
 
 

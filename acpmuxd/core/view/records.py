@@ -40,12 +40,12 @@ def reply_chunks(chunk_records: list[Record], turn_id: str) -> Iterator[tuple[st
 
 
 def may_abridge(direction: str, kind: str) -> bool:
-    """Replies and the hub's own records stay whole, but for the copy of a prompt in `queued`."""
+    """True for tool calls, thoughts, plans and `queued`. Replies and the rest stay whole."""
     return kind != "agent_message_chunk" if direction == "in" else kind == "queued"
 
 
 def abridge(msg: bytes) -> bytes:
-    """The same fields, with only the start of each text, list and object in them."""
+    """Returns a msg with the same fields, and only the start of each text, list and object."""
     if len(msg) <= KEPT_CHARACTERS:
         return msg
     return orjson.dumps({name: _start_of(value) for name, value in orjson.loads(msg).items()})

@@ -78,7 +78,7 @@ class PubSub:
         self._waiting_persons: Groups[str, asyncio.Event] = Groups()
         self._change_events: Groups[str, asyncio.Event] = Groups()
 
-    def person_looks(self, chat_id: str, prompt_ids: Iterable[str] | None) -> bool:
+    def person_is_looking(self, chat_id: str, prompt_ids: Iterable[str] | None) -> bool:
         """True if the person has the chat on screen or, given prompts, waits for one of those."""
         if self.viewers[chat_id]:
             return True

@@ -115,7 +115,7 @@ class Steps:
             clock.new_id,
             values.auto_digest_at,
             values.idle_agent_secs,
-            self._pubsub.person_looks,
+            self._pubsub.person_is_looking,
             self._pubsub.sender_waits,
             self._agents.has_detached_processes,
             partial(self._own_secrets, loaded),

@@ -15,9 +15,10 @@ READS_TO_TRICKLE = 4
 
 class ReadThrottle:
     def __init__(self, read: Callable[[str], None], listen: Callable[[str, bool], None]) -> None:
-        """`read` calls `was_read` if it found anything. `listen` turns wakes on or off.
+        """`read` reads one agent, and `listen` turns its wakes on or off.
 
-        The first read of each agent is followed by `listen`, which a starting hub waits for.
+        `read` calls `was_read` if it found anything. The first read of each agent is followed by
+        `listen`, which a starting hub waits for.
         """
         self._read = read
         self._listen = listen

@@ -156,7 +156,7 @@ class ChatService:
         name = options.name or self._registry.free_name(harness, chat_id)
         if holder := self._database.chats.named(name):
             loaded = self._steps.get(holder.id)
-            if not lifecycle.has_served_its_run(loaded.chat, loaded.queue):
+            if not lifecycle.may_reuse_name(loaded.chat, loaded.queue):
                 raise name_taken(name)
         chat = Chat(chat_id, name, harness, cwd, policy, now, now, caller.chat_id, options.model)
         chat.trusted_folder, chat.is_run = trusted_folder, wanted.is_run
@@ -178,7 +178,7 @@ class ChatService:
     def _give_run_an_environment(
         self, caller: Caller, ref: ChatRef, given: dict[str, str] | None, umask: int
     ) -> None:
-        """A finished run has no environment, and gets that of the caller who opens it."""
+        """Gives a finished run, which has no environment, that of the caller who opens it."""
         is_known = given is not None or caller.chat_id is not None
         if is_known and self._steps.get(ref.id).chat.is_finished_run:
             self._changes.replace_environment(ref, *self._environment_from(caller, given, umask))

@@ -104,7 +104,7 @@ class QueryService:
         """Returns all that needs the person, oldest first."""
         self._transactions.flush()
         chats = self._steps.active.values()
-        rows = [row for each in chats for row in attention.list_needs(each.chat, each.queue)]
+        rows = [row for each in chats for row in attention.pending_rows(each.chat, each.queue)]
         return sorted(rows, key=lambda row: row["since"])
 
     async def wait(

@@ -9,7 +9,7 @@ from acpmuxd.server.mcp.other_servers import checked_server
 
 
 def _opened(call: Call, chat_id: str, is_created: bool = False) -> Json:
-    """To an ACP client the policies are the modes, since they mean the same in every harness."""
+    """Returns the answer to new, load and resume. To an ACP client the policies are the modes."""
     queries = call.services.queries
     available = [{"id": name, "name": name} for name in POLICIES]
     return {

@@ -29,7 +29,7 @@ class _Remote(AcpModel):
 
 
 def checked_server(server: Json) -> Json:
-    """With the lists that ACP requires and clients tend to leave out."""
+    """Returns a server with the lists that ACP requires, and that clients tend to leave out."""
     if server.get("name") == OWN_MCP_SERVER:
         raise invalid_params(
             f"the MCP server name {OWN_MCP_SERVER} is the hub's", "Give yours another."

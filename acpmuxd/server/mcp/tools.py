@@ -31,9 +31,11 @@ class Outcome:
 
 @dataclass(slots=True, frozen=True)
 class ToolContext:
+    """What a tool runs with."""
+
     call: Call
     key: str
-    """The same for each try of one tool call."""
+    """The idempotency key, which is the same for each try of one tool call."""
 
     async def invoke(self, method: str, **params: Any) -> Json:
         given = {name: value for name, value in params.items() if value is not None}

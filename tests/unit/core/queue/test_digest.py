@@ -11,8 +11,8 @@ from acpmuxd.core.queue.digest import (
     MAX_BYTES,
     MAX_MESSAGES,
     WHOLE_BYTES,
+    preview_line,
     render,
-    sidebar_line,
 )
 from acpmuxd.core.queue.prompts import ORDINARY, Prompt, Sender, Waiting, text_content
 
@@ -128,7 +128,7 @@ def test_endless_copies_of_one_text_make_a_bounded_provenance():
 
 def test_the_sidebar_line_names_three_senders_and_counts_the_rest():
     digest = digest_of(*(("hi", None, name) for name in "abcde"))
-    assert sidebar_line(digest.provenance) == "a, b, c +2: inbox digest of 5 messages"
+    assert preview_line(digest.provenance) == "a, b, c +2: inbox digest of 5 messages"
 
 
 TEXTS = st.builds(
