@@ -1,4 +1,4 @@
-"""The config file: its shape, and errors that name the key and the remedy."""
+"""The config file: its models, and errors that name the key and the remedy."""
 
 import os
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ class _Table(BaseModel):
 
 
 class HarnessTable(_Table):
-    """What it leaves out comes from the built-in harness of the same name."""
+    """A `[harness.NAME]` table. What it leaves out comes from the built-in harness of that name."""
 
     kind: Kind | None = None
     argv: Annotated[list[OsString], Field(min_length=1)] | None = None
@@ -59,7 +59,7 @@ _CHOICES = {
 
 
 class Config:
-    """Follows the file. While that is broken, the last good settings stay in force."""
+    """The current settings. While the file is invalid, the last valid settings stay in force."""
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -71,6 +71,7 @@ class Config:
         self.refresh()
 
     def refresh(self) -> None:
+        """Reads the file again, and sets either `values` or `error`."""
         try:
             with open(self.path, "rb") as file:
                 content = file.read()
@@ -92,6 +93,7 @@ class Config:
             self._last_content = content
 
     def require_valid(self) -> None:
+        """Reads the file again, and raises a Refusal if it is invalid."""
         self.refresh()
         if self.error:
             raise self.error.with_traceback(None)
@@ -150,6 +152,7 @@ def _choice_hint(given: str, choices: Iterable[str]) -> str:
 
 
 def _explain(error: Any) -> tuple[str, str]:
+    """Returns the problem and the hint for one of pydantic's errors."""
     path = [str(part) for part in error["loc"]]
     key = ".".join(path)
     in_harness = path[0] == "harness" and len(path) > 2 and path[2] != "[key]"

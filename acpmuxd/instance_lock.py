@@ -1,4 +1,4 @@
-"""Becoming the one hub of a state folder, and getting its socket."""
+"""The lock that allows one hub for each state folder, and that hub's listening socket."""
 
 import fcntl
 import os
@@ -42,6 +42,7 @@ def require_process_tracking() -> None:
 
 
 def passed_socket() -> socket.socket | None:
+    """Returns the socket that systemd passed by socket activation, if any."""
     if os.environ.get("LISTEN_PID") != str(os.getpid()) or not os.environ.get("LISTEN_FDS"):
         return None
     os.set_inheritable(_FIRST_PASSED_FD, False)
@@ -86,7 +87,10 @@ def _lock_attempts(lock: int, state_dir: str) -> Iterator[None]:
 
 
 def lock_state_dir(state_dir: str, rival_socket: str) -> int:
-    """Waits for a hub that is on its way out, but not for one that answers at `rival_socket`."""
+    """Locks the state folder, and returns the lock's fd.
+
+    It waits for a hub that is exiting, but refuses if one answers at `rival_socket`.
+    """
     lock = _open_lock(state_dir)
     for _ in _lock_attempts(lock, state_dir):
         if is_listening(rival_socket):
@@ -95,7 +99,10 @@ def lock_state_dir(state_dir: str, rival_socket: str) -> int:
 
 
 def take_over_state_dir(state_dir: str, passed_path: str) -> int:
-    """For a hub with systemd's socket, where clients now arrive: any other hub has to yield."""
+    """Locks the state folder, asking any hub that holds it to stop. Returns the lock's fd.
+
+    This is for a hub that has systemd's socket, since clients now arrive there.
+    """
     lock, old_path = _open_lock(state_dir), paths.state_socket()
     moved = old_path != passed_path and paths.is_socket(old_path)
     for _ in _lock_attempts(lock, state_dir):
@@ -110,6 +117,7 @@ def take_over_state_dir(state_dir: str, passed_path: str) -> int:
 
 
 def write_pid(lock: int) -> None:
+    """Writes this hub's pid into the lock file, so that a later hub can ask it to stop."""
     with suppress(OSError):  # A full disk must not keep the hub from starting.
         os.pwrite(lock, b"%10d\n" % os.getpid(), 0)
 

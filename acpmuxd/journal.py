@@ -1,4 +1,4 @@
-"""Structured events for the journal, or lines on stderr where there is none."""
+"""The hub's log: structured events for systemd's journal, or plain lines where there is none."""
 
 import logging
 import os
@@ -37,7 +37,10 @@ def _write(message: str, priority: int, fields: dict[str, object]) -> None:
 
 
 def event(name: str, message: str, warning: bool = False, **facts: object) -> None:
-    """Each fact becomes a field `ACPMUX_<FACT>`. Neither they nor the message hold prompt text."""
+    """Logs an event, with each fact as a field `ACPMUX_<FACT>`.
+
+    Neither the facts nor the message may hold a prompt's text.
+    """
     fields: dict[str, object] = {"ACPMUX_EVENT": name}
     for fact, value in facts.items():
         if value is not None:
@@ -48,7 +51,10 @@ def event(name: str, message: str, warning: bool = False, **facts: object) -> No
 
 
 def fault(doing: str, error: BaseException) -> None:
-    """The error's own words are left out: they may quote a prompt or an environment."""
+    """Logs an unexpected exception's type and traceback.
+
+    Its message is left out, since that may quote a prompt or an environment.
+    """
     where = "".join(traceback.format_tb(error.__traceback__))
     message = f"internal error {doing}: {type(error).__name__}\n{where}"
     _write(printable(message), syslog.LOG_ERR, {"ACPMUX_EVENT": "fault"})

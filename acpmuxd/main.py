@@ -1,4 +1,4 @@
-"""`acpmuxd`. The heavy imports wait until this process is known to be the one hub."""
+"""The entry point of `acpmuxd`. Slow imports wait until this process has the instance lock."""
 
 import argparse
 import gc

@@ -1,4 +1,4 @@
-"""The hub as a service: listening, telling systemd how it is, and stopping."""
+"""Runs the hub in its event loop: listens, reports its status to systemd, and stops."""
 
 import asyncio
 import gc
@@ -78,7 +78,10 @@ class _Refusing(Connection):
 
 
 async def refuse_all(listener: socket.socket, refusal: Refusal) -> None:
-    """Gives each waiting client the reason why the hub cannot start, so no crash loop follows."""
+    """Answers each waiting client with the reason why the hub cannot start.
+
+    Left unanswered, they would make systemd start the hub again and again.
+    """
     await asyncio.get_running_loop().create_unix_server(lambda: _Refusing(refusal), sock=listener)
     # sdnotify encodes as Latin-1, and drops what that cannot hold. systemd reads UTF-8.
     status = one_line(refusal.message, 1000).encode().decode("latin-1")

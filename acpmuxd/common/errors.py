@@ -1,4 +1,4 @@
-"""Refusals: every way that the hub says no, each with a stable reason."""
+"""The errors that clients get, each with a stable reason."""
 
 from typing import Any, Literal
 
@@ -83,11 +83,14 @@ ClientReason = Literal[
     "prompt.cut_short",
     "prompt.withdrawn",
 ]
-"""What only `acpmuxctl` and its bridges report."""
+"""The reasons that only `acpmuxctl` and its bridges report."""
 
 
 class Refusal(Exception):
-    """`message` names the cause and `hint` the remedy; `details` join them in `error.data`."""
+    """An error for a client. `message` names the cause, and `hint` the remedy.
+
+    `details` are sent beside the reason and the hint in `error.data`.
+    """
 
     def __init__(self, reason: Reason, message: str, hint: str, **details: Any) -> None:
         super().__init__(message)

@@ -1,4 +1,4 @@
-"""One line of JSON, from a client or an agent, within the limits."""
+"""Decodes one line of JSON from a client or an agent, with limits on its size and depth."""
 
 import json
 import math
@@ -44,6 +44,7 @@ def _has_too_many_values(line: bytes) -> bool:
 
 
 def decode(line: bytes) -> Any:
+    """Returns the line's value. Raises a Refusal if it is not JSON or is over a limit."""
     if len(line) > MAX_VALUES and _has_too_many_values(line):
         raise Refusal(
             "limit.line_too_long",

@@ -20,7 +20,7 @@ def _home() -> str | None:
 
 
 def runtime_dir() -> str:
-    """The user's runtime folder, which cron and sudo leave out of the environment."""
+    """Returns the user's runtime folder, even where cron or sudo leave out its variable."""
     return _xdg("XDG_RUNTIME_DIR", f"/run/user/{os.getuid()}")
 
 
@@ -37,17 +37,21 @@ def config_file() -> str:
 
 
 def unit_socket() -> str:
-    """The socket that acpmux.socket listens on."""
+    """Returns the path that acpmux.socket listens on."""
     return os.path.join(runtime_dir(), "acpmux", "acpmux.sock")
 
 
 def state_socket() -> str:
-    """Where there is no runtime folder: in a container, or under cron with nobody logged in."""
+    """Returns the socket's path in the state folder.
+
+    It is used with ACPMUX_HOME, and where there is no runtime folder: in a container, or under cron
+    with nobody logged in.
+    """
     return os.path.join(state_dir(), "acpmux.sock")
 
 
 def is_socket(path: str) -> bool:
-    """A link to one does not count."""
+    """True if the path is a socket itself, not a link to one."""
     try:
         return stat.S_ISSOCK(os.lstat(path).st_mode)
     except OSError:
@@ -59,7 +63,7 @@ def is_utf8(path: str) -> bool:
 
 
 def to_address(path: str) -> str:
-    """A socket's path as text that JSON can carry: itself, or a file URL if it is not UTF-8."""
+    """Returns a socket's path as text for JSON: the path, or a file URL if it is not UTF-8."""
     if is_utf8(path):
         return path
     plain = (chr(byte) if 37 < byte < 127 else f"%{byte:02X}" for byte in os.fsencode(path))

@@ -1,4 +1,4 @@
-"""Making other people's text safe to show. The client imports this, so it stays light."""
+"""Makes untrusted text safe to show. The client imports this, so it stays light."""
 
 import re
 from collections.abc import Iterable
@@ -14,21 +14,21 @@ _SURROGATE = r"[\ud800-\udfff]"
 
 
 def printable(text: str) -> str:
-    """Without escape sequences, direction overrides or control codes other than \\n and \\t."""
+    """Removes escape sequences, direction overrides and control codes other than \\n and \\t."""
     if text.replace("\n", "").isprintable():
         return text
     return re.sub(_SURROGATE, "\ufffd", re.sub(f"{_ESCAPE_SEQUENCE}|{_CONTROL}", "", text))
 
 
 def one_line(text: str, limit: int) -> str:
-    """At most `limit` printable characters, ending in an ellipsis if some were cut."""
+    """Returns one line of at most `limit` printable characters, with an ellipsis if it was cut."""
     window = 8 * limit + 256
     line = " ".join(printable(text.lstrip()[:window].replace("\r", " ")).split())
     return line if len(line) <= limit else line[: max(0, limit - 1)] + "…"
 
 
 def terminal_text(output: bytes) -> str:
-    """A program's output as a terminal leaves it: of a line drawn many times, the last drawing."""
+    """Returns output as a terminal would show it: a redrawn line keeps its last form."""
     lines = []
     for line in output.decode(errors="replace").split("\n"):
         drawings = (printable(drawing) for drawing in reversed(line.split("\r")))
@@ -37,10 +37,12 @@ def terminal_text(output: bytes) -> str:
 
 
 def count(number: int, noun: str) -> str:
+    """Returns a number with its noun, as in `1 task` or `2 tasks`."""
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def suggest_names(given: str, choices: Iterable[str]) -> list[str]:
+    """Returns the choices that `given` may be a misspelling of, best first."""
     from difflib import get_close_matches  # Only errors pay for the import.
 
     by_folded = {choice.casefold(): choice for choice in choices}

@@ -5,16 +5,24 @@ from typing import Any, Literal
 Json = dict[str, Any]
 
 SHORTEST_ID_PREFIX = 4
-"""Anything shorter is likelier a mistyped name or another tool's job number."""
+"""The fewest characters of an id that name a chat or task.
+
+Anything shorter is likelier a mistyped name or another tool's job number.
+"""
 
 Policy = Literal["deny-all", "ask", "approve-reads", "approve-edits", "approve-all"]
 """From the narrowest to the widest."""
 
 Origin = Literal["local", "peer", "web", "localApp"]
+"""How a connection reaches the hub. Any other than `local` has fewer rights."""
+
 MessageClass = Literal["block", "question", "result", "fyi"]
 Hold = Literal["failed", "cancelled", "parked", "restored"]
+"""Why a waiting prompt may not run."""
+
 ChatStatus = Literal["idle", "running", "waiting", "closed"]
 TurnStatus = Literal["completed", "cancelled", "failed"]
 TaskState = Literal["running", "exited", "killed", "stopped", "lost"]
 TaskStatus = Literal["running", "ok", "failed"]
 Notify = bool | Literal["failure"]
+"""Whether a task's chat is told of its end: always, never, or only if it failed."""

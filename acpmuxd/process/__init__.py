@@ -1,1 +1,1 @@
-"""Running agents and tasks so that they outlive the hub."""
+"""Runs agents and tasks as jobs that outlive the hub. See docs/process-files.md."""

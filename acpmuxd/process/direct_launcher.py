@@ -1,4 +1,4 @@
-"""Runners as plain processes in sessions of their own, for hosts with no user manager."""
+"""Starts each runner as a plain process in a new session, for hosts with no user manager."""
 
 import asyncio
 import os
@@ -37,7 +37,7 @@ class DirectLauncher:
         if memory_max is not None:
             raise LaunchFailed("a memory limit needs the systemd launcher")
         argv = runner_argv(job)
-        # Some builds of Python cannot start without it. The command's own is in its spec.
+        # Some builds of Python cannot start without it. The command's environment is in its spec.
         env = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
         try:
             with open_crash_report(job.folder) as report:
@@ -54,11 +54,11 @@ class DirectLauncher:
         self._await_exit(job.id, runner)
 
     def stop(self, job: Job) -> None:
-        """The signal that the supervisor sends to the runner is all there is."""
+        """Does nothing: the supervisor's signal to the runner is the only way to stop a job."""
 
     def close(self) -> None:
         while self._pidfds:
-            self._forget(next(iter(self._pidfds)))
+            self._close_pidfd(next(iter(self._pidfds)))
 
     def _await_exit(self, job_id: str, runner: subprocess.Popen[bytes]) -> None:
         try:
@@ -72,11 +72,11 @@ class DirectLauncher:
             self._loop.add_reader(pidfd, self._reap, job_id, runner, pidfd)
 
     def _reap(self, job_id: str, runner: subprocess.Popen[bytes], pidfd: int) -> None:
-        self._forget(pidfd)
+        self._close_pidfd(pidfd)
         runner.poll()
         self._runner_gone(job_id)
 
-    def _forget(self, pidfd: int) -> None:
+    def _close_pidfd(self, pidfd: int) -> None:
         self._pidfds.remove(pidfd)
         self._loop.remove_reader(pidfd)
         os.close(pidfd)

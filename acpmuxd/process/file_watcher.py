@@ -1,4 +1,4 @@
-"""Many watches on one inotify instance."""
+"""Calls back when files change, with many watches on one inotify instance."""
 
 import asyncio
 from collections.abc import Callable

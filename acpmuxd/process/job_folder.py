@@ -16,6 +16,8 @@ _TRANSIENT_ERRORS = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 @dataclass(slots=True)
 class Lock:
+    """The content of a job's lock file, and whether a runner holds it."""
+
     held: bool
     runner_pid: int | None = None
     """None if the hub made the lock, to keep any runner from starting."""
@@ -83,12 +85,12 @@ def _open_private(path: str, flags: int) -> int:
 
 
 def open_crash_report(folder: str) -> BinaryIO:
-    """The stderr of a runner that has no journal."""
+    """Opens the file that takes the stderr of a runner with no journal."""
     return open(f"{folder}/{CRASH}", "wb", opener=_open_private)
 
 
 def read_crash_report(folder: str) -> str:
-    """The last line that a runner printed, if any."""
+    """Returns the last line that a runner printed, if any."""
     try:
         with open(f"{folder}/{CRASH}", errors="replace") as file:
             return file.read().strip().rpartition("\n")[2]
@@ -97,6 +99,7 @@ def read_crash_report(folder: str) -> str:
 
 
 def write_spec(folder: str, spec: Spec) -> None:
+    """Makes the job's folder and spec, unless an earlier hub has done so."""
     path = f"{folder}/{SPEC}"
     # In this order, since a runner from an earlier hub makes the lock and then removes the spec.
     if os.path.exists(path) or has_lock(folder):
@@ -108,7 +111,7 @@ def write_spec(folder: str, spec: Spec) -> None:
 
 
 def _make_private_folder(folder: str) -> None:
-    """`os.makedirs` would give the mode to the last folder only."""
+    """Makes a folder and its parents with mode 0700. `os.makedirs` sets only the last one's."""
     parent = os.path.dirname(os.path.abspath(folder))
     if not os.path.exists(parent):
         _make_private_folder(parent)
@@ -123,7 +126,7 @@ def remove_spec(folder: str) -> None:
 
 
 def cancel_before_start(folder: str, exit: Exit) -> bool:
-    """Ends a job that has no runner yet, so that it never gets one. False if it is too late."""
+    """Ends a job that has no runner yet, by creating its lock. Returns False if it is too late."""
     try:
         fd = os.open(f"{folder}/{LOCK}", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     except FileExistsError:
@@ -131,7 +134,7 @@ def cancel_before_start(folder: str, exit: Exit) -> bool:
     except OSError as error:
         if error.errno in _TRANSIENT_ERRORS:
             raise
-        # With no room for a lock, the missing spec has to do: a runner needs to remove it itself.
+        # With no room for a lock, remove the spec: a runner that cannot unlink it exits.
         remove_spec(folder)
         return not has_lock(folder)
     with suppress(OSError):

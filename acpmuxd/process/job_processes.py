@@ -1,4 +1,4 @@
-"""Questions about the processes under a runner: whose they are, what they use, what is left."""
+"""The processes under a runner: which job they belong to, their usage, and killing orphans."""
 
 import os
 import signal
@@ -16,7 +16,10 @@ from acpmuxd.process.runner.process_tree import (
 
 
 def nearest_ancestor(pid: int, candidates: Container[int]) -> int | None:
-    """`pid` counts as its own ancestor. Raises OSError if it cannot be read."""
+    """Returns the nearest of `pid` and its ancestors that is among `candidates`.
+
+    Raises OSError if `pid` cannot be read.
+    """
     chain = [pid]
     while chain[-1] not in candidates:
         try:
@@ -29,7 +32,7 @@ def nearest_ancestor(pid: int, candidates: Container[int]) -> int | None:
                 if ProcessStat(chain[-1]).parent == unreadable:
                     # Still there, so /proc hides it: it is another user's, and no runner.
                     return None
-            # It ended under us, and its child has been adopted: go on from that child.
+            # It ended meanwhile, and its child has been adopted: go on from that child.
             continue
         if parent == 0:
             return None
@@ -45,7 +48,10 @@ def has_ended(pid: int, start_ticks: int) -> bool:
 
 
 def tree_usage(runner_pid: int) -> tuple[int, float]:
-    """Resident bytes and CPU seconds of everything under a runner, and of children they reaped."""
+    """Returns the resident bytes and CPU seconds of a runner's descendants.
+
+    The CPU time includes that of the children which they have reaped.
+    """
     memory, cpu = 0, 0.0
     for pid in descendants(runner_pid):
         with suppress(psutil.Error):
@@ -63,7 +69,7 @@ def kill_orphans(command_pid: int, start_ticks: int, just_orphaned: bool) -> Non
         with suppress(*PROCESS_GONE):
             stats[int(name)] = ProcessStat(int(name))
     leader = stats.get(command_pid)
-    # Given time, the pid may have gone to a stranger, whose session then has the same number.
+    # In time the pid may be reused by another process, whose session then has the same number.
     is_ours = just_orphaned if leader is None else leader.start_ticks == start_ticks
     if is_ours:
         members = [pid for pid, stat in stats.items() if stat.session == command_pid]
@@ -72,7 +78,7 @@ def kill_orphans(command_pid: int, start_ticks: int, just_orphaned: bool) -> Non
 
 
 def environment_of(pid: int) -> dict[str, str]:
-    """The variables that a process started with. Empty if they cannot be read."""
+    """Returns the variables that a process started with, or none if they cannot be read."""
     try:
         return psutil.Process(pid).environ()
     except psutil.Error:

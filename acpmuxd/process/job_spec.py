@@ -1,4 +1,4 @@
-"""What the hub asks to have run."""
+"""A job, the spec of its command, and the command line that starts its runner."""
 
 import os
 import shutil
@@ -15,6 +15,8 @@ _RUN_JOB = os.path.join(os.path.dirname(os.path.abspath(__file__)), "run_job.py"
 
 @dataclass(frozen=True, slots=True)
 class Job:
+    """One agent or task: a command under a runner, with a folder of its own."""
+
     id: str
     kind: Literal["task", "agent"]
     folder: str
@@ -25,7 +27,10 @@ class Job:
 
 @dataclass(frozen=True, slots=True)
 class Spec:
-    """The part of a job that may hold secrets. Surrogate escapes stand for raw bytes."""
+    """The command and its settings: the part of a job that may hold secrets.
+
+    Surrogate escapes stand for raw bytes.
+    """
 
     argv: list[str]
     cwd: str
@@ -82,7 +87,7 @@ def boot_id() -> str:
 
 
 def shell_argv(line: str, env: dict[str, str]) -> list[str]:
-    """A PATH without a shell on it still gets one."""
+    """Returns the argv that runs a shell line in bash, or else sh, even if PATH has neither."""
     bash = shutil.which("bash", path=f"{env.get('PATH', os.defpath)}:{os.defpath}")
     return [bash or "/bin/sh", "-c", line]
 
@@ -95,7 +100,10 @@ def runner_argv(job: Job) -> list[str]:
 
 
 def runner_stamp() -> tuple[int, int] | None:
-    """Identifies the installed runner, which an upgrade replaces. None while there is none."""
+    """Returns the inode and ctime of run_job.py, which an upgrade changes.
+
+    None if it is missing.
+    """
     try:
         script = os.stat(_RUN_JOB)
     except OSError:

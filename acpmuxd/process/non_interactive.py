@@ -11,7 +11,7 @@ _DEFAULTS = {
     "SSH_ASKPASS_REQUIRE": "never",
 }
 _CALLERS_TERMINAL = ("GPG_TTY", "SSH_TTY")
-"""gpg-agent would ask for a passphrase there, in the middle of whatever the person is doing."""
+"""Removed, or gpg-agent would ask for a passphrase on the terminal that the person is using."""
 _GIT_EDITORS = ("GIT_EDITOR", "GIT_SEQUENCE_EDITOR")
 """Scripts set these to edit a message or a rebase, so only a real editor is replaced."""
 _INTERACTIVE_EDITORS = (
@@ -21,6 +21,7 @@ _INTERACTIVE_EDITORS = (
 
 
 def non_interactive_env(env: dict[str, str]) -> dict[str, str]:
+    """Returns `env` with editors, pagers and password prompts turned off."""
     result = _DEFAULTS | env | _FORCED
     for name in _CALLERS_TERMINAL:
         result.pop(name, None)

@@ -1,4 +1,7 @@
-"""`python -I -S run_job.py KIND FOLDER`. Kept tiny, since a script's bytecode is never cached."""
+"""The runner's entry point: `python -I -S run_job.py KIND FOLDER`.
+
+It is kept tiny, since a script's bytecode is never cached. Running hubs launch it by this path.
+"""
 
 import sys
 

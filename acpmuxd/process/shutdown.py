@@ -17,14 +17,16 @@ ANSWER_SECS = 5
 
 
 class ShutdownCheck:
+    """Delays actions until systemd has said that no shutdown is under way."""
+
     def __init__(self, suspected: Callable[[bool], None]) -> None:
-        """`suspected` is told when a check begins, and when it has ruled a shutdown out."""
+        """`suspected` gets True when a check begins, and False once a shutdown is ruled out."""
         self._on_suspected = suspected
         self._waiting: list[Callable[[], None]] = []
         self._check: asyncio.Task[None] | None = None
 
     def unless_shutting_down(self, action: Callable[[], None]) -> None:
-        """Runs `action` once no shutdown is under way. A real one ends the hub first."""
+        """Runs `action` once a shutdown is ruled out. A real shutdown ends the hub first."""
         self._waiting.append(action)
         if self._check is None:
             self._check = asyncio.create_task(self._check_until_clear())
@@ -49,7 +51,10 @@ class ShutdownCheck:
 
 
 async def _is_stopping(manager: str) -> bool:
-    """Asks systemctl, which needs no user bus: that stops along with the jobs."""
+    """True if systemctl says that the manager is stopping.
+
+    systemctl needs no user bus, which stops along with the jobs.
+    """
     try:
         systemctl = await asyncio.create_subprocess_exec(
             *("systemctl", manager, "is-system-running"),

@@ -1,4 +1,4 @@
-"""The hub's end of an agent's stdin and stdout: files, addressed by offset."""
+"""The hub's end of an agent's spools: the files that carry its stdin and stdout, by offset."""
 
 import errno
 import os
@@ -36,7 +36,7 @@ class AgentSpools:
         return os.pread(fd, min(available, max_bytes), offset) if available > 0 else b""
 
     def release(self, offset: int) -> None:
-        """Stdout before `offset` will never be read again, not even by a later hub."""
+        """Frees the stdout before `offset`, which no hub may read again."""
         if offset - self._released < RELEASE_STEP:
             return
         # The next call makes up for one that fails.
@@ -47,7 +47,7 @@ class AgentSpools:
             self._released = released
 
     def stderr_tail(self) -> bytes:
-        """Only ever an explanation, so it is empty rather than failing."""
+        """Returns the end of the agent's stderr. It only explains an exit, so it never raises."""
         try:
             total, _ = output_extent(self._folder, STDERR)
             return read_output(self._folder, max(0, total - STDERR_TAIL), STDERR_TAIL, STDERR).data
@@ -64,6 +64,7 @@ class AgentSpools:
         return self._fds[name]
 
     def _wake(self) -> None:
-        # A runner with no bell yet looks when it starts; one with a full bell is about to.
+        """Makes the runner check the input and the released offset."""
+        # A runner with no FIFO yet checks when it starts; one with a full FIFO is about to.
         with suppress(FileNotFoundError, BlockingIOError):
             os.write(self._open(WAKE_FIFO, os.O_NONBLOCK), b"\0")

@@ -31,7 +31,10 @@ _FORWARDERS = (b"sshd", b"dropbear", b"tailscaled")
 
 @dataclass(frozen=True, slots=True, order=True)
 class _Login:
-    """The greatest is followed. A local agent may be one that was started for a single command."""
+    """A login's ssh-agent socket. The `login` link points to the greatest.
+
+    Forwarded agents sort higher, since a local one may have been started for a single command.
+    """
 
     is_forwarded: bool
     began_at: int
@@ -39,7 +42,7 @@ class _Login:
 
 
 def link_folder(state_dir: str, hub_socket: str) -> str:
-    """In the state folder, unless a link's path would then be too long to connect to."""
+    """Returns the folder for the links: in the state folder, unless a socket path would not fit."""
     folder = f"{state_dir}/ssh"
     return folder if _fits(f"{folder}/{_link_name('')}") else f"{hub_socket}.ssh"
 
@@ -53,7 +56,7 @@ class SshAgentLinks:
         self._watches: set[Watch] = set()
 
     def recover(self, in_use: bool) -> None:
-        """Reads the links of earlier hubs. `in_use`: their jobs may still run."""
+        """Reads the links of earlier hubs. `in_use` says that their jobs may still run."""
         with suppress(OSError):
             self._require_own_folder()
             for name in os.listdir(self._folder):
@@ -70,14 +73,14 @@ class SshAgentLinks:
         self._files.close()
 
     def person_connected(self, pid: int) -> None:
-        """Takes the socket in that process's environment for a login's."""
+        """Registers the `SSH_AUTH_SOCK` of the person's process as a login's socket."""
         with suppress(OSError):
             if self._is_real_socket(path := environment_of(pid).get(VARIABLE, "")):
                 self._note_login(path)
                 self._refresh()
 
     def with_link(self, env: dict[str, str]) -> dict[str, str]:
-        """A job's environment, with a link in place of its ssh-agent's socket."""
+        """Returns a job's environment with a link in place of its ssh-agent's socket."""
         path = env.get(VARIABLE, "")
         try:
             return env | {VARIABLE: self._link_for(path)} if os.path.isabs(path) else env
@@ -160,13 +163,13 @@ class SshAgentLinks:
         self._require_own_folder()
 
     def _require_own_folder(self) -> None:
-        """The hub's socket may be in /tmp, where anyone could have made it first."""
+        """Raises if the folder is another user's. It may be in /tmp, beside the hub's socket."""
         if os.lstat(self._folder).st_uid != os.getuid():
             raise PermissionError(0, "it is another user's")
 
 
 def _link_name(path: str) -> str:
-    """Seven characters, so that a link fits wherever `acpmux.sock` does."""
+    """Returns a hash of seven characters, so that a link fits wherever `acpmux.sock` does."""
     return f"{zlib.crc32(os.fsencode(path)) >> 4:07x}"
 
 
@@ -175,7 +178,10 @@ def _fits(path: str) -> bool:
 
 
 def _is_dead(path: str) -> bool:
-    """Probes with the wrong type of socket, so that a live agent never sees a connection."""
+    """True if nothing listens at `path`.
+
+    The probe has the wrong socket type, so that a live ssh-agent never sees a connection.
+    """
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as probe:
         try:
             probe.connect(path)
@@ -185,7 +191,7 @@ def _is_dead(path: str) -> bool:
 
 
 def _find_login(path: str) -> _Login | None:
-    """None if nothing listens there."""
+    """Returns the login whose ssh-agent listens at `path`, or None if nothing does."""
     with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as agent:
         try:
             agent.connect(path)

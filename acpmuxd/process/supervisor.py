@@ -20,7 +20,7 @@ from acpmuxd.process.watched_job import Listener, WatchedJob
 __all__ = ["Listener", "Supervisor"]
 
 UPGRADE_DELAYS = (0.25, 0.5, 1, 2, 4, 8, 15)
-"""Between launches of a runner that cannot start because acpmux's files are being replaced."""
+"""Seconds between launches of a runner that cannot start while acpmux's files are replaced."""
 
 
 @dataclass(slots=True)
@@ -31,7 +31,7 @@ class _Launch:
 
 
 class Supervisor:
-    """Made, and used, inside the running event loop."""
+    """Launches and watches all of a hub's jobs. Make and use it inside the running event loop."""
 
     def __init__(
         self,
@@ -59,6 +59,7 @@ class Supervisor:
         )
 
     async def open(self) -> None:
+        """Chooses the launcher, and connects to systemd if that is the one."""
         systemd = self._launcher
         assert isinstance(systemd, SystemdLauncher), "opened twice"
         # The direct launcher's processes would be in the hub's own unit, and die with it.
@@ -75,7 +76,7 @@ class Supervisor:
         self._launcher = DirectLauncher(why, self._runner_gone)
 
     def close(self) -> None:
-        """Leaves every process running."""
+        """Stops watching, and leaves every process running."""
         for job_id in list(self._jobs):
             self._forget(job_id)
         self._shutdown.close()
@@ -84,11 +85,12 @@ class Supervisor:
 
     @property
     def launcher(self) -> str:
-        """`systemd`, `direct` or `unavailable`."""
+        """The launcher's name: `systemd`, `direct` or `unavailable`."""
         return self._launcher.name
 
     @property
     def why(self) -> str:
+        """A sentence on why that launcher is in use."""
         return self._launcher.why
 
     async def check(self, memory_max: int | None = None) -> None:
@@ -101,7 +103,10 @@ class Supervisor:
     def supervise(
         self, job: Job, spec: Callable[[], Spec], stopping: bool = False
     ) -> asyncio.Future[None]:
-        """Watches a committed job, new or not. Resolves once no launch is left to hand over."""
+        """Watches a committed job, and launches it if it has not started.
+
+        The future resolves once the launcher has been asked, or if there is nothing to launch.
+        """
         if job.id not in self._jobs:
             watched = WatchedJob(job, self._files, self._shutdown, self._listener, self._forget)
             self._jobs[job.id] = watched
@@ -114,7 +119,7 @@ class Supervisor:
         return self._launch_finished(job.id)
 
     async def wait_until_caught_up(self) -> None:
-        """Returns once each job's state has been read, and each agent's output taken."""
+        """Returns once each job's state, and each agent's output so far, has been read."""
         for watched in list(self._jobs.values()):
             await watched.state_checked.wait()
             await watched.output_read.wait()
@@ -126,12 +131,15 @@ class Supervisor:
             self._launcher.stop(watched.job)
 
     def listen_to_output(self, job_id: str, wanted: bool) -> None:
-        """Turns an agent's `output_ready` off, or on again with one for what came meanwhile."""
+        """Pauses or resumes an agent's `output_ready` calls. Resuming makes one call at once."""
         if watched := self._jobs.get(job_id):
             watched.listen_to_output(wanted)
 
     def owner_of(self, pid: int) -> str | None:
-        """The job that a process runs under. Raises ProcessLookupError if that cannot be told."""
+        """Returns the id of the job that a process runs under, if any.
+
+        Raises ProcessLookupError if that cannot be told.
+        """
         try:
             runners = {
                 runner: job_id
@@ -149,7 +157,7 @@ class Supervisor:
             await watched.wait_for_output(past_byte)
 
     def usage(self, job_ids: list[str]) -> dict[str, tuple[int, float]]:
-        """Memory bytes and CPU seconds of those of the jobs that are running."""
+        """Returns the memory bytes and CPU seconds of each of these jobs that is running."""
         usage = {}
         for job_id in job_ids:
             watched = self._jobs.get(job_id)
@@ -183,7 +191,10 @@ class Supervisor:
         self._launches[watched.job.id] = _Launch(asyncio.create_task(launch()), memory_max, retries)
 
     def _launch_failed(self, watched: WatchedJob, why: str) -> None:
-        """A runner that took no lock ran nothing, so launching another is safe."""
+        """Fails the job, or retries the launch if an upgrade may be the cause.
+
+        A runner that took no lock ran nothing, so launching another is safe.
+        """
         launch = self._launches.get(watched.job.id)
         if launch is not None and runner_stamp() != self._runner_stamp:
             if launch.retries < len(UPGRADE_DELAYS):
@@ -194,7 +205,7 @@ class Supervisor:
         self._shutdown.unless_shutting_down(partial(watched.launch_ended, why))
 
     def _launch_finished(self, job_id: str) -> asyncio.Future[None]:
-        """A future of the caller's own, so that cancelling it cancels no launch."""
+        """Returns a new future for the launch's end, so that cancelling it cancels no launch."""
         future = asyncio.get_running_loop().create_future()
 
         def resolve(_: object = None) -> None:
@@ -222,7 +233,10 @@ class Supervisor:
             self._launch_failed(watched, f"{why}; {advice}")
 
     def _reconnected(self) -> None:
-        """A runner may have failed unseen before its lock. A second launch settles that."""
+        """Checks every job after an outage of the bus, and launches again those with no lock.
+
+        Their runners may have failed unseen, and a second launch is harmless.
+        """
         for job_id, watched in self._jobs.items():
             launch = self._launches.get(job_id)
             if launch is not None and launch.task.done() and not has_lock(watched.job.folder):

@@ -1,4 +1,4 @@
-"""Runners as transient units of the user's manager."""
+"""Starts each runner as a transient unit of the user's systemd manager."""
 
 import asyncio
 import os
@@ -79,6 +79,7 @@ class SystemdLauncher:
         return self._why
 
     async def connect(self) -> UserManager | None:
+        """Returns the manager, connecting if need be. With None, `problem` says why not."""
         async with self._connecting:
             if self.problem:
                 self.problem = await self._subscribe()
@@ -100,7 +101,10 @@ class SystemdLauncher:
         return f"acpmux-{job.kind}-{job.id}.service"
 
     async def start(self, job: Job, memory_max: int | None) -> None:
-        """Waits out an outage. Asking twice is harmless, since only one runner gets the lock."""
+        """Starts the job's unit, retrying through an outage of the manager.
+
+        Asking twice is harmless, since only one runner gets the lock.
+        """
         delays = iter(_RETRY_DELAYS)
         while True:
             try:
@@ -117,7 +121,7 @@ class SystemdLauncher:
             await asyncio.sleep(next(delays, _RETRY_DELAYS[-1]))
 
     def stop(self, job: Job) -> None:
-        """Puts systemd's stop time-out behind a runner that fails to act on its signal."""
+        """Stops the unit too, so that systemd kills a runner that fails to act on its signal."""
         self._in_background(self._stop_unit(self.unit_name(job)))
 
     def close(self) -> None:
@@ -127,11 +131,12 @@ class SystemdLauncher:
             self._manager.close()
 
     async def _subscribe(self) -> str | None:
+        """Subscribes to the manager's signals. Returns the problem, or None on success."""
         self._remedy = _NEEDS_BUS
         if not os.path.exists(bus_path()):
             return f"there is no user bus at {bus_path()}"
         try:
-            self._manager = self._manager or UserManager(self._job_removed, self._presence)
+            self._manager = self._manager or UserManager(self._job_removed, self._on_presence)
             async with asyncio.timeout(_CONNECT_TIMEOUT_SECS):
                 self._cgroup = await self._manager.subscribe()
         except ImportError as error:
@@ -154,13 +159,13 @@ class SystemdLauncher:
         if match := _UNIT.fullmatch(unit):
             self._runner_gone(match[1])
 
-    def _presence(self, is_on_bus: bool) -> None:
+    def _on_presence(self, is_on_bus: bool) -> None:
         if not is_on_bus:
             self.problem = "it has left the user bus"
         self._in_background(self._reconnect())
 
     async def _reconnect(self) -> None:
-        """Gives up soon, to leave the hub idle: the next start tries again."""
+        """Tries a few times to reconnect, then leaves the hub idle. The next start tries again."""
         for delay in _RETRY_DELAYS:
             await asyncio.sleep(delay)
             if await self.connect():

@@ -1,4 +1,4 @@
-"""Reading a task's output while its runner appends to it and discards the oldest part."""
+"""Reads a task's output while its runner appends to it and discards the oldest part."""
 
 import os
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ def _segment_starts(folder: str, prefix: str) -> list[int]:
 
 
 def output_extent(folder: str, prefix: str = OUTPUT) -> tuple[int, int]:
-    """The number of bytes ever printed, and the first that is still kept."""
+    """Returns the number of bytes ever printed, and the offset of the first that is still kept."""
     while starts := _segment_starts(folder, prefix):
         try:
             return starts[-1] + os.lstat(f"{folder}/{prefix}{starts[-1]}").st_size, starts[0]
@@ -35,7 +35,10 @@ def output_extent(folder: str, prefix: str = OUTPUT) -> tuple[int, int]:
 
 
 def read_output(folder: str, from_byte: int, max_bytes: int, prefix: str = OUTPUT) -> OutputSlice:
-    """The first unbroken run of kept bytes from `from_byte` on. The next read skips any gap."""
+    """Returns the first unbroken run of kept bytes from `from_byte` on.
+
+    The next read skips any gap.
+    """
     while True:
         try:
             return _read_run(folder, prefix, from_byte, max_bytes)

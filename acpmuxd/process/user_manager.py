@@ -27,7 +27,7 @@ class Unreachable(Exception):
 
 
 class Rejected(Exception):
-    """The manager said no."""
+    """The manager answered a call with an error."""
 
     def __init__(self, name: str, message: str) -> None:
         super().__init__(message)
@@ -35,12 +35,18 @@ class Rejected(Exception):
 
 
 def bus_path() -> str:
-    """The manager is on this bus even where DBUS_SESSION_BUS_ADDRESS names another, or none."""
+    """Returns the user bus's socket.
+
+    The manager is there whatever DBUS_SESSION_BUS_ADDRESS says.
+    """
     return os.path.join(runtime_dir(), "bus")
 
 
 class UserManager:
-    """The callbacks run on the event loop. `presence` says that the manager has come or gone."""
+    """A connection to the manager, whose callbacks run on the event loop.
+
+    `presence` is called when the manager joins or leaves the bus.
+    """
 
     def __init__(
         self, job_removed: Callable[[str], None], presence: Callable[[bool], None]
@@ -78,6 +84,7 @@ class UserManager:
         self._context.wakeup()
 
     def _call(self, work: Callable[[], Any]) -> asyncio.Future[Any]:
+        """Runs `work` on the GLib thread, and returns a future for its result."""
         future = self._loop.create_future()
 
         def deliver(setter: Callable[[Any], None], value: Any) -> None:

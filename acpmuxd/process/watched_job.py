@@ -36,14 +36,19 @@ FROM_OUTSIDE = "from outside acpmux, as by `systemctl --user stop`, `kill` or th
 
 
 class Listener(Protocol):
+    """Receives the supervisor's reports about jobs."""
+
     def started(self, job: Job, pid: int) -> None:
-        """The command's own pid. Repeated after a restart; skipped if it has already ended."""
+        """Reports the command's pid. Repeated after a restart; skipped if the job has ended."""
 
     def output_ready(self, job: Job) -> None:
-        """An agent's stdout may have grown."""
+        """Reports that an agent's stdout may have grown."""
 
     def ended(self, job: Job, exit: Exit) -> None:
-        """All output is in the files, and the supervisor has forgotten the job."""
+        """Reports a job's end.
+
+        All output is in the files, and the supervisor has dropped the job.
+        """
 
 
 def _exit_now(reason: ExitReason, detail: str = "") -> Exit:
@@ -102,12 +107,12 @@ class WatchedJob:
             self._stdout_watch = None
 
     def launch_ended(self, why: str) -> None:
-        """No runner is on its way any more. If none took the lock, the job failed for `why`."""
+        """Notes that no launch is pending. If no runner took the lock, the job fails with `why`."""
         self._launch_failure = self._launch_failure or why
         self._loop.call_soon(self.check_state)
 
     def find_runner(self) -> int | None:
-        """The runner's pid, even if no `check_state` has seen it yet."""
+        """Returns the runner's pid, even if `check_state` has not seen it yet."""
         if self.runner_pid is not None:
             return self.runner_pid
         lock = read_lock(self.job.folder)
@@ -123,6 +128,7 @@ class WatchedJob:
             del self._output_waiters[waiter]
 
     def check_state(self) -> None:
+        """Reads the lock, and tells the listener if the command has started or ended."""
         if self._closed:
             return
         self.state_checked.set()
@@ -131,7 +137,7 @@ class WatchedJob:
         try:
             exit = self._inspect()
         except OSError:
-            # Out of file descriptors, say. Not being able to see says nothing about the job.
+            # Out of file descriptors, say. A failed read says nothing about the job.
             self._check_later()
         if exit is not None:
             self._forget(self.job.id)
@@ -154,6 +160,7 @@ class WatchedJob:
                 waiter.set_result(None)
 
     def _inspect(self) -> Exit | None:
+        """Returns the job's exit, or None while it has not ended."""
         lock = read_lock(self.job.folder)
         if self.job.boot_id != boot_id():
             return self._exit_across_boots(lock)
@@ -170,7 +177,10 @@ class WatchedJob:
         return self._explain_outside_end(lock, exit)
 
     def _explain_outside_end(self, lock: Lock, exit: Exit) -> Exit | None:
-        """For an end that neither the command nor the hub brought about. None until it is clear."""
+        """Returns the cause of an end that neither the command nor the hub brought about.
+
+        Returns None until a shutdown is ruled out.
+        """
         if self._shutdown_check == "none":
             self._shutdown_check = "pending"
             self._shutdown.unless_shutting_down(self._shutdown_ruled_out)
@@ -268,7 +278,7 @@ class WatchedJob:
             self._pidfd = None
 
     def _watch_folder(self, wanted: bool) -> None:
-        """Only while something is awaited, or a task's every line would wake the hub."""
+        """Turns the folder's watch on or off. Left on, a task's every line would wake the hub."""
         if wanted and self._folder_watch is None:
             self._folder_watch = self._files.add(self.job.folder, self.check_state)
             # For whatever happened just before the watch began.
@@ -278,7 +288,7 @@ class WatchedJob:
             self._folder_watch = None
 
     def _wake_output_waiters(self) -> bool:
-        """Returns whether any still wait."""
+        """Wakes the waiters whose output has come. Returns whether any still wait."""
         total = output_extent(self.job.folder)[0] if self._output_waiters else 0
         for waiter, past_byte in self._output_waiters.items():
             if total > past_byte and not waiter.done():

@@ -1,1 +1,1 @@
-"""What goes over the socket: models, and the one method table."""
+"""The wire protocol: its pydantic models, and the method table."""

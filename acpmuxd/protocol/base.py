@@ -1,4 +1,4 @@
-"""What all wire models have in common."""
+"""The base classes and field types of the wire models."""
 
 import base64
 import os
@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel
 
 
 class Model(BaseModel):
-    """A shape of ours. A misspelt field is an error, not a silently ignored wish."""
+    """The base of acpmux's own models. An unknown field is an error, so a typo is not ignored."""
 
     model_config = ConfigDict(
         alias_generator=to_camel,
@@ -21,7 +21,7 @@ class Model(BaseModel):
 
 
 class AcpModel(Model):
-    """A shape of ACP's, which other programs may extend."""
+    """The base of ACP's models, which other programs may extend with fields of their own."""
 
     model_config = ConfigDict(extra="allow")
 

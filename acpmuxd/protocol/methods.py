@@ -1,4 +1,4 @@
-"""The one method table. Dispatch, the check of rights and the schema all read it."""
+"""The method table, which dispatch, authorization and the schema all read."""
 
 from dataclasses import dataclass
 
@@ -11,14 +11,17 @@ from acpmuxd.protocol.base import Model
 class Method:
     params: type[Model]
     result: str
-    """A name in `results`, which only the schema has to import."""
+    """The name of a model in `results`, a module that only the schema has to import."""
     right: Right
     doc: str
 
 
 METHODS = {
     "initialize": Method(
-        requests.Initialize, "Initialized", Right.GREET, "Say who calls. Optional for the person."
+        requests.Initialize,
+        "Initialized",
+        Right.GREET,
+        "Identify the caller. Optional for the person.",
     ),
     "session/new": Method(
         requests.NewSession, "Created", Right.CREATE, "Make a chat and begin to start its agent."
@@ -66,7 +69,7 @@ METHODS = {
         requests.CancelRequest, "Empty", Right.GREET, "Stop waiting for a request. A notification."
     ),
     "_acpmux/narrow": Method(
-        requests.Narrow, "Empty", Right.GREET, "Give this connection an origin, for good."
+        requests.Narrow, "Empty", Right.GREET, "Limit this connection to an origin's rights."
     ),
     "_acpmux/status": Method(requests.Nothing, "Status", Right.READ, "Describe the hub."),
     "_acpmux/schema": Method(requests.Nothing, "Object", Right.READ, "This schema."),
@@ -142,13 +145,13 @@ METHODS = {
     ),
     "_acpmux/queue_remove": Method(requests.OnePrompt, "Info", Right.INBOX, "Withdraw a prompt."),
     "_acpmux/queue_edit": Method(
-        requests.QueueEdit, "Info", Right.INBOX, "Rewrite, move, hurry or free a waiting prompt."
+        requests.QueueEdit, "Info", Right.INBOX, "Rewrite, move, steer or free a waiting prompt."
     ),
     "_acpmux/inbox_digest": Method(
         requests.InboxDigest,
         "Digest",
         Right.DRAIN,
-        "Put one prompt in place of the agent messages.",
+        "Replace the waiting agent messages with one digest.",
     ),
     "_acpmux/bg/start": Method(requests.StartTask, "Task", Right.TASKS, "Start a background task."),
     "_acpmux/bg/list": Method(requests.ListTasks, "Tasks", Right.READ, "List tasks."),

@@ -79,7 +79,7 @@ class QueueRemoved(Model):
 
 
 class QueueHeld(Model):
-    """These were held, or with null freed."""
+    """These prompts were held or, if `held` is null, freed."""
 
     prompt_ids: list[str]
     held: Hold | None

@@ -262,7 +262,7 @@ class Gate(Model):
     tool_call_id: Label
     command: str
     cwd: str
-    only_reads: bool = Field(False, description="It plainly reads, and none of the hub's files.")
+    only_reads: bool = Field(False, description="The command only reads, and no file of the hub's.")
     leaves_sandbox: bool = Field(False, description="Allowing it also lets it leave the sandbox.")
     by_subagent: bool = False
 

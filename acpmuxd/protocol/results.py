@@ -292,14 +292,14 @@ class Decided(Model):
 
 
 class Waited(Model):
-    sessions: list[Summary] = Field(description="Those that are not running.")
+    sessions: list[Summary] = Field(description="The chats that are not running.")
 
 
 class Digest(Model):
     session_id: str
     dry_run: bool
     digested: int
-    remaining: int = Field(description="Messages that it could have taken, had there been room.")
+    remaining: int = Field(description="Messages left out of the digest for lack of room.")
     text: str
     provenance: Object | None
     prompt_id: str | None = None
@@ -333,7 +333,7 @@ class Task(Model):
 
 
 class Tasks(Model):
-    tasks: list[Task] = Field(description="Those that run, then ended ones; newest first.")
+    tasks: list[Task] = Field(description="Running tasks, then ended ones; newest first.")
     session_names: dict[str, str] = Field(description="By id, for the chats of these tasks.")
     next_cursor: str | None = None
     summary: str = Field(description="Like `status`, of the tasks on this page.")
@@ -363,7 +363,7 @@ class PromptAccepted(Model):
 
 
 class PromptWarning(Model):
-    """For a prompt's sender, as when the agent cannot read an attachment."""
+    """A warning for a prompt's sender, as when the agent cannot read an attachment."""
 
     session_id: str
     seq: int
@@ -376,7 +376,7 @@ class SessionChanged(Model):
 
 
 class SessionUpdate(AcpModel):
-    """ACP's, with the record's seq at `_meta.acpmux.seq`."""
+    """ACP's notification, with the record's seq at `_meta.acpmux.seq`."""
 
     session_id: str
     update: Object

@@ -1,1 +1,1 @@
-"""SQLite: chats, records, prompts, tasks and processes."""
+"""The SQLite database: chats, records, prompts, tasks and jobs."""

@@ -36,7 +36,7 @@ def _sync(path: str) -> None:
 
 
 def _prepare_for_restore(path: str) -> None:
-    """Takes out of the copy what must not happen a second time, or come back."""
+    """Changes the copy so that a restore repeats no job or ping, and revives no purged chat."""
     with closing(sqlite3.connect(path, isolation_level=None)) as sql:
         sql.execute("PRAGMA journal_mode = OFF")  # A copy that fails is thrown away.
         sql.execute("BEGIN")
@@ -54,7 +54,7 @@ def _prepare_for_restore(path: str) -> None:
 
 
 class Backup:
-    """`write` blocks, so it needs a thread. `cancel` may be called from any other."""
+    """One backup. `write` blocks, so it needs a thread; `cancel` may be called from any other."""
 
     def __init__(self, database_path: str, path: str) -> None:
         self.path = os.path.realpath(path)
@@ -74,7 +74,7 @@ class Backup:
                 self._source.interrupt()
 
     def write(self) -> int:
-        """Returns the copy's size. The file appears whole, or stays as it was."""
+        """Writes the backup and returns its size. The file appears whole, or stays as it was."""
         try:
             with closing(_open_to_read(self._database_path, "mode=ro")) as source:
                 self._source = source
@@ -97,7 +97,7 @@ class Backup:
         shutil.rmtree(self._scratch, ignore_errors=True)
         os.mkdir(self._scratch, 0o700)
         pages = Pages(source)
-        # Found out by trying, it would fill a disk that the hub may be using too.
+        # Checked first, since a failed attempt would fill a disk that the hub may be using too.
         if (needed := pages.used_bytes()) > (free := free_on_disk(self._folder)):
             raise self._failed(f"it needs {needed / MIB:.1f} MiB, and {free / MIB:.1f} are free")
         copy = os.path.join(self._scratch, "partial")
@@ -130,7 +130,10 @@ class Backup:
             raise Refusal("backup.file_in_the_way", f"{self.path} {problem}", _CHOOSE_ANOTHER_FILE)
 
     def _why_not_replaceable(self, source: sqlite3.Connection) -> str | None:
-        """Only an earlier backup of this very database may go, or an empty file."""
+        """Returns why the target may not be overwritten, or None if it may.
+
+        Only an empty file or an earlier backup of this very database may be.
+        """
         if self._is_hub_file():
             return "is one of the hub's own files"
         if any(file_size(self.path + ending) for ending in ("-wal", "-journal")):

@@ -1,4 +1,4 @@
-"""Chats: their names, their state and their secrets."""
+"""The tables of chats: their names, their state and their secrets."""
 
 import json
 import sqlite3
@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 class UnreadableRow(sqlite3.DataError):
-    """A sound row that holds nonsense. To its reader, that is damage like any other."""
+    """A row whose JSON does not fit its type. It is reported as damage to the database."""
 
     sqlite_errorcode = sqlite3.SQLITE_CORRUPT
 
@@ -30,6 +30,7 @@ def _adapter(kind: type) -> TypeAdapter[Any]:
 
 
 def deserialize(kind: type[T], stored: Any) -> T:
+    """Returns stored JSON as one of `core`'s dataclasses, or raises UnreadableRow."""
     try:
         value: T = _adapter(kind).validate_python(stored)  # type: ignore[arg-type]
     except ValidationError:
@@ -45,6 +46,8 @@ class ChatRow(NamedTuple):
 
 @dataclass(slots=True, frozen=True)
 class Secrets:
+    """What a chat's agent is started with, and no client may read."""
+
     token: str
     env: dict[str, str]
     mcp_servers: list[Json]
@@ -52,6 +55,8 @@ class Secrets:
 
 
 class ChatTable:
+    """Chats. A `key` is a chat's row number, and the column `live` is `is_active`."""
+
     def __init__(self, sql: sqlite3.Connection) -> None:
         self._sql = sql
 
@@ -75,6 +80,7 @@ class ChatTable:
         )
 
     def save_index(self, key: int, name: str, is_active: bool) -> None:
+        """Updates the columns by which a chat is looked up."""
         self._sql.execute(
             "UPDATE chats SET name = ?, live = ? WHERE key = ?", (name, is_active, key)
         )
@@ -107,7 +113,10 @@ class ChatTable:
         return next(iter(self._refs("name = ?", name)), None)
 
     def with_request_key(self, key: RequestKey) -> ChatRef | None:
-        """Raises a Refusal if the key came with another request."""
+        """Returns the chat that this idempotency key made, if any.
+
+        Raises a Refusal if the key came with another request.
+        """
         query = "SELECT id, fingerprint FROM chats WHERE idempotency_key = ?"
         for chat_id, fingerprint in self._sql.execute(query, (key.key,)).fetchall():
             key.check_repeat(fingerprint)
@@ -138,7 +147,7 @@ class ChatTable:
         return row and row[0]  # type: ignore[no-any-return]
 
     def summaries(self, before_key: int | None, limit: int) -> sqlite3.Cursor:
-        """Rows of key, id and summary, newest first."""
+        """Returns rows of key, id and summary, newest first."""
         return self._sql.execute(
             "SELECT key, id, summary FROM chats WHERE key < ? ORDER BY key DESC LIMIT ?",
             (before_key or _LAST_KEY, limit),

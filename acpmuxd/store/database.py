@@ -63,7 +63,7 @@ def _code(error: Exception) -> int:
 
 
 def refusal_for(path: str, error: Exception) -> Refusal | None:
-    """The cause of one of SQLite's errors, or None if the fault is the hub's own."""
+    """Returns the refusal that explains an SQLite error, or None if the error is a bug of ours."""
     code = _code(error)
     if code in _DAMAGE:
         return _damaged(path, error)
@@ -88,7 +88,7 @@ def refusal_for(path: str, error: Exception) -> Refusal | None:
 
 
 def _check_files(path: str) -> None:
-    """Refuses files that SQLite would harm, or open for good in a way that is of no use."""
+    """Refuses files that SQLite would damage by opening them, or would open read-only."""
     if _unwritable_files(path):
         raise _read_only(path)
     if not file_size(f"{path}-wal"):
@@ -105,6 +105,8 @@ def _check_files(path: str) -> None:
 
 
 class Database:
+    """The hub's one connection to its database, with an attribute for each table."""
+
     def __init__(self, state_dir: str) -> None:
         self.path = os.path.join(state_dir, FILE_NAME)
         self._folder = state_dir
@@ -134,6 +136,7 @@ class Database:
         self._log_bytes_before = self.wal.size()
 
     def _prepare(self) -> None:
+        """Checks the file's identity and format, sets the pragmas, and runs new migrations."""
         sql = self._sql
         (version,) = sql.execute("PRAGMA user_version").fetchone()
         (application,) = sql.execute("PRAGMA application_id").fetchone()
@@ -164,6 +167,7 @@ class Database:
             read()
 
     def _recover(self) -> None:
+        """Syncs and trims the log that the last hub left, and restores the space reserve."""
         self._wait_for_locks(True)
         # A killed hub may have committed without syncing, and this one will acknowledge repeats.
         self.wal.sync()
@@ -176,7 +180,7 @@ class Database:
         self.pages.rebuild(self.wal, self._folder, max_bytes)
 
     def room(self) -> int:
-        """How much the log could take after a checkpoint."""
+        """Returns how many bytes the log could take after a checkpoint."""
         return free_on_disk(self._folder) + self.wal.size()
 
     def _wait_for_locks(self, wait: bool) -> None:
@@ -184,7 +188,11 @@ class Database:
         self._sql.execute(f"PRAGMA busy_timeout = {LOCK_WAIT_MS if wait else 0}")
 
     def begin(self) -> None:
-        """Waits briefly for another program's lock, but only once: a wait stops the whole hub."""
+        """Begins a write transaction.
+
+        It waits briefly for another program's lock, but only the first time: a wait stops the whole
+        hub.
+        """
         try:
             self._sql.execute("BEGIN IMMEDIATE")
         except sqlite3.OperationalError as error:
@@ -196,7 +204,7 @@ class Database:
         self._log_bytes_before = self.wal.size()
 
     def commit(self) -> None:
-        """Outlasts the hub at once, and the host's power after `sync`."""
+        """Commits. The change survives a crash of the hub at once, and a power cut after `sync`."""
         if self.wal.size() - self._log_bytes_before > LARGE_CHANGE_BYTES:
             # What fits in the log but not in the database as well would stay in the log for good.
             growth = self.pages.total_bytes() - file_size(self.path)

@@ -1,4 +1,4 @@
-"""Pings that `notify_command` has not yet delivered."""
+"""The tables of work that follows a commit and must survive a crash: pings and deletions."""
 
 import sqlite3
 from typing import NamedTuple
@@ -13,6 +13,8 @@ class PingRow(NamedTuple):
 
 
 class PingTable:
+    """Pings that `notify_command` has not yet delivered."""
+
     def __init__(self, sql: sqlite3.Connection) -> None:
         self._sql = sql
 

@@ -1,4 +1,4 @@
-"""Processes that are not settled yet, how far each agent has been read, and folders to delete."""
+"""The tables of jobs whose end is not recorded yet, and of each agent's channel."""
 
 import sqlite3
 from typing import Literal, NamedTuple
@@ -15,11 +15,14 @@ class JobRow(NamedTuple):
 
 
 class ChannelRow(NamedTuple):
+    """The saved state of the hub's channel to one agent: a row of the table `links`."""
+
     dialect: Literal["acp", "claude"]
     translator: bytes
     output_offset: int
     input_offset: int
     input: bytes
+    """The agent's input from `input_offset` on, which may not be in the spool yet."""
 
 
 class JobTable:

@@ -39,7 +39,7 @@ MIGRATIONS = [
     );
     CREATE INDEX live_prompts ON prompts (chat) WHERE live;
 
-    -- Agents and tasks that have not been settled.
+    -- Agents and tasks whose end is not recorded yet.
     CREATE TABLE jobs (
         id TEXT PRIMARY KEY,
         kind TEXT NOT NULL,

@@ -1,4 +1,7 @@
-"""The ledger: every prompt that a chat has accepted, answered or not."""
+"""The table of every prompt that a chat has accepted, answered or not.
+
+A row holds the prompt's state. Its text is stored once, in the `queued` record at `text_seq`.
+"""
 
 import sqlite3
 from collections.abc import Iterable

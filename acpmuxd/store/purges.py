@@ -24,14 +24,18 @@ class PurgeTable:
         self._sql = sql
 
     def add(self, chat_key: int) -> None:
-        """Call it before the chat's own row is removed."""
+        """Marks a chat as purged. Call it before the chat's own row is removed."""
         self._sql.execute("INSERT INTO purged SELECT key, id FROM chats WHERE key = ?", (chat_key,))
 
     def unfinished(self) -> bool:
+        """True if any purged chat may still have rows."""
         return self._sql.execute("SELECT 1 FROM purged").fetchone() is not None
 
     def delete_rows(self, max_bytes: int) -> None:
-        """Deletes about that much, and at least one row. A chat with none left is finished."""
+        """Deletes about `max_bytes` of one purged chat's rows, and at least one row.
+
+        A chat with no rows left is taken off the list.
+        """
         chats = self._sql.execute("SELECT key, id FROM purged LIMIT 1").fetchall()
         for key, chat_id in chats:
             room = max_bytes
@@ -49,7 +53,11 @@ class PurgeTable:
             self._sql.execute("DELETE FROM purged WHERE key = ?", (key,))
 
     def _delete(self, table: str, rowids: list[int], overwrite: bool) -> None:
-        """Overwriting takes as much room in the log as the rows had, too much for a large one."""
+        """Deletes rows, and with `overwrite` zeroes their pages.
+
+        Overwriting takes as much room in the log as the rows had, which is too much for a large
+        row.
+        """
         self._sql.execute(f"PRAGMA secure_delete = {'ON' if overwrite else 'FAST'}")
         try:
             self._sql.executemany(f"DELETE FROM {table} WHERE rowid = ?", zip(rowids))

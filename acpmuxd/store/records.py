@@ -24,6 +24,7 @@ _msg = itemgetter(5)
 
 
 def _packed(base: int, records: list[Record]) -> Iterator[Record]:
+    """Yields the rows for these records, with each run of an agent's updates in one row."""
     for (at, direction, kind, turn_id), group in groupby(records, _shared_fields):
         alike = list(group)
         # The hub's own records have a row each, since the prompts table points at them.
@@ -34,6 +35,7 @@ def _packed(base: int, records: list[Record]) -> Iterator[Record]:
 
 
 def _unpacked(row: Record, after: int, through: int) -> list[Record]:
+    """Returns the row's records whose seq is above `after` and at most `through`."""
     last, at, direction, kind, turn_id, lines = row
     msgs = lines.split(b"\n")
     return [
@@ -72,7 +74,10 @@ class RecordTable:
         from_end: bool = False,
         abridged: bool = False,
     ) -> tuple[list[Record], bool]:
-        """Oldest first, and whether more lie beyond. A page of large records ends early."""
+        """Returns a page of records, oldest first, and whether more lie beyond.
+
+        A page of large records ends early.
+        """
         if after >= through or is_purged(self._sql, chat_key):
             return [], False
         base = chat_key << SEQ_BITS

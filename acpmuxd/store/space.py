@@ -35,7 +35,7 @@ class Reserve:
         self._held = file_size(self._path)
 
     def adjust(self) -> None:
-        """Makes it an eighth of the database in whole MiB, if the disk can spare that."""
+        """Resizes the reserve to an eighth of the database in whole MiB, if the disk has room."""
         with suppress(OSError):
             wanted = min(file_size(self._database_path) // 8 // MIB * MIB, LARGEST_RESERVE)
             if wanted < self._held:
@@ -46,7 +46,7 @@ class Reserve:
                 self._held = wanted
 
     def release(self, max_bytes: int = LARGEST_RESERVE) -> bool:
-        """Returns whether that freed anything."""
+        """Shrinks the reserve by up to `max_bytes`. Returns whether that freed anything."""
         held, self._held = self._held, max(0, self._held - max_bytes)
         with suppress(OSError):
             os.truncate(self._path, self._held)
@@ -77,11 +77,11 @@ class Pages:
         return bool(self._pragma("auto_vacuum"))
 
     def spare_bytes(self) -> int:
-        """How much `shrink` could give back."""
+        """Returns how many bytes `shrink` could give back."""
         return self.free_bytes() if self.can_shrink() else 0
 
     def shrink(self, max_bytes: int) -> None:
-        """Fills free pages from the file's end. The next checkpoint cuts that end off."""
+        """Moves pages from the file's end into free ones. The next checkpoint cuts that end off."""
         for _ in range(min(max_bytes, self.spare_bytes()) // self._page_bytes):
             # One page a call: sqlite3 takes only the first step of this statement.
             self._sql.execute("PRAGMA incremental_vacuum(1)").close()

@@ -1,4 +1,4 @@
-"""Tasks, each stored as the JSON that clients get."""
+"""The table of tasks, each stored as the JSON that clients get."""
 
 import sqlite3
 from typing import NamedTuple
@@ -26,7 +26,7 @@ class TaskTable:
         self._sql = sql
 
     def add(self, task: Task, key: RequestKey) -> int:
-        """Returns its place in the order of starts."""
+        """Stores a running task, and returns its place in the order of starts."""
         added = self._sql.execute(
             "INSERT INTO tasks (id, chat_id, idempotency_key, fingerprint, state, status, task)"
             " VALUES (?, ?, ?, ?, 'running', 'running', ?)",
@@ -63,7 +63,10 @@ class TaskTable:
         return self._tasks("WHERE id >= ? AND id < ? LIMIT 2", prefix, prefix + "~")
 
     def with_request_key(self, key: RequestKey) -> Task | None:
-        """Raises a Refusal if the key came with another request."""
+        """Returns the task that this idempotency key started, if any.
+
+        Raises a Refusal if the key came with another request.
+        """
         query = "SELECT task, fingerprint FROM tasks WHERE idempotency_key = ?"
         for task, fingerprint in self._sql.execute(query, (key.key,)).fetchall():
             key.check_repeat(fingerprint)
@@ -71,19 +74,19 @@ class TaskTable:
         return None
 
     def running(self) -> dict[int, Task]:
-        """By the order of their starts."""
+        """Returns the running tasks, keyed by their place in the order of starts."""
         rows = self._sql.execute("SELECT rowid, task FROM tasks WHERE state = 'running' ORDER BY 1")
         return {order: _deserialize(task) for order, task in rows}
 
     def owing_notices(self, chat_id: str | None) -> list[Task]:
-        """Of one chat, or with None of all."""
+        """Returns the tasks whose notice is still owed: one chat's, or with None every chat's."""
         where = "INDEXED BY owed_notices WHERE owes_notice AND coalesce(chat_id = ?, 1)"
         return self._tasks(f"{where} ORDER BY end_order", chat_id)
 
     def ended(
         self, chat_id: str | None, state: str | None, before: int | None, limit: int
     ) -> list[EndedRow]:
-        """Newest first."""
+        """Returns a page of ended tasks, newest first."""
         wanted = {"chat_id = ?": chat_id, "state = ?": state, "end_order < ?": before}
         given = {condition: value for condition, value in wanted.items() if value is not None}
         rows = self._sql.execute(
@@ -94,7 +97,7 @@ class TaskTable:
         return list(map(EndedRow._make, rows))
 
     def expired(self, ended_before: int) -> list[tuple[str, str | None]]:
-        """Id and chat of each old task whose notice is neither owed nor still in a queue."""
+        """Returns the id and chat of each old task whose notice is neither owed nor in a queue."""
         return self._sql.execute(
             "SELECT id, chat_id FROM tasks WHERE ended_at < ? AND NOT owes_notice AND NOT EXISTS ("
             " SELECT 1 FROM chats JOIN prompts ON prompts.chat = chats.key"

@@ -14,7 +14,7 @@ _MAGIC, _JOURNAL_MODE_OFFSET = b"SQLite format 3\0", 18
 
 
 def uses_rollback_journal(database_path: str) -> bool:
-    """True of a backup, and false of any database that a hub has opened.
+    """True if the file is not in WAL mode: true of a backup, and of no database that a hub opened.
 
     Not for a database that this process has open: closing the file would drop SQLite's locks.
     """
@@ -41,12 +41,13 @@ class WriteAheadLog:
 
     def checkpoint(self) -> int:
         """Moves the log into the database. Returns how many bytes a reader still holds back."""
-        with suppress(sqlite3.DatabaseError):  # With no room for it, the log stays as good.
+        with suppress(sqlite3.DatabaseError):  # With no room for it, the log stays valid.
             _, frames, moved = self._sql.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
             return int((frames - moved) * self._frame_bytes)
         return 0
 
     def empty(self) -> None:
+        """Checkpoints the log and truncates it, unless a reader holds part of it."""
         if not self.checkpoint():
             with suppress(sqlite3.DatabaseError):
                 self._sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
@@ -54,7 +55,7 @@ class WriteAheadLog:
     def drop_uncommitted(self, keep_bytes: int) -> None:
         """Frees the space that a failed transaction took.
 
-        SQLite would only after a whole checkpoint, which may itself need that space.
+        SQLite would free it only after a whole checkpoint, which may itself need that space.
         """
         if self.size() <= keep_bytes:
             return

@@ -21,9 +21,8 @@ exec "$@"
 
 
 def notice_of(exit):
-    given = {"id": "abc", "command": "make", "cwd": "/", "description": None}
-    task = tasks.ended(tasks.running(given), exit)
-    return task, tasks.notice(task, "turn", b"").text
+    task = tasks.Task("abc", None, "make", "/", None, True, None, 0, end=tasks.TaskEnd.of(exit))
+    return task.to_json(), tasks.notice(task, "turn", b"").text
 
 
 @pytest.mark.parametrize("launcher", ["systemd"])

@@ -1,4 +1,7 @@
-"""An agent's streams. Unlike a task's output, not a byte of stdin or stdout may be dropped."""
+"""Copies an agent's stdin and stdout between its pipes and the spool files.
+
+Unlike a task's output, not a byte of either may be dropped.
+"""
 
 import posix
 
@@ -9,7 +12,7 @@ from .streams import CHUNK, OutputPipe, Streams
 
 KEPT_STDERR = 32 << 10
 MAX_BACKLOG = 256 << 20
-"""Unconsumed stdout at which the agent is made to wait for a hub."""
+"""The bytes of unconsumed stdout at which the agent is made to wait for a hub."""
 DISK_RETRY_SECS = 0.25
 
 
@@ -18,7 +21,10 @@ def _open_spool(name: str) -> int:
 
 
 class _Input:
-    """Copies rather than splices: freeing spliced pages would zero them inside the pipe."""
+    """Copies the stdin spool into the agent's pipe.
+
+    It does not splice: freeing spliced pages would zero them inside the pipe.
+    """
 
     def __init__(self) -> None:
         self.command_end, self.fd = posix.pipe()
@@ -42,7 +48,10 @@ class _Input:
 
 
 class _Output:
-    """Copies rather than splices: older kernels send no inotify event for a splice."""
+    """Copies the agent's stdout pipe into the spool.
+
+    It does not splice: older kernels send no inotify event for a splice.
+    """
 
     def __init__(self) -> None:
         self.pipe = OutputPipe()
@@ -58,6 +67,7 @@ class _Output:
         return self._size - self._consumed >= MAX_BACKLOG
 
     def store(self) -> None:
+        """Appends `unstored` to the spool, and keeps whatever the disk cannot take yet."""
         try:
             while self.unstored and disk_has_room():
                 written = posix.write(self._spool, self.unstored)
@@ -69,7 +79,7 @@ class _Output:
 
 class AgentStreams(Streams):
     def __init__(self) -> None:
-        # The bell exists before the first look at the input, so no write can go unnoticed.
+        # The FIFO exists before the first read of the input, so no write can go unnoticed.
         # Holding both of its ends keeps it from reading as end of file while no hub runs.
         posix.mkfifo(WAKE_FIFO, 0o600)
         self._wake_fifo = posix.open(WAKE_FIFO, posix.O_RDWR | posix.O_NONBLOCK)

@@ -1,4 +1,4 @@
-"""Seeing a started command through to its end, and leaving nothing of it behind."""
+"""Supervises a started command until it ends, and kills whatever it leaves running."""
 
 import _signal  # type: ignore[import-not-found]
 import posix
@@ -11,7 +11,7 @@ from .terminal_waits import NEVER, TerminalWaits
 
 GRACE_SECS = 5.0
 EXIT_WAIT_SECS = 0.5
-"""For a process that has closed the output because it is about to exit."""
+"""How long to wait for a process that has closed the output because it is about to exit."""
 UNKILLABLE_SECS = 2.0
 """How long to wait for what SIGKILL does not end: another user's process, or one stuck in I/O."""
 LONGEST_SLEEP_SECS = 1e8
@@ -33,6 +33,7 @@ class Signals:
             self.stop_requested = True
 
     def wait(self, readers: list[int], writers: list[int], seconds: float) -> list[int]:
+        """Waits for an fd, a signal or the time limit. Returns the readable fds."""
         timeout = None if seconds == NEVER else min(max(seconds, 0), LONGEST_SLEEP_SECS)
         readable = select.select([self.fd, *readers], writers, [], timeout)[0]
         if self.fd in readable:
@@ -41,6 +42,8 @@ class Signals:
 
 
 class Command:
+    """A running command and its descendants."""
+
     def __init__(self, kind: str, pid: int, streams: Streams, signals: Signals) -> None:
         self.leftovers = 0
         """How many processes were still running at the end, and were killed."""
@@ -53,7 +56,7 @@ class Command:
         self._terminal_waits = TerminalWaits(time.monotonic())
 
     def supervise(self, timeout_secs: float) -> tuple[int | None, int | None, str | None]:
-        """Returns the exit code, the signal and the reason."""
+        """Pumps the streams until the job ends. Returns the exit code, signal and reason."""
         reason = None
         deadline = time.monotonic() + timeout_secs
         while reason is None and self._is_running():
@@ -97,7 +100,7 @@ class Command:
                 )
 
     def _reap(self) -> int:
-        """Returns how many of the reaped had died of SIGKILL."""
+        """Reaps every child that has exited. Returns how many of them died of SIGKILL."""
         killed = 0
         try:
             while (child := posix.waitpid(-1, posix.WNOHANG))[0]:

@@ -1,4 +1,7 @@
-"""The names in a job's folder, and the encoding of its spec. Shared by hub and runner."""
+"""The file names in a job's folder, and the formats of its spec and exit record.
+
+Shared by hub and runner.
+"""
 
 VERSION = 1
 
@@ -13,7 +16,7 @@ WAKE_FIFO = "bell"
 CRASH = "crash"
 
 HEX_FOLDER = "hex:"
-"""Starts a runner's argument for a folder whose name is not UTF-8, which D-Bus cannot carry."""
+"""The prefix of a hex-encoded folder argument. D-Bus cannot carry a name that is not UTF-8."""
 
 Fields = dict[bytes, list[bytes]]
 

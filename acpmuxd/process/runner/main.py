@@ -1,4 +1,4 @@
-"""The runner's life: take the lock, run the command, record its end, wake the hub."""
+"""The runner's main function: take the lock, run the command, record its end, wake the hub."""
 
 import _socket
 import fcntl
@@ -22,10 +22,10 @@ def main(kind: str, folder: str) -> None:
         posix.chdir(bytes.fromhex(folder.removeprefix(HEX_FOLDER)) if is_hex else folder)
         encoded_spec = read_file(SPEC)
         lock = _take_lock()
-        # This fails if the hub gave the job up and is already deleting its folder.
+        # This fails if the hub cancelled the job and is already deleting its folder.
         posix.unlink(SPEC)
     except (FileNotFoundError, FileExistsError):
-        # Another runner has the job, or the hub gave it up. The hub sees which from the lock.
+        # Another runner has the job, or the hub cancelled it. The hub sees which from the lock.
         posix._exit(0)
 
     spec: Fields = {}
@@ -49,7 +49,10 @@ def main(kind: str, folder: str) -> None:
 
 
 def _take_lock() -> int:
-    """Publishes a file that is already locked and filled in; link() lets only one runner do so."""
+    """Creates the lock file, already locked and filled in, and returns its fd.
+
+    It is published with link(), which succeeds for only one runner.
+    """
     temporary = f"{LOCK}.{posix.getpid()}"
     fd = posix.open(temporary, posix.O_WRONLY | posix.O_CREAT | posix.O_EXCL, 0o600)
     try:
@@ -62,7 +65,7 @@ def _take_lock() -> int:
 
 
 def _manager_line() -> bytes:
-    """Names the user manager that runs this unit, so that a hub can tell when it has ended."""
+    """Returns the lock's line for the user manager, so that a hub can tell when that has ended."""
     pid = int(posix.environ.get(b"MANAGERPID", 0))
     return b"manager %d %d\n" % (pid, _start_ticks(pid)) if pid else b""
 
@@ -84,10 +87,11 @@ def _start_ticks(pid: int) -> int:
 
 
 def _wake_hub(path: bytes) -> None:
+    """Connects to the hub's socket, which makes systemd start a hub that is down."""
     try:
         _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM | _socket.SOCK_NONBLOCK).connect(path)
     except OSError:
-        # Nothing listens, or so many wait already that the hub is on its way.
+        # Nothing listens, or the backlog is full, and so the hub is already being started.
         return
 
 

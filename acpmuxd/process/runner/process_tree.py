@@ -18,6 +18,8 @@ def read_file(path: str) -> bytes:
 
 
 class ProcessStat:
+    """A process's parent, session and start time, from /proc/PID/stat."""
+
     def __init__(self, pid: int) -> None:
         # The second field is the program's name, which may itself hold spaces and brackets.
         fields = read_file(f"/proc/{pid}/stat").rpartition(b")")[2].split()
@@ -48,7 +50,7 @@ def descendants(pid: int) -> list[int]:
 
 
 def signal_groups(pids: list[int], *signals: int) -> None:
-    """Signals whole process groups, which reaches a child that is being forked just now too."""
+    """Signals each pid's process group, which also reaches a child that is just being forked."""
     groups = set()
     for pid in pids:
         try:

@@ -1,4 +1,4 @@
-"""The newest bytes of a stream, as files named for the offset at which each begins."""
+"""Stores the newest bytes of a stream in segments: files named for their starting offset."""
 
 import posix
 
@@ -6,14 +6,14 @@ FREE_SPACE_FLOOR = 32 << 20
 
 
 def disk_has_room() -> bool:
-    """Output that took the last block would keep the hub's database from opening."""
+    """True if output may be written. On a full disk the hub's database could not open."""
     disk = posix.statvfs(".")
     floor = min(FREE_SPACE_FLOOR, disk.f_blocks * disk.f_frsize // 8)
     return disk.f_bavail * disk.f_frsize >= floor
 
 
 class SegmentWriter:
-    """Keeps at least the last `keep` bytes. What the disk cannot take leaves a gap."""
+    """Keeps at least the last `keep` bytes of a stream. What the disk cannot take leaves a gap."""
 
     def __init__(self, prefix: str, keep: int, segment_size: int) -> None:
         self._prefix = prefix

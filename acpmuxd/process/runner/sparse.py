@@ -1,4 +1,7 @@
-"""Giving the consumed start of a spool back to the disk. Shared by hub and runner."""
+"""Frees the consumed start of a spool by making the file sparse. Shared by hub and runner.
+
+It is a module of its own so that a task's runner, which has no spool, does not import `mmap`.
+"""
 
 import mmap
 
@@ -6,7 +9,10 @@ RELEASE_STEP = 256 << 10
 
 
 def punch_hole(fd: int, start: int, offset: int) -> int:
-    """Frees whole steps from `start` up to `offset`, and returns the `start` for next time."""
+    """Frees the file's bytes from `start` up to `offset`, in multiples of `RELEASE_STEP`.
+
+    Returns the `start` for the next call.
+    """
     end = offset - offset % RELEASE_STEP
     if end <= start:
         return start
@@ -15,6 +21,6 @@ def punch_hole(fd: int, start: int, offset: int) -> int:
         with mmap.mmap(fd, end - start, offset=start) as pages:
             pages.madvise(mmap.MADV_REMOVE)
     except OSError:
-        # Some file systems have no holes. The space then returns when the job's folder goes.
+        # Without sparse files, the space returns when the job's folder is deleted.
         pass
     return end

@@ -1,4 +1,4 @@
-"""Starting the command as a login shell would, whatever state the runner inherited."""
+"""Starts the command as a login shell would, whatever state the runner inherited."""
 
 import _ctypes
 import _signal  # type: ignore[import-not-found]
@@ -13,11 +13,11 @@ PR_SET_CHILD_SUBREAPER = 36
 TASK_OOM_SCORE = b"800"
 """Above the 200 of a user's units: when memory runs out, a build dies before a hub or an agent."""
 LIMITED_OOM_SCORE = b"1000"
-"""At a memory limit the kernel must pick the command, or nobody is left to say what happened."""
+"""The highest: at a memory limit the kernel must kill the command, so the runner can record it."""
 
 
 def spawn(kind: str, spec: Fields, fds: tuple[int, int, int]) -> int:
-    """Returns the pid of the command, which leads a new session. Closes `fds`."""
+    """Starts the command as the leader of a new session, and returns its pid. Closes `fds`."""
     _become_subreaper()
     error_pipe, child_end = posix.pipe()
     # Not posix_spawn(): some builds of Python cannot start a session with it.
@@ -76,14 +76,14 @@ def _find_program(name: bytes, search_path: bytes) -> bytes:
 
 
 def _become_subreaper() -> None:
-    """Whatever the command starts then stays our descendant, to be identified and killed."""
+    """Makes the runner adopt the command's orphans, so that they can be identified and killed."""
     # `ctypes` proper takes five times as long to import.
     prctl = _ctypes.dlsym(_ctypes.dlopen(None), "prctl")  # type: ignore[arg-type]
     _ctypes.call_function(prctl, (PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 
 
 def _lower_open_file_limit() -> None:
-    """Programs that use select() break under the limit that the hub raised for itself."""
+    """Undoes the hub's raised limit on open files, under which programs that use select() break."""
     if posix.sysconf("SC_OPEN_MAX") > ORDINARY_OPEN_FILES:
         import resource
 

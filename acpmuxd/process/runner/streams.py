@@ -1,4 +1,4 @@
-"""Moving a command's standard streams to and from files: the interface, and a task's."""
+"""Copies a command's standard streams to and from files: the interface, and a task's streams."""
 
 import posix
 
@@ -11,6 +11,8 @@ LARGEST_PIPE = 1 << 20
 
 
 class OutputPipe:
+    """A pipe that the command writes to, and that the runner reads without blocking."""
+
     def __init__(self) -> None:
         self.fd, self.command_end = posix.pipe()
         posix.set_blocking(self.fd, False)
@@ -25,19 +27,22 @@ class OutputPipe:
         return data
 
     def read_rest(self) -> bytes:
-        """One read, since a process that is not ours to kill may keep writing."""
+        """Returns what is left, in one read: a process that we cannot kill may keep writing."""
         return self.read(LARGEST_PIPE) if self.is_open else b""
 
 
 class Streams:
+    """The standard streams of a job's command, as the runner's select() loop drives them."""
+
     command_fds: tuple[int, int, int]
     """The command's stdin, stdout and stderr."""
 
     def select_arguments(self) -> tuple[list[int], list[int], float | None]:
-        """What `pump` waits for: fds to read, fds to write, and seconds until a retry."""
+        """Returns what `pump` waits for: fds to read, fds to write, and seconds until a retry."""
         raise NotImplementedError
 
     def pump(self, readable: list[int]) -> None:
+        """Copies whatever can be copied without blocking."""
         raise NotImplementedError
 
     def write_error_line(self, line: bytes) -> None:
@@ -45,11 +50,11 @@ class Streams:
         raise NotImplementedError
 
     def keeps_job_alive(self) -> bool:
-        """Whether the job goes on although the command itself has exited."""
+        """True if the job goes on although the command itself has exited."""
         raise NotImplementedError
 
     def flush(self) -> bool:
-        """Stores what is left in the pipes. False if that has to wait for disk space."""
+        """Stores what is left in the pipes. Returns False if that has to wait for disk space."""
         raise NotImplementedError
 
 

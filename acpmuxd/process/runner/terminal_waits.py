@@ -1,4 +1,4 @@
-"""Hangs up on processes that wait for a terminal, which no job has.
+"""Sends SIGHUP to processes that wait for a terminal, which no job has.
 
 An editor such as vim that finds stdin empty reads its keys from stderr instead. That is the
 writing end of a pipe, which never becomes readable, so no end of file ever reaches the editor.
@@ -11,13 +11,15 @@ from .process_tree import PROCESS_GONE, children, read_file
 
 NEVER = float("inf")
 QUIET_SECS = (0.5, 2.5, 5.0)
-"""The pauses between looks once output has stopped. After the last, the runner sleeps."""
+"""The pauses between checks once output has stopped. After the last, the runner sleeps."""
 CONFIRM_SECS = 1.0
 
 _FILE_TYPE, _FIFO, _READABLE = 0o170000, 0o010000, 0o400
 
 
 class TerminalWaits:
+    """Checks for processes that wait for a terminal, a few times after the output goes quiet."""
+
     def __init__(self, now: float) -> None:
         self.note_activity(now)
 
@@ -27,7 +29,10 @@ class TerminalWaits:
         self.next_check = now + next(self._pauses)
 
     def hang_up(self, now: float) -> list[bytes]:
-        """Sends SIGHUP to each that has not stirred since the last look. Returns their names."""
+        """Sends SIGHUP to each waiting process that has not run since the last check.
+
+        Returns their names.
+        """
         earlier, self._suspects = self._suspects, {}
         names = []
         for pid in _reading_from_write_end(posix.getpid()):
@@ -44,7 +49,7 @@ class TerminalWaits:
 
 
 def _reading_from_write_end(parent: int) -> list[int]:
-    """Descendants whose stdin is a pipe's writing end, without those that only inherited it."""
+    """Returns the descendants whose stdin is a pipe's writing end, unless they inherited it."""
     found, pids = [], children(parent)
     for pid in pids:
         stdin = f"/proc/{pid}/fd/0"
