@@ -4,9 +4,9 @@ import gc
 import io
 import sys
 
-from acpmuxctl.console import console, discard
 from acpmuxctl.failure import Failure
-from acpmuxctl.parser import parse
+from acpmuxctl.grammar.parser import load_handler, parse
+from acpmuxctl.output.console import console, discard
 from acpmuxd.common.fds import fill_closed_streams
 
 INTERRUPTED = 130
@@ -20,9 +20,7 @@ def _run(argv: list[str]) -> int:
         sys.stdout.flush()
         raise
     console.json = args.json
-    module, _, function = args.handler.partition(":")
-    commands = __import__(f"acpmuxctl.commands.{module}", fromlist=[function])
-    status: int | None = getattr(commands, function)(args)
+    status = load_handler(args.handler)(args)
     sys.stdout.flush()
     return status or 0
 

@@ -9,7 +9,7 @@ from argparse_manpage.manpage import Manpage
 
 from acpmuxd import __version__
 
-PARSERS = {"acpmuxctl": "acpmuxctl.parser", "acpmuxd": "acpmuxd.main"}
+PARSERS = {"acpmuxctl": "acpmuxctl.grammar.parser", "acpmuxd": "acpmuxd.main"}
 SUMMARIES = {
     "acpmuxctl": "run coding agents in named chats, and background tasks",
     "acpmuxd": "the hub that keeps acpmux's chats and tasks",

@@ -2,7 +2,6 @@
 
 import argparse
 import gettext
-import importlib
 import json
 import re
 import subprocess
@@ -11,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from acpmuxctl.grammar.parser import build_parser, load_handler, parse
 from acpmuxctl.grammar.session import RECORD_KINDS
-from acpmuxctl.parser import build_parser, parse
 from acpmuxd.agents.acp.shapes import UPDATES
 from acpmuxd.agents.harnesses import BUILT_IN
 from acpmuxd.protocol.records import RECORDS
@@ -33,8 +32,7 @@ def test_every_command_has_a_handler_help_and_a_place_in_the_manual():
         assert all(a.help or a.choices for a in parser._actions), parser.prog
         assert parser.prog.split()[-1] in manual
         if handler := parser.get_default("handler"):
-            module, function = handler.split(":")
-            assert getattr(importlib.import_module(f"acpmuxctl.commands.{module}"), function)
+            assert callable(load_handler(handler))
 
 
 def test_every_help_screen_is_clean():

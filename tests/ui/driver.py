@@ -9,8 +9,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from unittest import mock
 
+from acpmuxctl.rpc.async_client import Link
 from acpmuxctl.ui.app import Attach
-from acpmuxctl.ui.link import Link
 from tests.support.wire import PATIENCE
 
 _ARGV = [sys.executable, "-I", "-S", str(Path(__file__).with_name("scripted_agent.py"))]

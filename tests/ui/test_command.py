@@ -117,5 +117,5 @@ def test_a_wrong_name_or_no_terminal_is_a_plain_error(hub):
 def test_other_commands_do_not_import_the_ui(hub):
     argv = [sys.executable, "-X", "importtime", "-m", "acpmuxctl", "ls"]
     imported = subprocess.run(argv, env=hub.env, capture_output=True, text=True, check=True).stderr
-    assert "acpmuxctl.client" in imported
+    assert "acpmuxctl.rpc.client" in imported
     assert not any(name in imported for name in ("textual", "rich", "acpmuxctl.ui"))

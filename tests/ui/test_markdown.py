@@ -3,9 +3,9 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from acpmuxctl.transcript.markdown_chunks import PIECE_CHARACTERS, markdown_pieces
+from acpmuxctl.transcript.rows import Row
 from acpmuxctl.ui.drawing import draw
-from acpmuxctl.ui.pieces import PIECE_CHARACTERS, markdown_pieces
-from acpmuxctl.ui.rows import Row
 
 FRAGMENTS = [
     *("\n", "\n\n", " ", "    ", "\t", "\r", "word", "日本", "\x1b[31m", "\x1b", "&#27;", "\x9b"),

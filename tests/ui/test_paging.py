@@ -2,7 +2,7 @@
 
 import re
 
-from acpmuxctl.ui.window import MAX_ENTRIES
+from acpmuxctl.transcript.window import MAX_ENTRIES
 from tests.ui.driver import attached, script, tool_call, turn
 
 

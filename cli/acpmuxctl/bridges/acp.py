@@ -1,11 +1,13 @@
 """The hub as an ACP agent on stdin and stdout. Its client never notices a restart."""
 
+from argparse import Namespace
+
 from acpmuxctl.bridges.following import Following
 from acpmuxctl.bridges.open_requests import OpenRequest, OpenRequests
 from acpmuxctl.bridges.relay import Relay
-from acpmuxctl.bridges.stamping import add_surroundings, is_repeatable, options_of, stamp
-from acpmuxctl.connection import initialize_params, inside_chat
-from acpmuxctl.failure import OUTCOME_UNKNOWN, Failure
+from acpmuxctl.failure import OUTCOME_UNKNOWN, Failure, usage_error
+from acpmuxctl.rpc.connection import initialize_params, inside_chat
+from acpmuxctl.rpc.idempotency import add_surroundings, is_repeatable, options_of, stamp
 from acpmuxctl.wire import Json, given, meta, new_key, request
 
 _ANSWERS_KEPT = 100
@@ -190,7 +192,13 @@ class AcpBridge(Relay):
 
 def _stop_units() -> None:
     """So that `-H HOST daemon stop` does what `daemon stop` does there."""
-    from acpmuxctl import hub_control
+    from acpmuxctl.host import hub_control
 
     if hub_control.units_serve_socket():
         hub_control.stop_units()
+
+
+def run(args: Namespace) -> None:
+    if args.peer_name and args.origin != "peer":
+        raise usage_error("--peer-name names a peer", "Add --origin peer.")
+    AcpBridge(args.host, args.origin, args.peer_name).run()

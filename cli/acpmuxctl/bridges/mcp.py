@@ -1,8 +1,10 @@
 """The MCP server that every chat's agent gets. The tools themselves live in the hub."""
 
+from argparse import Namespace
+
 from acpmuxctl.bridges.relay import Relay
-from acpmuxctl.connection import initialize_params
 from acpmuxctl.failure import Failure
+from acpmuxctl.rpc.connection import initialize_params
 from acpmuxctl.wire import Json, new_key, notification, request
 
 _FORWARDED = ("initialize", "tools/list", "tools/call")
@@ -58,3 +60,7 @@ class McpBridge(Relay):
         for key in [key for key, call in self._calls.items() if call["id"] == request_id]:
             del self._calls[key]
             self.to_hub(notification("$/cancel_request", {"requestId": key}))
+
+
+def run(_: Namespace) -> None:
+    McpBridge().run()

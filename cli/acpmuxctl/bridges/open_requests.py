@@ -1,7 +1,7 @@
 """The requests of an ACP client that the hub has not answered yet."""
 
 from acpmuxctl.bridges.following import Following
-from acpmuxctl.bridges.stamping import options_of
+from acpmuxctl.rpc.idempotency import options_of
 from acpmuxctl.wire import Json
 
 

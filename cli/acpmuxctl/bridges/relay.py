@@ -8,10 +8,10 @@ import time
 from abc import ABC, abstractmethod
 
 from acpmuxctl import wire
-from acpmuxctl.bridges.incoming import parse_message
-from acpmuxctl.connection import Socket, why_closed
-from acpmuxctl.dialer import Dialer
+from acpmuxctl.bridges.validate import parse_message
 from acpmuxctl.failure import Failure
+from acpmuxctl.rpc.connection import Socket, why_closed
+from acpmuxctl.rpc.redial import Dialer
 from acpmuxctl.wire import Json
 
 _READ_BYTES = 2**16

@@ -5,10 +5,10 @@ import gc
 import os
 from argparse import Namespace
 
-from acpmuxctl.console import console
 from acpmuxctl.failure import usage_error
+from acpmuxctl.output.console import console
+from acpmuxctl.rpc.async_client import Link
 from acpmuxctl.ui.app import Attach
-from acpmuxctl.ui.link import Link
 
 
 async def _attach(host: str | None, name: str | None) -> int:

@@ -3,12 +3,12 @@
 import os
 from argparse import Namespace
 
-from acpmuxctl.client import Client
-from acpmuxctl.console import console
-from acpmuxctl.listing import all_pages, print_listing
+from acpmuxctl.caller_env import environment, folder, os_string
+from acpmuxctl.output.console import console
+from acpmuxctl.output.listing import all_pages, print_listing
+from acpmuxctl.output.table import Row, Table, age, memory
 from acpmuxctl.remedies import for_host
-from acpmuxctl.surroundings import environment, folder, os_string
-from acpmuxctl.table import Row, Table, age, memory
+from acpmuxctl.rpc.client import Client
 from acpmuxctl.wire import Json, given, new_key
 from acpmuxd.common.text import one_line
 

@@ -2,13 +2,13 @@
 
 from argparse import Namespace
 
-from acpmuxctl.chat_state import chat_error, shown_state, turn_error
-from acpmuxctl.client import Client
-from acpmuxctl.console import console
 from acpmuxctl.failure import Failure
-from acpmuxctl.listing import all_pages, print_listing
+from acpmuxctl.output.chat_state import chat_error, shown_state, turn_error
+from acpmuxctl.output.console import console
+from acpmuxctl.output.listing import all_pages, print_listing
+from acpmuxctl.output.table import Row, Table, age, memory
 from acpmuxctl.remedies import command_for_host, command_prefix, for_host
-from acpmuxctl.table import Row, Table, age, memory
+from acpmuxctl.rpc.client import Client
 from acpmuxctl.wire import Json
 from acpmuxd.common.text import one_line
 

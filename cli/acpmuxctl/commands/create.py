@@ -3,13 +3,17 @@
 import os
 from argparse import Namespace
 
-from acpmuxctl.client import Client
-from acpmuxctl.console import console
-from acpmuxctl.content import prompt_content, warn_of_unconfirmed_files, warn_of_unread_stdin
+from acpmuxctl.caller_env import environment, folder
+from acpmuxctl.commands.prompt_input import (
+    prompt_content,
+    warn_of_unconfirmed_files,
+    warn_of_unread_stdin,
+)
+from acpmuxctl.commands.send import Prompting
 from acpmuxctl.failure import Failure, usage_error
-from acpmuxctl.prompting import Prompting
+from acpmuxctl.output.console import console
 from acpmuxctl.remedies import command_prefix, for_host
-from acpmuxctl.surroundings import environment, folder
+from acpmuxctl.rpc.client import Client
 from acpmuxctl.wire import Json, given, meta, new_key
 
 _CLOSE_TIMEOUT_SECS = 15

@@ -1,16 +1,18 @@
-"""`acpmuxctl daemon`."""
+"""`acpmuxctl daemon` and `backup`: the commands about the hub itself."""
 
 import contextlib
 import json
+import os
 import select
 from argparse import Namespace
 
-from acpmuxctl.client import Client, LinkLost
-from acpmuxctl.connection import HubAway, connect_if_listening, inside_chat
-from acpmuxctl.console import console
-from acpmuxctl.failure import Failure
-from acpmuxctl.listing import print_listing
-from acpmuxctl.table import Row, Table, age, print_fields
+from acpmuxctl.caller_env import os_string
+from acpmuxctl.failure import Failure, usage_error
+from acpmuxctl.output.console import console
+from acpmuxctl.output.listing import print_listing
+from acpmuxctl.output.table import Row, Table, age, print_fields
+from acpmuxctl.rpc.client import Client, LinkLost
+from acpmuxctl.rpc.connection import HubAway, connect_if_listening, inside_chat
 from acpmuxctl.wire import Json
 
 _STOP_TIMEOUT_SECS = 30
@@ -87,7 +89,7 @@ def _wait_for_exit(pid: int) -> None:
 
 def _stop_local_hub(client: Client) -> bool:
     """Whether one ran."""
-    from acpmuxctl import hub_control
+    from acpmuxctl.host import hub_control
 
     by_units = not inside_chat() and hub_control.units_serve_socket()
     try:
@@ -125,3 +127,14 @@ def schema(args: Namespace) -> None:
     with Client(args.host) as client:
         result = client.call("_acpmux/schema", {})
     console.result(result, json.dumps(result, indent=2))
+
+
+def backup(args: Namespace) -> None:
+    if args.file == "-" or not os.path.basename(args.file):
+        raise usage_error(f"{args.file!r} is not a file's name", "Name one, such as acpmux.db.")
+    path = args.file if args.host else os.path.abspath(os.path.expanduser(args.file))
+    with Client(args.host) as client:
+        console.progress("backing up")
+        result = client.call("_acpmux/backup", {"path": os_string(path)})
+    place = f"{args.host}:{result['path']}" if args.host else result["path"]
+    console.result(result, f"Backed up {result['bytes'] / 2**20:.1f} MiB to {place}")

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import psutil
 
-from acpmuxctl.client import Client
-from acpmuxctl.console import console
-from acpmuxctl.content import text_block
+from acpmuxctl.commands.prompt_input import text_block
 from acpmuxctl.failure import Failure
 from acpmuxctl.host.scratch_home import scratch_home
+from acpmuxctl.output.console import console
+from acpmuxctl.rpc.client import Client
 from acpmuxctl.wire import Json
 
 # The direct launcher needs nothing of the host, and leaves no trace in its systemd.

@@ -3,8 +3,8 @@
 from argparse import Namespace
 from dataclasses import asdict
 
-from acpmuxctl.console import console
 from acpmuxctl.host.checks import Finding, findings
+from acpmuxctl.output.console import console
 
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "red"}
 

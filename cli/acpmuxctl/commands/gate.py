@@ -10,8 +10,8 @@ import re
 import sys
 from argparse import Namespace
 
-from acpmuxctl.client import Client
 from acpmuxctl.failure import usage_error
+from acpmuxctl.rpc.client import Client
 from acpmuxctl.wire import Json
 from acpmuxd.core.access.call_paths import FileSystem
 from acpmuxd.core.access.shell_reads import is_plain_read

@@ -1,11 +1,30 @@
-"""`acpmuxctl install`."""
+"""`acpmuxctl install` and `uninstall`: the hub's systemd user units."""
 
+import os
 from argparse import Namespace
 
-from acpmuxctl.console import console
+from acpmuxctl.failure import Failure
 from acpmuxctl.host import manager, units
-from acpmuxctl.host.ownership import require_person_and_default_home
+from acpmuxctl.output.console import console
+from acpmuxctl.rpc.connection import inside_chat
 from acpmuxd.common import paths
+
+
+def _require_person_and_default_home() -> None:
+    """The hub is not asked: the units may be what keeps it from answering."""
+    if inside_chat():
+        raise Failure(
+            "caller.not_allowed",
+            "an agent may not change the hub's units",
+            "Ask the person to run it from their own terminal.",
+        )
+    for name in ("ACPMUX_HOME", "ACPMUX_SOCKET"):
+        if os.environ.get(name):
+            raise Failure(
+                "host.other_home",
+                f"the units serve the default hub only, and {name} names another",
+                f"Run `unset {name}` first. That other hub needs no units.",
+            )
 
 
 def _enable_linger() -> bool:
@@ -15,8 +34,8 @@ def _enable_linger() -> bool:
     )
 
 
-def run(_: Namespace) -> None:
-    require_person_and_default_home()
+def install(_: Namespace) -> None:
+    _require_person_and_default_home()
     manager.require_manager()
     units.require_utf8_places()
     manager.start_bus()
@@ -41,3 +60,20 @@ def run(_: Namespace) -> None:
     )
     result = {"service": service, "socket": paths.unit_socket(), "linger": lingers}
     console.result(result, "\n".join(lines))
+
+
+def uninstall(_: Namespace) -> None:
+    _require_person_and_default_home()
+    manager.require_manager()
+    installed = manager.show("LoadState", units.SERVICE) != "not-found"
+    if installed:
+        manager.systemctl("disable", "--now", units.SOCKET, units.SERVICE)
+    units.remove(units.user_folder())
+    manager.systemctl("daemon-reload")
+    console.result(
+        {"removed": installed, "stateDir": paths.state_dir()},
+        "Stopped and disabled the units. Agents and tasks run on.\n"
+        f"Chats and tasks are kept in {paths.state_dir()}."
+        if installed
+        else "The units are not installed.",
+    )

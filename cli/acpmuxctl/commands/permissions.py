@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
-from acpmuxctl.client import Client
-from acpmuxctl.console import console
 from acpmuxctl.failure import usage_error
+from acpmuxctl.output.console import console
+from acpmuxctl.rpc.client import Client
 from acpmuxctl.wire import Json, given
 from acpmuxd.common.text import count
 

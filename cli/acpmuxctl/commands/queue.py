@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
-from acpmuxctl.client import Client
-from acpmuxctl.console import console
-from acpmuxctl.content import text_block
-from acpmuxctl.table import Row, Table, age, print_fields
+from acpmuxctl.commands.prompt_input import text_block
+from acpmuxctl.output.console import console
+from acpmuxctl.output.table import Row, Table, age, print_fields
+from acpmuxctl.rpc.client import Client
 from acpmuxctl.wire import Json, given
 from acpmuxd.common.text import count
 

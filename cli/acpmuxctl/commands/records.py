@@ -5,10 +5,11 @@ import os
 from argparse import Namespace
 from collections.abc import Callable
 
-from acpmuxctl.client import Client, LinkLost
-from acpmuxctl.console import console
 from acpmuxctl.failure import Failure
-from acpmuxctl.transcript import Transcript, clock
+from acpmuxctl.output.console import console
+from acpmuxctl.output.tail import Transcript
+from acpmuxctl.rpc.client import Client, LinkLost
+from acpmuxctl.transcript.records import clock
 from acpmuxctl.wire import Json, given
 
 _PAGE = 5000

@@ -1,13 +1,170 @@
-"""`acpmuxctl send`."""
+"""`acpmuxctl send`: sends one prompt and prints its reply. `new` and `run` use it too."""
 
+import sys
 from argparse import Namespace
 
-from acpmuxctl.client import Client
-from acpmuxctl.console import console
-from acpmuxctl.content import prompt_content, warn_of_unconfirmed_files, warn_of_unread_stdin
-from acpmuxctl.prompting import Prompting
-from acpmuxctl.wire import given
+from acpmuxctl.commands.prompt_input import (
+    prompt_content,
+    warn_of_unconfirmed_files,
+    warn_of_unread_stdin,
+)
+from acpmuxctl.failure import GAVE_UP, Failure
+from acpmuxctl.output.console import console, discard
+from acpmuxctl.remedies import command_prefix
+from acpmuxctl.rpc.client import Client
+from acpmuxctl.transcript.messages import block_text
+from acpmuxctl.wire import Json, given, meta, new_key
+from acpmuxd.common.text import one_line
 from acpmuxd.common.wire import steers_by_default
+
+# The hub gives these after it has looked the promptId up, or when no prompt can have that id.
+_FINAL_REFUSALS = (
+    "limit.queue_full",
+    "prompt.id_conflict",
+    "prompt.reserved",
+    "session.closed",
+    "session.not_found",
+)
+
+
+class Prompting:
+    def __init__(self, client: Client, chat: str, options: Json) -> None:
+        self._client = client
+        self._chat = chat
+        self._options = {"promptId": new_key(), "afterSeq": 0, **options}
+        self._is_id_chosen = "promptId" in options
+        self._params: Json = {"sessionId": chat, "_meta": {"acpmux": self._options}}
+        self._accepted: Json | None = None
+        self._reply: list[str] = []
+        self._requests_seen: set[str] = set()
+        self._is_answered = False
+
+    def __enter__(self) -> "Prompting":
+        self._repeats_before = self._client.repeats
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        """Leaves exit status 1 to a failure after which the prompt cannot run."""
+        if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
+            discard(sys.stdout)
+            raise self._with_fate(Failure("client.os_error", str(error))) from None
+        if isinstance(error, Failure) and error.reason != "client.usage":
+            self._with_fate(error)
+
+    def _with_fate(self, failure: Failure) -> Failure:
+        if self._may_still_run(failure):
+            failure.status, failure.details["promptId"] = GAVE_UP, self._options["promptId"]
+            if failure.reason == "wait.timeout":
+                failure.hint = ""
+            failure.add_hint(self.whereabouts())
+        return failure
+
+    def submit(self, content: list[Json]) -> Json:
+        """Return the hub's word that the prompt is on disk."""
+
+        def accepted(message: Json) -> Json | None:
+            if message["method"] == "_acpmux/prompt_accepted":
+                self._accepted = message["params"]
+            return self._accepted
+
+        self._params["prompt"], self._options["wait"] = content, False
+        return self._client.call("session/prompt", self._params, accepted)
+
+    def print_reply(self, content: list[Json]) -> None:
+        self._params["prompt"] = content
+        console.progress(f"sending to {self._chat}")
+        try:
+            answer = self._client.call("session/prompt", self._params, self._hear)
+            self._is_answered = True
+        finally:
+            console.end_line()
+            console.end_progress()
+        if console.json:
+            console.json_line({**answer, "text": "".join(self._reply)})
+        _check_outcome(answer)
+
+    def _may_still_run(self, failure: Failure) -> bool:
+        if failure.details.get("kept") or failure.reason == "wait.timeout":
+            return True
+        if self._is_answered or "turnId" in failure.details or failure.reason in _FINAL_REFUSALS:
+            return False
+        # Another host's bridge repeats a request without saying so.
+        lost_hub = self._client.has_met_hub and failure.reason.startswith(("hub.", "host."))
+        was_repeated = self._client.repeats > self._repeats_before
+        return self._accepted is not None or self._is_id_chosen or was_repeated or lost_hub
+
+    def whereabouts(self) -> str:
+        """For a person who no longer waits."""
+        from shlex import quote
+
+        prompt_id = quote(self._options["promptId"])
+        if self._accepted is None and self._is_id_chosen:
+            return f"The prompt {prompt_id} may have arrived, now or earlier. A repeat is safe."
+        if self._accepted is None:
+            return f"It may have arrived. To send it at most once, add --prompt-id {prompt_id}."
+        prefix = command_prefix(self._client.host)
+        return f"The prompt lives on: `{prefix} session message {self._chat} {prompt_id}`."
+
+    def _hear(self, message: Json) -> None:
+        params = message["params"]
+        match message["method"]:
+            case "session/update":
+                self._options["afterSeq"] = meta(params)["seq"]
+                self._on_update(params["update"])
+            case "_acpmux/warning":
+                self._options["afterSeq"] = params["seq"]
+                console.warn(params["text"])
+            case "_acpmux/prompt_accepted":
+                self._accepted = params
+                # A retry must find the same chat, even if its name has changed hands.
+                self._params["sessionId"] = params["sessionId"]
+                place = params["state"] == "queued" and params.get("position")
+                console.progress(f"{self._chat}: {f'queued at {place}' if place else 'working'}")
+            case "session/request_permission" if message["id"] not in self._requests_seen:
+                self._requests_seen.add(message["id"])
+                self._on_request(message["id"].removeprefix("permission-"), params["toolCall"])
+
+    def _on_update(self, update: Json) -> None:
+        if meta(update).get("parentToolCallId"):
+            return
+        match update["sessionUpdate"]:
+            case "agent_message_chunk":
+                text = block_text(update["content"])
+                if meta(update).get("newMessage") and self._reply:
+                    text = ("\n" if self._reply[-1].endswith("\n") else "\n\n") + text
+                self._reply.append(text)
+                if not console.json:
+                    console.write(text)
+                console.progress(f"{self._chat}: working")
+            case "agent_thought_chunk":
+                console.progress(f"{self._chat}: thinking")
+            case "tool_call":
+                if self._reply and not self._reply[-1].endswith("\n"):
+                    self._reply.append("\n")
+                    console.end_line()  # Progress is drawn only on a line of its own.
+                console.progress(f"{self._chat}: {update.get('title') or 'working'}")
+
+    def _on_request(self, request_id: str, tool_call: Json) -> None:
+        prefix, title = command_prefix(self._client.host), tool_call.get("title") or "a tool call"
+        console.note(
+            f"{self._chat} asks: {one_line(title, 2000)}\n"
+            f"  see it all:  {prefix} session info {self._chat}\n"
+            f"  allow it:    {prefix} session allow {self._chat} {request_id}\n"
+            f"  or deny it:  {prefix} session deny {self._chat} {request_id}"
+        )
+        console.progress(f"{self._chat}: waiting for you")
+
+
+def _check_outcome(answer: Json) -> None:
+    outcome, stop_reason = meta(answer), answer["stopReason"]
+    if newer := outcome.get("supersededBy"):
+        console.note(f"acpmuxctl: prompt {newer} took its place")
+    elif outcome.get("withdrawn"):
+        raise Failure("prompt.withdrawn", "the prompt was withdrawn before it ran")
+    elif stop_reason == "cancelled":
+        raise Failure("prompt.cancelled", "the turn was cancelled")
+    elif stop_reason != "end_turn":
+        raise Failure("prompt.cut_short", f"the agent stopped early: {stop_reason}")
 
 
 def send(args: Namespace) -> None:

@@ -3,13 +3,13 @@
 import json
 from argparse import Namespace
 
-from acpmuxctl.client import Client, LinkLost
-from acpmuxctl.console import console
+from acpmuxctl.caller_env import OF_THE_BRIDGE, environment
 from acpmuxctl.failure import Failure, usage_error
 from acpmuxctl.grammar.parts import POLICIES
+from acpmuxctl.output.console import console
+from acpmuxctl.output.table import age, print_fields
 from acpmuxctl.remedies import for_host
-from acpmuxctl.surroundings import OF_THE_BRIDGE, environment
-from acpmuxctl.table import age, print_fields
+from acpmuxctl.rpc.client import Client, LinkLost
 from acpmuxctl.wire import Json
 
 

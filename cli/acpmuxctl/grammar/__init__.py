@@ -31,7 +31,7 @@ _DAEMON = Command(
 
 _ACP = Command(
     "acp",
-    "bridge:acp",
+    "bridges.acp:run",
     "serve the hub as an ACP agent on stdin and stdout",
     Argument(
         "--origin",
@@ -67,22 +67,24 @@ ACPMUXCTL = Command(
         _DAEMON,
         Command(
             "backup",
-            "backup:run",
+            "daemon:backup",
             "copy all chats, queues and tasks to a file",
             Argument("file", metavar="FILE", help="the copy; with -H, a file on that host"),
             more="The hub goes on meanwhile. The copy holds secrets, so only you can read it. "
             "It replaces an earlier backup of the same hub, and no other file.",
         ),
         Command(
-            "install", "install:run", "install and enable the systemd user units", reach="local"
+            "install", "install:install", "install and enable the systemd user units", reach="local"
         ),
-        Command("uninstall", "uninstall:run", "remove the units; keep the state", reach="local"),
+        Command(
+            "uninstall", "install:uninstall", "remove the units; keep the state", reach="local"
+        ),
         Command("doctor", "doctor:run", "check this host, and say how to mend it", reach="local"),
         Command("demo", "demo:run", "see the hub at work, in a scratch folder", reach="local"),
         _ACP,
         Command(
             "mcp",
-            "bridge:mcp",
+            "bridges.mcp:run",
             "serve the hub's tools over MCP on stdin and stdout",
             more="Every chat's agent gets this server by itself.",
             reach="local",

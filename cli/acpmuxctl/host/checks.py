@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from acpmuxctl.client import Client
 from acpmuxctl.failure import Failure
 from acpmuxctl.host import manager, units
-from acpmuxctl.table import memory
+from acpmuxctl.output.table import memory
+from acpmuxctl.rpc.client import Client
 from acpmuxctl.wire import Json
 from acpmuxd import __version__
 from acpmuxd.common import paths

@@ -10,16 +10,16 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
 from acpmuxctl.failure import Failure
+from acpmuxctl.rpc.async_client import Link, Lost
+from acpmuxctl.transcript.rows import BAD
 from acpmuxctl.ui import bars
+from acpmuxctl.ui.actions import Orders
 from acpmuxctl.ui.composer import Composer
-from acpmuxctl.ui.link import Link, Lost
-from acpmuxctl.ui.orders import Orders
 from acpmuxctl.ui.pager import Pager
 from acpmuxctl.ui.request_panel import RequestPanel
-from acpmuxctl.ui.rows import BAD
 from acpmuxctl.ui.sidebar import Sidebar
+from acpmuxctl.ui.status_line import Word
 from acpmuxctl.ui.transcript_view import TranscriptView
-from acpmuxctl.ui.word import Word
 from acpmuxctl.wire import Json
 
 

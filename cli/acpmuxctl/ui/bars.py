@@ -12,10 +12,10 @@ from textual.screen import ModalScreen
 from textual.strip import Strip
 from textual.widgets import Static
 
-from acpmuxctl.chat_state import shown_state
-from acpmuxctl.ui.canvas import Canvas
+from acpmuxctl.output.chat_state import shown_state
+from acpmuxctl.transcript.rows import BAD, GOOD, MUTED, PERSON, URGENT, Span
+from acpmuxctl.ui.base_widgets import Canvas
 from acpmuxctl.ui.drawing import line
-from acpmuxctl.ui.rows import BAD, GOOD, MUTED, PERSON, URGENT, Span
 from acpmuxctl.wire import Json
 from acpmuxd.common.text import count
 

@@ -7,7 +7,7 @@ from textual.binding import BindingType
 from textual.message import Message
 from textual.widgets import TextArea
 
-from acpmuxctl.ui.bursts import KeepsKeyOrder
+from acpmuxctl.ui.base_widgets import KeepsKeyOrder
 from acpmuxd.common.text import printable
 
 

@@ -14,7 +14,7 @@ from rich.text import Text
 from rich.theme import Theme
 from textual.strip import Strip
 
-from acpmuxctl.ui.rows import MUTED, Row, Span
+from acpmuxctl.transcript.rows import MUTED, Row, Span
 from acpmuxd.common.text import printable
 
 _STYLES = {

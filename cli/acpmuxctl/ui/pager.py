@@ -5,8 +5,8 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 
 from acpmuxctl.failure import Failure
-from acpmuxctl.ui.link import Link, Lost
-from acpmuxctl.ui.window import KINDS, Window
+from acpmuxctl.rpc.async_client import Link, Lost
+from acpmuxctl.transcript.window import KINDS, Window
 from acpmuxctl.wire import Json
 
 FIRST_PAGE = 200

@@ -13,16 +13,16 @@ from textual.containers import Vertical, VerticalScroll
 from textual.message import Message
 from textual.widgets import Input, OptionList, Static
 
-from acpmuxctl.ui import calls
-from acpmuxctl.ui.bursts import KeepsKeyOrder
-from acpmuxctl.ui.rows import MUTED, Span
+from acpmuxctl.transcript import call_details
+from acpmuxctl.transcript.rows import MUTED, Span
+from acpmuxctl.ui.base_widgets import KeepsKeyOrder
 from acpmuxctl.wire import Json
 from acpmuxd.common.text import one_line, printable
 
 
 def _details(request: Json) -> list[Span]:
     call = request["toolCall"]
-    said = [*calls.arguments(call), *((text, "") for text in calls.output(call))]
+    said = [*call_details.arguments(call), *((text, "") for text in call_details.output(call))]
     if not said and "title" not in call:
         said = [("The call is too long for here: open its row in the transcript.", MUTED)]
     repeated = f"command: {request['title']}"

@@ -10,11 +10,10 @@ from textual.binding import BindingType
 from textual.message import Message
 from textual.strip import Strip
 
-from acpmuxctl.chat_state import shown_state
-from acpmuxctl.ui.bursts import KeepsKeyOrder
-from acpmuxctl.ui.canvas import Canvas
+from acpmuxctl.output.chat_state import shown_state
+from acpmuxctl.transcript.rows import BAD, GOOD, MUTED, PERSON, URGENT, Span
+from acpmuxctl.ui.base_widgets import Canvas, KeepsKeyOrder
 from acpmuxctl.ui.drawing import line
-from acpmuxctl.ui.rows import BAD, GOOD, MUTED, PERSON, URGENT, Span
 from acpmuxctl.wire import Json
 from acpmuxd.common.text import count, one_line
 

@@ -9,12 +9,12 @@ from textual.binding import BindingType
 from textual.message import Message
 from textual.strip import Strip
 
-from acpmuxctl.ui.canvas import Canvas
+from acpmuxctl.transcript.prompt_rows import Unfolded
+from acpmuxctl.transcript.row_builder import Outline
+from acpmuxctl.transcript.rows import MUTED, PERSON, Original, Row
+from acpmuxctl.ui.base_widgets import Canvas
 from acpmuxctl.ui.drawing import line
-from acpmuxctl.ui.outline import Outline
 from acpmuxctl.ui.pager import Pager
-from acpmuxctl.ui.prompts import Unfolded
-from acpmuxctl.ui.rows import MUTED, PERSON, Original, Row
 from acpmuxctl.ui.viewport import Viewport
 
 _WHEEL_LINES = 3

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from textual.strip import Strip
 
+from acpmuxctl.transcript.rows import Row
 from acpmuxctl.ui.drawing import draw
-from acpmuxctl.ui.rows import Row
 
 
 class Place(NamedTuple):

@@ -4,7 +4,7 @@ import pytest
 
 from acpmuxctl.commands import chats
 from acpmuxctl.failure import Failure
-from acpmuxctl.parser import parse
+from acpmuxctl.grammar.parser import parse
 from tests.unit.cli.fake_client import FakeClient
 
 REPLIED = {"text": "the earlier reply", "lastTurn": {"status": "completed"}}

@@ -3,7 +3,7 @@
 import pytest
 
 from acpmuxctl.commands import create
-from acpmuxctl.parser import parse
+from acpmuxctl.grammar.parser import parse
 from tests.unit.cli.fake_client import FakeClient
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from acpmuxctl.chat_state import shown_state
+from acpmuxctl.output.chat_state import shown_state
 
 FAILED_TURN = {"status": "failed", "error": {"message": "out of tea"}}
 

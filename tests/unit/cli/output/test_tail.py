@@ -1,6 +1,6 @@
 """The lines of `session tail`."""
 
-from acpmuxctl.transcript import Transcript
+from acpmuxctl.output.tail import Transcript
 
 REMEDY = "Then: acpmuxctl session start a"
 

@@ -3,10 +3,10 @@
 from collections.abc import Container, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 
-from acpmuxctl.content import block_text
-from acpmuxctl.transcript import clock, provenance
-from acpmuxctl.ui.calls import MARKS
-from acpmuxctl.ui.rows import (
+from acpmuxctl.transcript.call_details import MARKS
+from acpmuxctl.transcript.messages import block_text
+from acpmuxctl.transcript.records import clock, provenance
+from acpmuxctl.transcript.rows import (
     AGENT,
     INDENT,
     MUTED,

@@ -1,10 +1,11 @@
-"""A widget that draws its own lines, and no more often than leaves time for the keyboard."""
+"""Base classes of the UI's widgets."""
 
 import asyncio
 import time
 from itertools import zip_longest
 
 from rich.style import Style
+from textual import events
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
@@ -61,3 +62,18 @@ class Canvas(Widget):
     def watch_has_focus(self, _has_focus: bool) -> None:
         super().watch_has_focus(_has_focus)
         self.redraw()
+
+
+class KeepsKeyOrder:
+    """Textual inserts a letter at once, and runs a binding only after the key has bubbled up.
+
+    A slow link delivers keys in bursts, so a backspace would erase a letter typed after it.
+    """
+
+    async def on_key(self, event: events.Key) -> None:
+        assert isinstance(self, Widget)
+        bound = None if event.is_printable else self.screen.active_bindings.get(event.key)
+        if bound and bound.node is self:
+            event.stop()
+            event.prevent_default()
+            await self.run_action(bound.binding.action)

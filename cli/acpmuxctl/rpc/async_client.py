@@ -10,10 +10,10 @@ from contextlib import closing, suppress
 import orjson
 
 from acpmuxctl import wire
-from acpmuxctl.connection import hub_warnings, initialize_params, why_closed
-from acpmuxctl.console import console
-from acpmuxctl.dialer import Dialer
 from acpmuxctl.failure import OUTCOME_UNKNOWN, Failure
+from acpmuxctl.output.console import console
+from acpmuxctl.rpc.connection import hub_warnings, initialize_params, why_closed
+from acpmuxctl.rpc.redial import Dialer
 from acpmuxctl.wire import Json
 
 # Small, so that a flood of records leaves room for a key between any two reads.

@@ -5,8 +5,8 @@ import select
 import stat
 import sys
 
-from acpmuxctl.console import console
 from acpmuxctl.failure import Failure, usage_error
+from acpmuxctl.output.console import console
 from acpmuxctl.wire import MAX_LINE_BYTES, Json
 
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
@@ -74,7 +74,3 @@ def file_block(path: str) -> Json:
     else:
         resource["text"] = data.decode(errors="replace")
     return {"type": "resource", "resource": resource}
-
-
-def block_text(block: Json) -> str:
-    return block["text"] if block["type"] == "text" else f"[{block['type']}]"

@@ -2,7 +2,7 @@
 
 import time
 
-from acpmuxctl.console import console, terminal_width
+from acpmuxctl.output.console import console, terminal_width
 from acpmuxd.common.text import one_line
 
 Cell = str | tuple[str, str | None]

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from acpmuxctl.tool_calls import CALL_KINDS, Call, Calls
-from acpmuxctl.transcript import clock, ends_turn, event, provenance
-from acpmuxctl.ui import calls
-from acpmuxctl.ui.calls import MARKS
-from acpmuxctl.ui.pieces import Piece, markdown_pieces
-from acpmuxctl.ui.prompts import Unfolded, prompt_rows
-from acpmuxctl.ui.rows import INDENT, MUTED, OWN_TURN, Row, Span, text_rows
-from acpmuxctl.ui.window import CHUNKS, Entry
+from acpmuxctl.transcript import call_details
+from acpmuxctl.transcript.call_details import MARKS
+from acpmuxctl.transcript.markdown_chunks import Piece, markdown_pieces
+from acpmuxctl.transcript.prompt_rows import Unfolded, prompt_rows
+from acpmuxctl.transcript.records import clock, ends_turn, event, provenance
+from acpmuxctl.transcript.rows import INDENT, MUTED, OWN_TURN, Row, Span, text_rows
+from acpmuxctl.transcript.tool_calls import CALL_KINDS, Call, Calls
+from acpmuxctl.transcript.window import CHUNKS, Entry
 from acpmuxctl.wire import Json
 from acpmuxd.common.text import count, one_line
 
@@ -156,8 +156,8 @@ class Outline:
         if not is_open:
             return
         name = call.fields.get("name") or call.fields.get("title") or ""
-        paragraphs = [(name, "bold"), *calls.arguments(call.fields)]
-        paragraphs += [(text, MUTED) for text in calls.output(call.fields)]
+        paragraphs = [(name, "bold"), *call_details.arguments(call.fields)]
+        paragraphs += [(text, MUTED) for text in call_details.output(call.fields)]
         for number, (text, style) in enumerate(paragraphs):
             yield from text_rows((seq, "part", number), seq, text, (INDENT, _RULE), style)
         if depth < _DEEPEST_SUBAGENT:

@@ -58,7 +58,7 @@ def open_connection(host: str | None = None, *, again: bool = False) -> Socket:
     was stopped stays stopped: `HubAway` is raised, as it always is inside a chat or a task.
     """
     if host is not None:
-        from acpmuxctl.ssh import SshSocket
+        from acpmuxctl.rpc.ssh import SshSocket
 
         return SshSocket(host, may_ask=not again)
     if hub := connect_if_listening():
@@ -66,7 +66,7 @@ def open_connection(host: str | None = None, *, again: bool = False) -> Socket:
     # A clean stop removes the socket; a crash leaves it.
     if _runs_under_hub() or (again and not os.path.exists(paths.socket_path())):
         raise HubAway
-    from acpmuxctl.hub_control import start_hub
+    from acpmuxctl.host.hub_control import start_hub
 
     return start_hub(again=again)
 

@@ -1,6 +1,6 @@
 """Tool calls, each put together from the records that speak of it."""
 
-from acpmuxctl.content import block_text
+from acpmuxctl.transcript.messages import block_text
 from acpmuxctl.wire import Json
 from acpmuxd.common.text import one_line
 

@@ -4,15 +4,16 @@ import argparse
 import re
 from functools import partial
 
-from acpmuxctl.connection import inside_chat
-from acpmuxctl.console import terminal_width
 from acpmuxctl.failure import Failure, usage_error
 from acpmuxctl.grammar import ACPMUXCTL
 from acpmuxctl.grammar.parts import Argument, Command, OneOf
+from acpmuxctl.output.console import terminal_width
+from acpmuxctl.rpc.connection import inside_chat
 from acpmuxctl.wire import Json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import NoReturn
 
 
@@ -27,7 +28,7 @@ class _Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> "NoReturn":
         if unknown := re.match(r"argument COMMAND: invalid choice: (.*) \(choose from ", message):
-            from acpmuxctl.advice import for_command
+            from acpmuxctl.grammar.usage_hints import for_command
 
             quoted = unknown[1]
             message = f"there is no command {quoted}; {for_command(quoted[1:-1], self.command)}"
@@ -37,7 +38,7 @@ class _Parser(argparse.ArgumentParser):
 def _check_choice(choices: tuple[str, ...], value: str) -> str:
     """Runs as the argument's type, before argparse would refuse the value with no advice."""
     if value not in choices:
-        from acpmuxctl.advice import for_value
+        from acpmuxctl.grammar.usage_hints import for_value
 
         raise argparse.ArgumentTypeError(f"there is no {value!r}; {for_value(value, choices)}")
     return value
@@ -116,7 +117,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     words = [word for word in argv if word != "--json"]
     args, leftovers = build_parser(words).parse_known_args(argv or ["--help"])
     if leftovers:
-        from acpmuxctl.advice import for_leftovers
+        from acpmuxctl.grammar.usage_hints import for_leftovers
 
         problem = f"unrecognized arguments: {' '.join(leftovers)}"
         raise usage_error(problem, for_leftovers(leftovers, args, argv))
@@ -130,3 +131,12 @@ def parse(argv: list[str]) -> argparse.Namespace:
             raise usage_error("part of the command comes before `--`", "Put `--` before all of it.")
         args.command = command
     return args
+
+
+def load_handler(handler: str) -> "Callable[[argparse.Namespace], int | None]":
+    """Imports the function that a `Command.handler` names."""
+    module, _, name = handler.partition(":")
+    path = module if "." in module else f"commands.{module}"
+    imported = __import__(f"acpmuxctl.{path}", fromlist=[name])
+    function: Callable[[argparse.Namespace], int | None] = getattr(imported, name)
+    return function

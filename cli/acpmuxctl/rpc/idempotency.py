@@ -1,7 +1,7 @@
 """What the ACP bridge adds to a request: keys that make it safe to repeat, and defaults."""
 
-from acpmuxctl.connection import initialize_params
-from acpmuxctl.surroundings import OF_THE_BRIDGE, environment, folder
+from acpmuxctl.caller_env import OF_THE_BRIDGE, environment, folder
+from acpmuxctl.rpc.connection import initialize_params
 from acpmuxctl.wire import Json, meta, new_key
 
 

@@ -5,11 +5,11 @@ import time
 from collections.abc import Iterator
 from queue import Empty, SimpleQueue
 
-from acpmuxctl.client import Client
-from acpmuxctl.console import console
 from acpmuxctl.failure import Failure
-from acpmuxctl.listing import Fetch, Rows
-from acpmuxctl.table import Table
+from acpmuxctl.output.console import console
+from acpmuxctl.output.listing import Fetch, Rows
+from acpmuxctl.output.table import Table
+from acpmuxctl.rpc.client import Client
 from acpmuxctl.wire import Json
 
 Answer = Json | Failure

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 from typing import Literal, NamedTuple
 
-from acpmuxctl.ui.pieces import slices
+from acpmuxctl.transcript.markdown_chunks import slices
 
 Span = tuple[str, str]
 """A text, as it came, and a style."""

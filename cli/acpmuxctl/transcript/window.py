@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import orjson
 
-from acpmuxctl.content import block_text
-from acpmuxctl.ui.pieces import Piece
+from acpmuxctl.transcript.markdown_chunks import Piece
+from acpmuxctl.transcript.messages import block_text
 from acpmuxctl.wire import Json, meta
 
 CHUNKS = ("agent_message_chunk", "agent_thought_chunk")

@@ -6,9 +6,9 @@ import subprocess
 import sys
 import tempfile
 
-from acpmuxctl.connection import HubAway, Socket, connect_if_listening
 from acpmuxctl.failure import Failure
 from acpmuxctl.host import manager
+from acpmuxctl.rpc.connection import HubAway, Socket, connect_if_listening
 from acpmuxd.common import paths
 
 # The hub outlives this login, and must not hand its secrets to another login's tasks.

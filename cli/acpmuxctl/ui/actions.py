@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from acpmuxctl.failure import Failure
-from acpmuxctl.ui.link import Link, Lost
+from acpmuxctl.rpc.async_client import Link, Lost
 from acpmuxctl.wire import Json, new_key
 from acpmuxd.common.text import count
 

@@ -4,7 +4,7 @@ from rich.text import Text
 from textual.timer import Timer
 from textual.widgets import Static
 
-from acpmuxctl.ui.rows import BAD, MUTED
+from acpmuxctl.transcript.rows import BAD, MUTED
 from acpmuxd.common.text import printable
 
 _SHOWN_SECS = 8

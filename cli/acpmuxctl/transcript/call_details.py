@@ -2,8 +2,8 @@
 
 import orjson
 
-from acpmuxctl.content import block_text
-from acpmuxctl.ui.rows import BAD, GOOD, MUTED, OWN_TURN, URGENT, Span
+from acpmuxctl.transcript.messages import block_text
+from acpmuxctl.transcript.rows import BAD, GOOD, MUTED, OWN_TURN, URGENT, Span
 from acpmuxctl.wire import Json
 
 MARKS: dict[str, Span] = {

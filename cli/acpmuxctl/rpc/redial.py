@@ -2,8 +2,8 @@
 
 import time
 
-from acpmuxctl.connection import HubAway, Socket, open_connection
 from acpmuxctl.failure import Failure
+from acpmuxctl.rpc.connection import HubAway, Socket, open_connection
 
 _SILENT_LINKS_ALLOWED = 10
 _FAILURES_BEFORE_NOTE = 7

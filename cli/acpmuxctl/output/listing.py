@@ -3,9 +3,9 @@
 from argparse import Namespace
 from collections.abc import Callable
 
-from acpmuxctl.client import Client
-from acpmuxctl.console import console
-from acpmuxctl.table import Row, Table
+from acpmuxctl.output.console import console
+from acpmuxctl.output.table import Row, Table
+from acpmuxctl.rpc.client import Client
 from acpmuxctl.wire import Json
 
 Fetch = Callable[[Client], Json]
@@ -14,7 +14,7 @@ Rows = Callable[[Json], list[Row]]
 
 def print_listing(args: Namespace, fetch: Fetch, table: Table, rows: Rows, if_empty: str) -> int:
     if len(args.hosts) > 1:
-        from acpmuxctl.fleet import print_fleet
+        from acpmuxctl.rpc.fleet import print_fleet
 
         return print_fleet(args.hosts, fetch, table, rows, if_empty)
     with Client(args.host) as client:

@@ -7,11 +7,11 @@ from collections import deque
 from collections.abc import Callable
 
 from acpmuxctl import wire
-from acpmuxctl.connection import Socket, hub_warnings, initialize_params, why_closed
-from acpmuxctl.console import console
-from acpmuxctl.dialer import Dialer
 from acpmuxctl.failure import OUTCOME_UNKNOWN, Failure
+from acpmuxctl.output.console import console
 from acpmuxctl.remedies import for_host
+from acpmuxctl.rpc.connection import Socket, hub_warnings, initialize_params, why_closed
+from acpmuxctl.rpc.redial import Dialer
 from acpmuxctl.wire import Json
 
 Listener = Callable[[Json], Json | None]

@@ -1,0 +1,1 @@
+"""Turns a chat's records into transcript rows. Nothing here prints or draws."""
