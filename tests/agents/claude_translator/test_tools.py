@@ -10,7 +10,7 @@ from acpmuxd.agents.claude.shells import STARTED
 from acpmuxd.core.access.policy import decide
 from acpmuxd.core.agent.events import OwnWorkChanged, TurnEnded
 from tests.agents.driver import SECRET, mcp_server, tool
-from tests.support.surroundings import FILES
+from tests.support.step_context import FILES
 
 DONE = TurnEnded("end_turn")
 

@@ -17,7 +17,7 @@ from acpmuxd.core.queue.order import Queue
 from acpmuxd.core.queue.prompts import Done, text_of
 from acpmuxd.core.step import Step, StopAgent
 from acpmuxd.store.chats import Secrets
-from tests.support.surroundings import surroundings
+from tests.support.step_context import step_context
 
 AUTO_DIGEST_AT = 4
 
@@ -80,7 +80,7 @@ class StoredChat:
         self.database, self.agent, self.now = database, Agent(), 0
         name = f"chat{next(_chat_numbers)}"
         self.chat, self.queue = Chat(name, name, "demo", "/", "ask", 0, 0), Queue()
-        self.context = surroundings(AUTO_DIGEST_AT)
+        self.context = step_context(AUTO_DIGEST_AT)
         self.answers = {}
         self.on_step = lambda step, turns: None
         database.chats.add(self.chat, Secrets("", {}, []), RequestKey(name, ""))

@@ -11,8 +11,8 @@ FILES = FileSystem(os.path.realpath, ("/state/acpmux", "/config/acpmux/config.to
 SECRETS = OwnSecrets("the-chats-token", frozenset({("Authorization", "Bearer hush")}))
 
 
-def surroundings(auto_digest_at=20):
-    """Nobody looks or waits."""
+def step_context(auto_digest_at=20):
+    """Returns a context in which nobody looks or waits."""
     ids = (f"id{number}" for number in itertools.count())
 
     def no(*_):
