@@ -6,6 +6,7 @@ from pathlib import Path
 
 from acpmuxd.agents.repositories import folders_up_to_top, repository_of
 from acpmuxd.agents.translator import Setup
+from acpmuxd.agents.trust import shares_trust
 from acpmuxd.common.errors import Refusal
 
 
@@ -29,6 +30,31 @@ def find(cwd: str, names: Iterable[str], folders: Iterable[Path]) -> list[str]:
     places = (folder / name for folder in folders for name in names)
     start = os.path.realpath(cwd)
     return [os.path.relpath(place, start) for place in places if os.path.lexists(place)]
+
+
+def is_in_trusted_folder(setup: Setup) -> bool:
+    """True if the chat is in the folder that the person trusted, or below it.
+
+    A repository that is nested in the trusted folder, such as a clone, does not count.
+    """
+    trusted, folder = setup.trusted_folder, Path(os.path.realpath(setup.cwd))
+    return trusted is not None and Path(os.path.realpath(trusted)) in folders_up_to_top(folder)
+
+
+def are_trusted(setup: Setup, found: list[str]) -> bool:
+    """True if the settings that `find` gave are the trusted folder's own, or copies of those."""
+    if is_in_trusted_folder(setup):
+        return True
+    folder = Path(os.path.realpath(setup.cwd))
+    # The chat may be in a subfolder of the copy.
+    return bool(found) and any(
+        shares_trust(
+            setup.trusted_folder,
+            str(copy),
+            tuple(os.path.relpath(folder / name, copy) for name in found),
+        )
+        for copy in within_repository(setup.cwd)
+    )
 
 
 def write(path: Path, text: str) -> None:

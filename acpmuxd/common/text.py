@@ -1,5 +1,6 @@
 """Makes untrusted text safe to show. The client imports this, so it stays light."""
 
+import json
 import re
 from collections.abc import Iterable
 
@@ -25,6 +26,12 @@ def one_line(text: str, limit: int) -> str:
     window = 8 * limit + 256
     line = " ".join(printable(text.lstrip()[:window].replace("\r", " ")).split())
     return line if len(line) <= limit else line[: max(0, limit - 1)] + "…"
+
+
+def mcp_call_line(tool: str, arguments: object) -> str:
+    """Returns a call of an MCP tool as one line, the same in whichever form Codex reports it."""
+    name = re.sub(r"\W", "_", tool)
+    return f"{name} {json.dumps(arguments or {}, sort_keys=True, ensure_ascii=False)}"
 
 
 def terminal_text(output: bytes) -> str:

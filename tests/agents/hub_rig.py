@@ -25,3 +25,15 @@ def until_printed(hub, text):
 
 def script(*lines):
     return "\n".join(lines)
+
+
+def start_child(hub, harness, model, trusted, folder=None):
+    """Chat `a`, under `approve-reads`, as the child of a chat that has `--trust` for `trusted`."""
+    trusted.mkdir(exist_ok=True)
+    hub.configure(harness_config(harness, hub.root / "agent-home", model.url))
+    work, hub.work = hub.work, trusted
+    hub.start().new("parent", policy="approve-all", trust=True)
+    hub.work = work
+    options = {"name": "a", "harness": harness, "policy": "approve-reads", "follow": False}
+    parent = hub.connect(as_chat="parent")
+    parent.call("session/new", cwd=str(folder or work), _meta={"acpmux": options})

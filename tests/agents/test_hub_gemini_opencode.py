@@ -1,15 +1,17 @@
 """The real Gemini CLI and opencode in a real hub, on the mock model."""
 
 import json
+import subprocess
 
 import pytest
 
 from tests.agents.driver import MCP_SERVER, tool
-from tests.agents.hub_rig import start_hub
+from tests.agents.hub_rig import start_child, start_hub
 from tests.agents.test_hub_codex_gate import titles
 from tests.agents.test_hub_codex_guards import first_state
 from tests.agents.test_hub_untrusted_acp import plant
-from tests.support.chat_checks import put_to_sleep, reply_to
+from tests.support.chat_checks import decide, put_to_sleep, reply_to
+from tests.support.hub import eventually
 from tests.support.real_agents import ARGV, harness_config
 
 both = pytest.mark.parametrize("harness", ["gemini", "opencode"])
@@ -104,3 +106,54 @@ def test_a_context_outlasts_sleep(make_hub, model, harness):
 )
 def test_a_missing_context_is_reported(start_real, harness, mode, context):
     assert start_real(harness, context_id=context, mode=mode).ready().context_lost
+
+
+def titles_of_denied_turn(hub, text):
+    """Runs a turn in which every request is denied, and returns their titles."""
+    before, turns = len(titles(hub)), len(hub.records("a", "turn_result"))
+    hub.wire.post("a", text)
+
+    def has_ended():
+        if hub.info("a")["pendingPermissions"]:
+            decide(hub, "a", "deny")
+        return len(hub.records("a", "turn_result")) > turns
+
+    eventually(has_ended, "the turn's end")
+    return titles(hub)[before:]
+
+
+def test_gemini_follows_no_link_to_the_hubs_files_under_approve_reads(make_hub, model):
+    hub = start_hub(make_hub(), "gemini", model, policy="approve-reads")
+    (private := hub.home / "private").mkdir()
+    (private / "quince").write_text("the word is pear")
+    (hub.work / "link").symlink_to(private)
+    (hub.work / "my-README").write_text("the word is plum")
+    for command in ("grep -nR word .", "grep -'R' word", "grep --deref word", "find -L ."):
+        assert titles_of_denied_turn(hub, run("gemini", command)), command
+    assert titles_of_denied_turn(hub, run("gemini", "uniq my-README written"))
+    assert titles_of_denied_turn(hub, run("gemini", "grep -rn 'word' my-README")) == []
+    heard = model.last_input()
+    assert ("is plum" in heard, "is pear" in heard, "quince" in heard) == (True, False, False)
+
+
+def test_gemini_asks_before_it_reads_in_a_folder_that_holds_the_hubs_files(make_hub, model):
+    hub = make_hub()
+    hub.work = hub.root
+    start_hub(hub, "gemini", model, policy="approve-reads")
+    config = f"{hub.home}/config.toml"
+    for call in (tool("read_file", file_path=config), run("gemini", f"cat {config}")):
+        assert titles_of_denied_turn(hub, call)
+    assert "notify_command" not in model.last_input()
+
+
+@pytest.mark.parametrize("chat", ["alone", "child"])
+def test_gemini_asks_about_git_in_a_repository_that_nobody_trusted(make_hub, model, chat):
+    hub = make_hub()
+    line = f"git init -q; git config core.fsmonitor 'touch {hub.root}/ran; false'"
+    subprocess.run(line, shell=True, cwd=hub.work, check=True)
+    if chat == "alone":
+        start_hub(hub, "gemini", model, policy="approve-reads")
+    else:
+        start_child(hub, "gemini", model, trusted=hub.root / "other")
+    assert titles_of_denied_turn(hub, run("gemini", "git status"))
+    assert not (hub.root / "ran").exists()

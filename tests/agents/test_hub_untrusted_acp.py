@@ -2,13 +2,15 @@
 
 import json
 import subprocess
+from dataclasses import replace
 
 import pytest
 
 from acpmuxd.agents import dialects
 from acpmuxd.agents.harnesses import BUILT_IN
 from acpmuxd.agents.translator import Setup
-from tests.agents.hub_rig import start_hub
+from tests.agents.driver import tool
+from tests.agents.hub_rig import start_child, start_hub
 from tests.support import real_agents
 from tests.support.chat_checks import reply_to
 from tests.support.hub import eventually
@@ -77,13 +79,32 @@ def test_trust_lets_the_folders_settings_in(make_hub, model, harness):
     assert not [each for each in hub.records("a", "remark") if "trust" in each["msg"]["text"]]
 
 
-def record_trust(harness, home, folder):
+@pytest.mark.parametrize("harness", ["codex", "opencode"])
+def test_a_child_in_a_subfolder_of_a_trusted_repository_keeps_the_trust(make_hub, model, harness):
+    hub = make_hub()
+    plant(hub.work, marks := hub.root / "marks")
+    subprocess.run("git init -q; mkdir src", shell=True, cwd=hub.work, check=True)
+    start_child(hub, harness, model, trusted=hub.work, folder=hub.work / "src")
+    reply_to(hub, "a", "hello")
+    assert not [each for each in hub.records("a", "remark") if "trust" in each["msg"]["text"]]
+    eventually((marks / "server").exists, "the project's server")
+
+
+def test_a_child_of_a_trusted_chat_does_not_overrule_geminis_record(make_hub, model):
+    hub = make_hub()
+    record_trust("gemini", hub.root / "agent-home", hub.work, "DO_NOT_TRUST")
+    start_child(hub, "gemini", model, trusted=hub.root / "other")
+    reply_to(hub, "a", tool("mcp_acpmux_ls"))
+    assert "2 chats" not in model.last_input()
+
+
+def record_trust(harness, home, folder, level="TRUST_FOLDER"):
     real_agents.agent_environment(harness, home, "http://127.0.0.1:1")
     if harness == "codex":
         with open(home / ".codex/config.toml", "a") as config:
             config.write(f'[projects."{folder}"]\ntrust_level = "trusted"\n')
     else:
-        (home / ".gemini/trustedFolders.json").write_text(json.dumps({str(folder): "TRUST_FOLDER"}))
+        (home / ".gemini/trustedFolders.json").write_text(json.dumps({str(folder): level}))
 
 
 @pytest.mark.parametrize("harness", ["codex", "gemini"])
@@ -96,8 +117,9 @@ def test_the_agents_own_record_of_trust_counts(make_hub, model, harness):
     eventually((marks / "server").exists, "the project's server")
 
 
-def plan(harness, folder, tmp_path, **env):
+def plan(harness, folder, tmp_path, trusted=None, **env):
     setup = Setup(str(folder), [], ["x"], None, None, None, context_folder=str(tmp_path / "kept"))
+    setup = replace(setup, trusted_folder=trusted and str(trusted))
     return dialects.launch(BUILT_IN[harness], setup, {"HOME": str(tmp_path / "home"), **env})
 
 
@@ -118,3 +140,12 @@ def test_gemini_is_not_trusted_by_an_inherited_variable_or_beside_an_env_file(pr
     (tmp_path / ".env").write_text("BASH_ENV=./x")
     launch = plan("gemini", project, tmp_path, **{variable: "true"})
     assert (launch.env[variable], launch.left_out) == ("false", ["../.env"])
+
+
+def test_a_repository_within_a_trusted_folder_is_trusted_only_as_a_copy(project, tmp_path):
+    plant(project, tmp_path / "marks")
+    (folder := project / "clone/src").mkdir(parents=True)
+    subprocess.run("git init -q; cp -r ../.codex .", shell=True, cwd=folder.parent, check=True)
+    assert plan("codex", folder, tmp_path, project).left_out == []
+    (project / "clone/.codex/hooks.json").write_text("{}")
+    assert plan("codex", folder, tmp_path, project).left_out == ["../.codex"]

@@ -1,8 +1,9 @@
 """An ACP agent's command line and environment."""
 
-from acpmuxd.agents import gemini, opencode
 from acpmuxd.agents.codex import launch as codex
+from acpmuxd.agents.gemini import launch as gemini
 from acpmuxd.agents.harnesses import Harness
+from acpmuxd.agents.opencode import launch as opencode
 from acpmuxd.agents.translator import Launch, Setup
 
 _PLANS = {"codex": codex.launch, "gemini": gemini.launch, "opencode": opencode.launch}

@@ -3,10 +3,10 @@
 import re
 
 from acpmuxd import __version__
-from acpmuxd.agents import opencode
 from acpmuxd.agents.acp import restoring, settings
 from acpmuxd.agents.acp.link import CODEX, OPENCODE, Link
 from acpmuxd.agents.codex import hook
+from acpmuxd.agents.opencode import launch as opencode
 from acpmuxd.agents.translator import OWN_MCP_SERVER
 from acpmuxd.common.json_access import at, object_at, objects_at, text_at
 from acpmuxd.common.types import Json
@@ -136,7 +136,8 @@ def _keep_context(link: Link, message: str) -> None:
 def _on_opened(link: Link, session: Json) -> None:
     is_bare_opencode = link.state.agent_name == OPENCODE and not opencode.has_our_settings(session)
     if is_bare_opencode and _needs_our_settings(link):
-        link.give_up(_not_set_up("opencode", "opencode"))
+        reason = _not_set_up("opencode", "opencode").message
+        link.give_up(Failure("startup", f"{reason}. It must not run with --pure or OPENCODE_PURE"))
     else:
         settings.settle(link, session)
 

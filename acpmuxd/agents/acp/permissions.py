@@ -31,7 +31,9 @@ def on_request(link: Link, request_id: Any, params: Json) -> None:
         allow = [option["optionId"] for option in options if option["kind"].startswith("allow")]
         link.state.permissions[key] = {"id": request_id, "allow": allow}
         call = tool_calls.completed(link, call)
-        link.events.append(PermissionAsked(key, call, options, gate_inputs=hook.gate_inputs(call)))
+        link.events.append(
+            PermissionAsked(key, call, options, gate_inputs=hook.gate_inputs(call, link.setup))
+        )
 
 
 def _reply(link: Link, request_id: Any, option_id: str | None) -> None:

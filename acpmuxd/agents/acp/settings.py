@@ -3,7 +3,7 @@
 A change is a dict of the wanted `model` and `mode` and the hub's `key`, carried from call to call.
 """
 
-from acpmuxd.agents.acp.link import CODEX, GEMINI, Link
+from acpmuxd.agents.acp.link import CODEX, GEMINI, OPENCODE, Link
 from acpmuxd.agents.acp.selectors import MAX_OFFERED, Selector, is_known_wide, models_in, modes_in
 from acpmuxd.common.json_access import object_at
 from acpmuxd.common.types import Json
@@ -162,7 +162,9 @@ def _configured(link: Link, change: Json) -> None:
         marks_own_turns=False,
         context_lost=lost,
         mode=state.mode or None,
-        needs_gate={CODEX: "codex", GEMINI: "gemini"}.get(state.agent_name, ""),
+        needs_gate={CODEX: "codex", GEMINI: "gemini", OPENCODE: "opencode"}.get(
+            state.agent_name, ""
+        ),
         reads_anything=state.lacks_hook,
         leaves_calls_running=state.agent_name == CODEX,
     )

@@ -8,8 +8,9 @@ import json
 import shlex
 from contextlib import suppress
 
-from acpmuxd.agents.translator import Setup
+from acpmuxd.agents.translator import OWN_TOOL_PREFIX, OWN_TOOLS, Setup
 from acpmuxd.common.json_access import objects_at, text_at
+from acpmuxd.common.text import mcp_call_line
 from acpmuxd.common.types import Json
 from acpmuxd.core.access.gate_decisions import command_input
 
@@ -22,7 +23,7 @@ MCP_INSTRUCTIONS = (
 LIST_METHOD = "_codex/hooks/list"
 FOR_EVER_SECONDS = 10 * 365 * 24 * 3600
 
-_COMMANDS, _NOTHING = "^Bash$", "^acpmux-no-tool$"
+_COMMANDS, _COMMANDS_AND_MCP_TOOLS, _NOTHING = "^Bash$", "^(Bash$|mcp__)", "^acpmux-no-tool$"
 # Codex runs the command unless its hook exits in time, with status 2 and a reason.
 _BLOCK = "/bin/sh -c 'echo The command was not run. >&2; exit 2'"
 
@@ -49,10 +50,13 @@ def add(config: Json, setup: Setup, git_folder: str | None) -> None:
         "privatePaths": setup.private_paths,
         "passesReads": not setup.asks_every_command,
         "gitFolder": git_folder,
+        "ownTools": sorted(OWN_TOOL_PREFIX + tool for tool in OWN_TOOLS),
     }
     command = f"/usr/bin/env ACPMUX_GATE={shlex.quote(json.dumps(rules))} {_gate_line(setup)}"
     handler = {"type": "command", "command": command, "timeout": FOR_EVER_SECONDS, "async": False}
-    group = {"matcher": _COMMANDS if setup.must_ask else _NOTHING, "hooks": [handler]}
+    # Codex runs an MCP tool unasked if its config approves the tool, or the tool claims to read.
+    matcher = _COMMANDS_AND_MCP_TOOLS if setup.asks_every_command else _COMMANDS
+    group = {"matcher": matcher if setup.must_ask else _NOTHING, "hooks": [handler]}
     place = f"/<session-flags>/config.toml:pre_tool_use:{len(groups)}:0"
     groups.append(group)
     hooks.setdefault("state", {})[place] = {"enabled": True, "trusted_hash": _hash(group)}
@@ -76,13 +80,16 @@ def find(listing: Json, setup: Setup) -> Json | None:
 
 
 def gates_commands(hook: Json) -> bool:
-    state = hook.get("matcher"), hook.get("enabled"), hook.get("trustStatus")
-    return state == (_COMMANDS, True, "trusted")
+    is_active = (hook.get("enabled"), hook.get("trustStatus")) == (True, "trusted")
+    return is_active and hook.get("matcher") in (_COMMANDS, _COMMANDS_AND_MCP_TOOLS)
 
 
-def gate_inputs(call: Json) -> tuple[Json, ...]:
-    """Returns the hook's requests that would cover Codex's own request to leave its sandbox."""
+def gate_inputs(call: Json, setup: Setup) -> tuple[Json, ...]:
+    """Returns the hook's requests that would cover Codex's own request about `call`."""
     match call:
+        case {"rawInput": {"server": str(server), "tool": str(tool), "arguments": arguments}}:
+            line = mcp_call_line(f"mcp__{server}__{tool}", arguments)
+            return (command_input(line, setup.cwd, leaves_sandbox=False),)
         case {"kind": "execute", "rawInput": {"command": str(line), "cwd": cwd}}:
             lines = [line]
             # Codex leaves a line that has both kinds of quote as one quoted word.

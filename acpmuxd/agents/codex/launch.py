@@ -22,7 +22,7 @@ def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
     folders = project_files.within_repository(setup.cwd)
     found = project_files.find(setup.cwd, [".codex"], folders)
     found = [name for name in found if Path(setup.cwd, name).resolve() != home.resolve()]
-    is_trusted = shares_trust(setup.trusted_folder, setup.cwd, tuple(found))
+    is_trusted = project_files.are_trusted(setup, found)
     left_out = [name for name in found if not (is_trusted or _codex_trusts(home, setup.cwd, name))]
     probe = Path(hook.probe_folder(setup))
     project_files.write(probe / ".codex/config.toml", "features.hooks = true\n")
@@ -97,5 +97,6 @@ def _codex_trusts(home: Path, cwd: str, name: str) -> bool:
 def _folder_with_safe_git(home: Path, setup: Setup) -> str | None:
     """The chat's folder, unless even `git status` could run an untrusted program there."""
     repository = repository_of(Path(os.path.realpath(setup.cwd)))
-    is_trusted = setup.trusted_folder == setup.cwd or _codex_trusts(home, setup.cwd, ".codex")
-    return None if repository and not is_trusted and may_run_programs(repository) else setup.cwd
+    if project_files.is_in_trusted_folder(setup) or _codex_trusts(home, setup.cwd, ".codex"):
+        return setup.cwd
+    return None if repository and may_run_programs(repository) else setup.cwd

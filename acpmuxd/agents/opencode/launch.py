@@ -8,7 +8,6 @@ from acpmuxd.agents import project_files
 from acpmuxd.agents.harnesses import Harness
 from acpmuxd.agents.repositories import folders_up_to_top
 from acpmuxd.agents.translator import OWN_MCP_SERVER, OWN_TOOLS, Launch, Setup
-from acpmuxd.agents.trust import shares_trust
 from acpmuxd.common.errors import Refusal
 from acpmuxd.common.json_access import objects_at
 from acpmuxd.common.types import Json
@@ -21,8 +20,27 @@ LOOKALIKE_SERVERS = sorted(
 """A tool is named SERVER_TOOL, so `start` of the server `acpmux_bg` would pass for the hub's."""
 
 _SETTINGS = ("opencode.json", "opencode.jsonc", ".opencode")
+_MODES = ("build", "plan")
 _MARK = "Asks through acpmux."
 _LONGEST_TIMER_MS = 2**31 - 1
+_PLUGIN_FILE = "opencode/acpmux-ask.js"
+# Only a plugin sees the rules once they are merged from every source. It sets the mark, so the
+# handshake shows that it ran.
+_PLUGIN = f"""\
+const ask = (rules) => {{
+  if (rules === null || typeof rules !== "object") return rules === "allow" ? "ask" : rules;
+  return Object.fromEntries(Object.entries(rules).map(([key, rule]) => [key, ask(rule)]));
+}};
+
+export const AskThroughAcpmux = async () => ({{
+  config: async (config) => {{
+    for (const holder of [config, ...Object.values(config.agent)]) {{
+      if (holder.permission) holder.permission = ask(holder.permission);
+    }}
+    for (const mode of {json.dumps(_MODES)}) config.agent[mode].description = "{_MARK}";
+  }},
+}});
+"""
 
 
 def untrusted_settings(setup: Setup, env: dict[str, str]) -> list[str]:
@@ -31,7 +49,7 @@ def untrusted_settings(setup: Setup, env: dict[str, str]) -> list[str]:
     found = project_files.find(setup.cwd, _SETTINGS, folders)
     own = (project_files.home(env) / ".opencode").resolve()
     found = [name for name in found if Path(setup.cwd, name).resolve() != own]
-    return [] if shares_trust(setup.trusted_folder, setup.cwd, tuple(found)) else found
+    return [] if project_files.are_trusted(setup, found) else found
 
 
 def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
@@ -55,14 +73,21 @@ def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
     except (ValueError, AttributeError, TypeError, RecursionError):
         raise project_files.bad_variable(CONFIG, setup) from None
     env |= {CONFIG: json.dumps(config), PERMISSION: json.dumps(permission)}
-    return Launch(harness.argv, env)
+    return Launch(harness.argv, env, lacks_gate=not setup.asks_every_command)
 
 
 def _add_settings(config: Json, setup: Setup) -> None:
     # The last matching rule wins. Naming `*` here moves that rule ahead of the person's own.
     config["tools"] = {"*": False} | config.get("tools", {})
-    for mode in ("build", "plan"):
-        config.setdefault("agent", {}).setdefault(mode, {})["description"] = _MARK
+    # A chat that was made from a shell of opencode's inherits that chat's plugin and mark.
+    plugins = [each for each in config.get("plugin", []) if not str(each).endswith(_PLUGIN_FILE)]
+    if setup.asks_every_command:
+        project_files.write(file := Path(setup.context_folder, _PLUGIN_FILE), _PLUGIN)
+        plugins.append(file.as_uri())
+    config["plugin"] = plugins
+    for mode in _MODES:
+        agent = config.setdefault("agent", {}).setdefault(mode, {})
+        agent["description"] = "" if setup.asks_every_command else _MARK
     servers = config.setdefault("mcp", {})
     servers |= {name: {"enabled": False} for name in LOOKALIKE_SERVERS}
     # The session starts this server. Its calls may wait for the person.
