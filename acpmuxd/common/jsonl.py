@@ -11,7 +11,10 @@ from acpmuxd.common.errors import Refusal
 from acpmuxd.common.wire import MAX_DEPTH, MAX_LINE_BYTES, is_nested_deeper
 
 MAX_VALUES = 1_000_000
-"""A line of 32 MiB could hold ten million, which take a gigabyte and seconds to build."""
+"""The most JSON values in one line.
+
+A line of 32 MiB could hold ten million, which take a gigabyte and seconds to build.
+"""
 
 _STRING = rb'"(?:[^"\\]++|\\.)*+"?'
 _SURROGATE = re.compile("[\ud800-\udfff]")

@@ -11,7 +11,7 @@ Anything shorter is likelier a mistyped name or another tool's job number.
 """
 
 Policy = Literal["deny-all", "ask", "approve-reads", "approve-edits", "approve-all"]
-"""From the narrowest to the widest."""
+"""The permission policies, from the narrowest to the widest."""
 
 Origin = Literal["local", "peer", "web", "localApp"]
 """How a connection reaches the hub. Any other than `local` has fewer rights."""

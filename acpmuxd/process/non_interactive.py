@@ -13,7 +13,10 @@ _DEFAULTS = {
 _CALLERS_TERMINAL = ("GPG_TTY", "SSH_TTY")
 """Removed, or gpg-agent would ask for a passphrase on the terminal that the person is using."""
 _GIT_EDITORS = ("GIT_EDITOR", "GIT_SEQUENCE_EDITOR")
-"""Scripts set these to edit a message or a rebase, so only a real editor is replaced."""
+"""Git's editor variables.
+
+Scripts set these to edit a message or a rebase, so only a real editor is replaced.
+"""
 _INTERACTIVE_EDITORS = (
     *("vi", "vim", "nvim", "gvim", "editor", "sensible-editor", "nano", "pico", "micro", "joe"),
     *("emacs", "emacsclient", "hx", "kak", "mcedit", "code", "codium", "cursor", "subl", "zed"),

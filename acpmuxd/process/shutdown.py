@@ -12,7 +12,10 @@ from collections.abc import Callable
 from acpmuxd.common.paths import runtime_dir
 
 GRACE_SECS = 0.2
-"""An init other than systemd cannot be asked, but its signal for the hub comes within this."""
+"""The wait before systemd is asked about a shutdown.
+
+An init other than systemd cannot be asked, but its signal for the hub comes within this.
+"""
 ANSWER_SECS = 5
 
 

@@ -14,7 +14,10 @@ _UNIT = re.compile(r"acpmux-(?:task|agent)-(.+)\.service")
 _CONNECT_TIMEOUT_SECS = 5.0
 _RETRY_DELAYS = (0.02, 0.1, 0.25, 0.5, 1.0, 2.0)
 _STOP_TIMEOUT_USEC = 15_000_000
-"""Longer than the runner takes to kill the command, or the runner would die without a record."""
+"""How long systemd waits for a stopped runner before it kills the unit.
+
+Longer than the runner takes to kill the command, or the runner would die without a record.
+"""
 _INFINITY = 2**64 - 1
 _SHUTTING_DOWN = ("TransactionIsDestructive", "ShuttingDown")
 

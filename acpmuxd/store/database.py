@@ -24,7 +24,10 @@ LOCK_WAIT_MS = 200
 ROOM_TO_START = MIB // 4
 LARGE_CHANGE_BYTES = MIB
 REBUILT_AT_START_BYTES = 256 * MIB
-"""On a slow disk, more could outlast systemd's limit on a start."""
+"""The largest database that start-up rebuilds so that it can shrink.
+
+On a slow disk, more could outlast systemd's limit on a start.
+"""
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _NOT_WRITTEN = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN)

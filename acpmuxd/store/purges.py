@@ -6,7 +6,7 @@ from contextlib import closing
 from acpmuxd.store.records import LAST_SEQ, SEQ_BITS
 
 _ROW_BYTES = 1024
-"""What a row is taken to cost beside its content: the pages of its indexes change too."""
+"""The estimated overhead of deleting a row, since the pages of its indexes change too."""
 
 _OF_CHAT = f"rowid BETWEEN :key << {SEQ_BITS} AND (:key << {SEQ_BITS}) + {LAST_SEQ}"
 # Each is a table, its large column, and the chat's rows in it. The newest go first: they lie

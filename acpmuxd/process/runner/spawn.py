@@ -11,7 +11,10 @@ ORDINARY_UMASK = 0o022
 ORDINARY_OPEN_FILES = 1024
 PR_SET_CHILD_SUBREAPER = 36
 TASK_OOM_SCORE = b"800"
-"""Above the 200 of a user's units: when memory runs out, a build dies before a hub or an agent."""
+"""A task's `oom_score_adj`.
+
+Above the 200 of a user's units: when memory runs out, a build dies before a hub or an agent.
+"""
 LIMITED_OOM_SCORE = b"1000"
 """The highest: at a memory limit the kernel must kill the command, so the runner can record it."""
 
