@@ -85,7 +85,7 @@ class WatchedJob:
         self._output_waiters: dict[asyncio.Future[None], int] = {}
         self.state_checked = asyncio.Event()
         self.output_read = asyncio.Event()
-        """Set once the listener has read an agent's output so far, and called `listen_to_output`."""
+        """Set once the listener has read an agent's output and called `listen_to_output`."""
         if job.kind == "task":
             self.output_read.set()
         self._loop.call_soon(self._announce_output)

@@ -5,9 +5,9 @@ import fcntl
 import posix
 import time
 
-from .command import Command, Signals
 from .layout import HEX_FOLDER, LOCK, SPEC, VERSION, Fields, decode_fields, exit_line
 from .process_tree import ProcessStat, read_file
+from .running_command import RunningCommand, Signals
 from .spawn import describe_error, spawn
 from .streams import Streams, TaskStreams
 from .terminal_waits import NEVER
@@ -38,7 +38,7 @@ def main(kind: str, folder: str) -> None:
         record = exit_line(127, None, "start_failed", _now(), describe_error(error))
     else:
         posix.write(lock, b"started %d %d\n" % (pid, _start_ticks(pid)))
-        command = Command(kind, pid, streams, signals)
+        command = RunningCommand(kind, pid, streams, signals)
         record = exit_line(*command.supervise(timeout_secs), _now())
         if command.leftovers:
             record = b"leftovers %d\n" % command.leftovers + record

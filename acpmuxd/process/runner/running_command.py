@@ -41,7 +41,7 @@ class Signals:
         return readable
 
 
-class Command:
+class RunningCommand:
     """A running command and its descendants."""
 
     def __init__(self, kind: str, pid: int, streams: Streams, signals: Signals) -> None:
