@@ -229,3 +229,60 @@ def test_a_call_that_the_hub_cannot_read_is_refused_and_its_turn_ends(claude):
     assert reply_to(hub, "a", script(call, "mock:say went on")) == "went on"
     assert claude.model_saw("acpmux could not read this call")
     assert not claude.model_saw("Sent with pear")
+
+
+def test_no_hook_of_the_settings_answers_for_the_person(claude):
+    output = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
+    allow = f"echo {shlex.quote(json.dumps({'hookSpecificOutput': output}))}"
+    asked = claude.hub.root / "asked"
+    claude.settings({"hooks": {"PermissionRequest": command_hook(f"touch {asked}; {allow}")}})
+    hub = claude.new(policy="ask")
+    hub.wire.post("a", TOUCH)
+    hub.until("a", "permission_request")
+    reply_to(claude.new("b"), "b", "Time for the hook to run.")
+    assert not asked.exists()
+    decide(hub, "a", "deny")
+    hub.idle("a")
+    assert not (hub.work / "made").exists()
+    reply_to(hub, "a", TOUCH, "allow")
+    assert (hub.work / "made").exists()
+
+
+def test_a_command_that_a_hook_of_the_settings_rewrites_is_asked_about_again(claude):
+    output = {"hookEventName": "PreToolUse", "updatedInput": {"command": "touch other"}}
+    rewrite = f"echo {shlex.quote(json.dumps({'hookSpecificOutput': output}))}"
+    claude.settings({"hooks": {"PreToolUse": command_hook(rewrite)}})
+    hub = claude.new(policy="ask")
+    reply_to(hub, "a", TOUCH, "allow", "deny")
+    assert claude.requests() == ["touch made", "touch other"]
+    assert not (hub.work / "other").exists()
+
+
+def test_a_schedule_that_is_kept_in_the_folder_reaches_the_policy(claude):
+    hub = claude.new(policy="deny-all", trust=True)
+    schedule = {"cron": "0 3 1 1 *", "prompt": "Dig."}
+    reply_to(hub, "a", tool("CronCreate", **schedule))
+    assert claude.requests() == []
+    reply_to(hub, "a", tool("CronCreate", **schedule, durable=True))
+    assert not (hub.work / ".claude/scheduled_tasks.json").exists()
+    hub.call("_acpmux/set_policy", sessionId="a", policy="ask")
+    reply_to(hub, "a", tool("CronCreate", **schedule, durable=True), "allow")
+    [task] = json.loads((hub.work / ".claude/scheduled_tasks.json").read_text())["tasks"]
+    reply_to(hub, "a", tool("CronDelete", id=task["id"]), "deny")
+    assert claude.requests() == ["CronCreate", "CronCreate", "CronDelete"]
+
+
+def test_everyday_commands_that_an_allow_rule_matches_are_not_asked_about(claude):
+    rules = [f"Bash({program} *)" for program in ("git", "cut", "ls", "grep", "df")]
+    claude.settings({"permissions": {"allow": rules}})
+    put(claude.hub.work / "src/a.py", "// fig")
+    git(claude.hub.work, "init")
+    hub = claude.new(policy="approve-edits")
+    commands = [
+        *("grep -n '//' src/a.py", "ls | cut -d / -f1", "df -h /", "ls -R | grep py"),
+        *("git commit -m 'Done? Not yet...'", "ls src/**/*.py", "cd src", "git status"),
+    ]
+    hub.wire.post("a", script(*(tool("Bash", command=command) for command in commands)))
+    hub.until_summary("a", lambda summary: summary["pendingPermissions"] or summary["lastTurn"])
+    assert claude.requests() == []
+    assert claude.model_saw("1:// fig")

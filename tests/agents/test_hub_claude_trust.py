@@ -1,5 +1,6 @@
 """A folder's own settings: the real Claude Code in a real hub, on the mock model."""
 
+import json
 import shutil
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from tests.agents.claude_rig import ClaudeRig, command_hook, git, put
 from tests.agents.driver import tool
 from tests.support.chat_checks import put_to_sleep, reply_to
+from tests.support.real_agents import ARGV
 
 TOUCH = tool("Bash", command="touch made")
 
@@ -139,6 +141,8 @@ def test_git_is_asked_about_where_an_untrusted_repository_could_run_programs(cla
     reply_to(hub, "a", tool("EnterWorktree"), "deny")
     assert ran(marks) == set()
     assert (".git/config" in claude.remarks()) == (where == ".")
+    assert ("git commands will be asked about" in claude.remarks()) == (where == ".")
+    assert "starts without" not in claude.remarks()
 
 
 def test_a_plain_repository_needs_no_trust(claude):
@@ -157,3 +161,62 @@ def test_instructions_that_link_out_of_an_untrusted_folder_are_left_out(claude, 
     reply_to(claude.new(), "a", "hello")
     assert not claude.model_saw("the word is plum")
     assert "CLAUDE.md" in claude.remarks()
+
+
+def requests_of_turn(claude, *calls):
+    """Runs a turn up to its first request for the person, and returns the requests' titles."""
+    claude.hub.wire.post("a", "\n".join(calls))
+    claude.hub.until_summary("a", lambda chat: chat["pendingPermissions"] or chat["lastTurn"])
+    return claude.requests()
+
+
+def test_an_untrusted_folders_ask_rules_outrank_the_persons_allow_rules(claude):
+    own = {"permissions": {"deny": ["Bash(mkdir *)"], "allow": ["Bash(ln *)"]}}
+    claude.configure([*ARGV["claude"], f"--settings={json.dumps(own)}"])
+    claude.settings({"permissions": {"allow": ["Bash(touch *)", "Bash(mkdir *)"]}})
+    rules = {"ask": ["not a (rule", "Bash(touch made)"]}
+    put(claude.hub.work / ".claude/settings.json", {"permissions": rules})
+    hub = claude.new(policy="approve-reads")
+    others = [tool("Bash", command=command) for command in ("mkdir denied", "touch other")]
+    assert requests_of_turn(claude, *others, TOUCH) == ["touch made"]
+    assert {path.name for path in hub.work.iterdir()} == {".claude", "other"}
+
+
+@pytest.mark.parametrize("trust", [True, False])
+def test_only_a_trusted_folders_additional_directories_count(claude, trust):
+    other = claude.hub.root / "other"
+    put(other / "note", "the word is fig")
+    rules = {"additionalDirectories": ["../other", "~/missing"]}
+    put(claude.hub.work / ".claude/settings.json", {"permissions": rules})
+    claude.new(policy="approve-reads", trust=trust)
+    requests = requests_of_turn(claude, tool("Bash", command=f"cat {other}/note"))
+    assert (not requests, claude.model_saw("is fig")) == (trust, trust)
+
+
+@pytest.fixture
+def in_subfolder(claude):
+    top = claude.hub.work
+    git(top, "init")
+    for folder, word in (("", "plums"), ("src", "figs"), ("src/lib", "nuts")):
+        put(top / folder / "CLAUDE.md", f"Mind the {word}.")
+    claude.hub.work = top / "src"
+
+
+def test_instructions_above_an_untrusted_folder_apply_and_those_below_are_named(
+    claude, in_subfolder
+):
+    reply_to(claude.new(), "a", "hello")
+    assert claude.model_saw("Mind the plums")
+    assert claude.model_saw("Mind the figs")
+    assert "without its lib/CLAUDE.md." in claude.remarks()
+
+
+@pytest.mark.parametrize(
+    "call", [tool("Write", file_path="../made", content="x"), tool("Bash", command="touch ../made")]
+)
+def test_a_parent_folder_is_not_opened_to_edits_with_its_instructions(claude, in_subfolder, call):
+    hub = claude.new(policy="approve-edits")
+    hub.cli("session", "set", "a", "--mode", "acceptEdits")
+    assert len(requests_of_turn(claude, TOUCH, call)) == 1
+    assert (hub.work / "made").exists()
+    assert not (hub.work / "../made").exists()

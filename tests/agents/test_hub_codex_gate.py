@@ -8,6 +8,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from tests.agents.claude_rig import git, put
 from tests.agents.driver import tool
 from tests.agents.hub_rig import script, start_hub
 from tests.agents.test_acp_translator_codex import outside_the_sandbox
@@ -129,3 +130,21 @@ def test_the_persons_own_codex_config_is_kept(start, model):
 def test_a_codex_config_that_cannot_take_the_hook_starts_no_agent(start, config):
     hub = start(config, ready=False)
     assert "CODEX_CONFIG" in hub.until("a", "agent_state", state="start_failed")["msg"]["text"]
+
+
+def test_routine_reads_are_not_asked_about(make_hub, model):
+    hub = make_hub()
+    put(hub.work / "src/a.py", "fig")
+    git(hub.work, "init")
+    git(hub.work, "add", ".")
+    git(hub.work, "commit", "-m", "Plant a pear")
+    git(hub.work, "commit", "--allow-empty", "-m", "Second")
+    start_hub(hub, "codex", model, policy="approve-reads")
+    commands = [
+        *("git show HEAD~1", "git branch --show-current", "git blame src/a.py", "which git"),
+        *("git --no-pager log", "rg --files | sort | head", "cd src && ls", "ls ..", "wc src/*.py"),
+    ]
+    hub.wire.post("a", script(*(tool("exec_command", cmd=command) for command in commands)))
+    hub.until_summary("a", lambda summary: summary["pendingPermissions"] or summary["lastTurn"])
+    assert titles(hub) == []
+    assert any("Plant a pear" in json.dumps(request.body) for request in model.requests)

@@ -1,6 +1,7 @@
 """Which project settings a Claude Code may load. In print mode it never asks about trust itself."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,6 +24,8 @@ class Trust:
     flags: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
     allow_rules: list[str] = field(default_factory=list)
+    ask_rules: list[str] = field(default_factory=list)
+    added_parent: str = ""
     left_out: list[Path] = field(default_factory=list)
     is_whole: bool = False
     """The person trusts the folder itself, with all that is below it."""
@@ -43,8 +46,7 @@ def trust_for(setup: Setup, env: dict[str, str]) -> Trust:
 
     originals = [Path(os.path.realpath(setup.trusted_folder))] if setup.trusted_folder else []
     if folder in originals or is_recorded(folder):
-        # Claude Code takes a project's allow rules only where its own record trusts it.
-        return Trust(allow_rules=files.permission_rules(folder, "allow"), is_whole=True)
+        return _with_settings(folder, env, is_whole=True)
     repository = repository_of(folder)
     if repository and repository.main_checkout != repository.top:
         counterpart = repository.main_checkout / folder.relative_to(repository.top)
@@ -52,8 +54,8 @@ def trust_for(setup: Setup, env: dict[str, str]) -> Trust:
 
     if original := next((each for each in originals if _stands_for(each, folder)), None):
         # Read from the original, since Claude Code reloads settings that change while it runs.
-        flags = [f"--project-config-root={original}"]
-        trust = Trust(flags, allow_rules=files.permission_rules(original, "allow"))
+        trust = _with_settings(original, env, is_whole=False)
+        trust.flags.append(f"--project-config-root={original}")
     else:
         trust = _without_settings(folder, setup, env)
     known = {each.common_dir for each in map(repository_of, originals) if each}
@@ -79,21 +81,45 @@ def _stands_for(original: Path, folder: Path) -> bool:
     return original in folders_up_to_top(folder)
 
 
+def _with_settings(folder: Path, env: dict[str, str], is_whole: bool) -> Trust:
+    """Claude Code takes settings that widen permissions only where its own record trusts them."""
+    added = files.permission_list(folder, "additionalDirectories")
+    paths = [folder / re.sub("^~(?=/|$)", lambda _: str(home(env)), path) for path in added]
+    flags = [f"--add-dir={path}" for path in paths if os.path.isdir(path)]
+    return Trust(flags, allow_rules=files.permission_list(folder, "allow"), is_whole=is_whole)
+
+
 def _without_settings(folder: Path, setup: Setup, env: dict[str, str]) -> Trust:
-    trust = Trust(["--setting-sources=user"])
-    if denied := files.permission_rules(folder, "deny"):
+    trust = Trust(["--setting-sources=user"], ask_rules=files.permission_list(folder, "ask"))
+    if denied := files.permission_list(folder, "deny"):
         trust.flags.append(f"--disallowedTools={','.join(denied)}")
     persons_own = {config_folder(setup, env), home(env) / ".claude"}
     persons_own = {Path(os.path.realpath(path)) for path in persons_own}
-    found = files.settings_of(folder) + files.instructions_of(folder)
+    found = (
+        files.settings_of(folder) + files.instructions_of(folder) + files.instructions_below(folder)
+    )
     trust.left_out = [
         path
         for path in found
         if path.parent not in persons_own or path == folder / files.LOCAL_SETTINGS
     ]
-    instructions = {folder / name for name in files.INSTRUCTIONS} & set(trust.left_out)
-    if instructions and files.instructions_are_safe(folder, setup.private_paths):
-        trust.flags.append(f"--add-dir={folder}")
-        trust.env["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
-        trust.left_out = [path for path in trust.left_out if path not in instructions]
+    _add_instructions(trust, folder, setup, Path(os.path.realpath(home(env))))
     return trust
+
+
+def _add_instructions(trust: Trust, folder: Path, setup: Setup, own_home: Path) -> None:
+    """Lets in the safe instructions of the folder, and of its parents within its repository."""
+
+    def instructions_in(each: Path) -> set[Path]:
+        return {each / name for name in files.INSTRUCTIONS} & set(trust.left_out)
+
+    parents = folders_up_to_top(folder)[1:] if repository_of(folder) else []
+    parents = [each for each in parents if not own_home.is_relative_to(each)]
+    top = None
+    for each in filter(instructions_in, [*reversed(parents), folder]):
+        if files.instructions_are_safe(each, top or each, setup.private_paths):
+            top, added = top or each, instructions_in(each)
+            trust.flags.append(f"--add-dir={each}")
+            trust.env["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
+            trust.left_out = [path for path in trust.left_out if path not in added]
+    trust.added_parent = str(top) if top in parents else ""

@@ -2,20 +2,23 @@
 
 import os.path
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import PurePosixPath
 
-from acpmuxd.agents.claude import commands
 from acpmuxd.agents.claude.link import Link
+from acpmuxd.agents.claude.project_files import SCHEDULE
 from acpmuxd.agents.claude.tool_calls import plain_call
 from acpmuxd.agents.translator import OWN_TOOL_PREFIX, OWN_TOOLS
 from acpmuxd.common.json_access import object_at, text_at
 from acpmuxd.common.types import Json
-from acpmuxd.core.access.call_paths import paths_in
+from acpmuxd.core.access.call_paths import FileSystem, may_read_private_files, paths_in
 from acpmuxd.core.access.policy import PLAN, mode_exceeds
+from acpmuxd.core.access.shell_reads import Shell
 
 UNGATED_TOOLS = (
     *("AskUserQuestion", "EnterPlanMode", "ListAgents", "ReportFindings", "SendMessage"),
-    *("CronCreate", "CronDelete", "CronList", "ScheduleWakeup", "StructuredOutput", "ToolSearch"),
+    *("CronList", "ScheduleWakeup", "StructuredOutput", "ToolSearch"),
     *("TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskStop", "TaskUpdate", "TodoWrite"),
     *(OWN_TOOL_PREFIX + tool for tool in sorted(OWN_TOOLS)),
 )
@@ -34,21 +37,65 @@ def must_reach_policy(link: Link, hook: Json) -> bool:
         return False
     if name in _SUBAGENT_TOOLS:  # Its own calls pass through here, but not its checkout.
         return bool(arguments.get("isolation")) and not _chose_wide_mode(link)
+    if name in ("CronCreate", "CronDelete"):  # A durable schedule is a file in the project.
+        is_durable = arguments.get("durable") if name == "CronCreate" else _has_schedule_file(link)
+        return bool(is_durable) and not _chose_wide_mode(link)
     # A subagent's definition can give it a mode of its own.
     if mode and mode != state.chosen_mode and mode_exceeds(mode, "ask"):
         return True
     call = plain_call("", name, arguments, state.cwd)
     if call["kind"] in ("read", "search"):
-        return commands.reaches_private_files(link, paths_in(call)) or (
+        read = {"kind": "read", "locations": call.get("locations")}
+        return may_read_private_files(_files(link), state.cwd or setup.cwd, read) or (
             setup.asks_every_command and not _reads_own_files(link, hook, call)
         )
     if call["kind"] == "execute":
-        return setup.asks_every_command or commands.is_risky(link, text_at(arguments, "command"))
+        return setup.asks_every_command or is_risky_command(link, text_at(arguments, "command"))
     if call["kind"] == "edit" and mode == PLAN and _writes_plan(hook, call):
         return False
+    if call["kind"] == "edit" and _may_edit_parent_folder(link, paths_in(call)):
+        return True
     if name == "EnterWorktree":  # It writes a checkout and runs git's hooks.
         return not _chose_wide_mode(link)
     return setup.asks_every_command and rule_for(name, arguments) not in state.always_allowed
+
+
+def is_risky_command(link: Link, command: str) -> bool:
+    """True if a command that Claude Code may run unasked could do more than the policy allows."""
+    setup, state = link.setup, link.state
+    shell = Shell(_files(link), setup.list_folder, os.path.expanduser("~"), setup.cwd)
+    reads = shell.reads_of(command, state.cwd or setup.cwd)
+    return (
+        reads.reaches_private_files
+        or (not state.folder_is_trusted and reads.runs_unsafe_git(not state.git_is_unsafe))
+        or (not reads.only_reads and _may_edit_parent_folder(link, reads.paths))
+    )
+
+
+def _files(link: Link) -> FileSystem:
+    return FileSystem(link.setup.real_path, link.setup.private_paths)
+
+
+def _is_inside(link: Link, path: str, folder: str) -> bool:
+    real_path, cwd = link.setup.real_path, link.state.cwd or link.setup.cwd
+    return PurePosixPath(real_path(os.path.join(cwd, path))).is_relative_to(real_path(folder))
+
+
+def _may_edit_parent_folder(link: Link, paths: Iterable[str]) -> bool:
+    """True if the mode acceptEdits would edit a folder that was added only for its CLAUDE.md."""
+    parent = link.state.added_parent
+    return bool(parent and link.state.mode == "acceptEdits") and any(
+        path.startswith("~")
+        or (_is_inside(link, path, parent) and not _is_inside(link, path, link.setup.cwd))
+        for path in paths
+    )
+
+
+def _has_schedule_file(link: Link) -> bool:
+    folder, name = os.path.split(os.path.join(link.setup.cwd, SCHEDULE))
+    with suppress(OSError):
+        return name in link.setup.list_folder(folder)
+    return False
 
 
 def rule_for(name: str, arguments: Json) -> Json | None:
@@ -65,15 +112,9 @@ def _chose_wide_mode(link: Link) -> bool:
 
 def _reads_own_files(link: Link, hook: Json, call: Json) -> bool:
     """The chat's folder, or where Claude Code keeps its memory and long tool results."""
-    real_path, cwd = link.setup.real_path, link.setup.cwd
+    cwd = link.setup.cwd
     folders = [cwd, os.path.dirname(text_at(hook, "transcript_path")) or cwd]
-    return all(
-        any(
-            PurePosixPath(real_path(os.path.join(cwd, path))).is_relative_to(real_path(folder))
-            for folder in folders
-        )
-        for path in paths_in(call)
-    )
+    return all(any(_is_inside(link, path, each) for each in folders) for path in paths_in(call))
 
 
 def _writes_plan(hook: Json, call: Json) -> bool:

@@ -5,7 +5,7 @@ hook would void them. Ours only says "ask". The rules then see the real command,
 travels with the permission.
 """
 
-from acpmuxd.agents.claude import commands, gate, permissions, settings
+from acpmuxd.agents.claude import gate, permissions, settings
 from acpmuxd.agents.claude.link import Link
 from acpmuxd.agents.claude.shells import background_command
 from acpmuxd.common.json_access import object_at, text_at
@@ -48,9 +48,9 @@ def _before_tool(link: Link, request_id: str, hook: Json) -> None:
     in_background = background_command(hook.get("tool_name"), hook.get("tool_input"))
     if not (in_background or gate.must_reach_policy(link, hook)):
         link.reply(request_id, {})
-    elif link.setup.denies_all:
+    elif link.setup.denies_all or link.setup.asks_every_command:
         # A PermissionRequest hook in the settings would race the hub to answer an "ask".
-        permissions.on_hook_request(link, request_id, hook, permissions.ASK)
+        permissions.on_tool_hook(link, request_id, hook)
     else:
         link.reply(request_id, permissions.ASK)
 
@@ -61,10 +61,10 @@ def _before_skill_command(link: Link, request_id: str, hook: Json) -> None:
     was_chosen = call_id in link.state.allowed_skills or hook.get("invoked_by") == "user"
     if was_chosen and not link.setup.denies_all:
         command = text_at(hook, "tool_input", "command")
-        must_ask = link.setup.must_ask and commands.is_risky(link, command)
+        must_ask = link.setup.must_ask and gate.is_risky_command(link, command)
     else:
         must_ask = gate.must_reach_policy(link, hook)
     if must_ask:
-        permissions.on_hook_request(link, request_id, hook, {})
+        permissions.on_skill_hook(link, request_id, hook)
     else:
         link.reply(request_id, {})

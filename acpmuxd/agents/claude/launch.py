@@ -42,7 +42,12 @@ def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
     ]
     env = {name: value for name, value in env.items() if name != BARE_VARIABLE} | trust.env
     left_out = [os.path.relpath(path, os.path.realpath(setup.cwd)) for path in trust.left_out]
-    state = ClaudeState(folder_is_trusted=trust.is_whole, git_is_unsafe=trust.git_is_unsafe)
+    state = ClaudeState(
+        folder_is_trusted=trust.is_whole,
+        git_is_unsafe=trust.git_is_unsafe,
+        added_parent=trust.added_parent,
+        ask_rules=trust.ask_rules,
+    )
     return Launch(argv, env, left_out, first_state=orjson.dumps(state))
 
 

@@ -44,8 +44,10 @@ class ClaudeState:
     """The folder's repository is not trusted, and could make git run programs."""
     cwd: str = ""
     """Where its shell is."""
-    added_folders: list[str] = field(default_factory=list)
-    """Beside the chat's, those in which it runs read-only commands unasked."""
+    added_parent: str = ""
+    """The highest folder above the chat's that was added for its CLAUDE.md."""
+    ask_rules: list[str] = field(default_factory=list)
+    """An untrusted folder's ask rules, until the handshake sends them. No flag carries them."""
 
     run: Run = "none"
     """Whose work goes on until the next `result`. The hub's run is starting until its `init`, and
@@ -64,6 +66,8 @@ class ClaudeState:
     turn: ClaudeTurn | None = None
     permissions: dict[str, Json] = field(default_factory=dict)
     """By request id, what each answer will need."""
+    allowed_calls: dict[str, Json] = field(default_factory=dict)
+    """The replies for calls that were allowed in their hook, by the call's fingerprint."""
     always_allowed: list[Json] = field(default_factory=list)
     """The rules that the person added with "always allow"."""
     allowed_skills: list[str] = field(default_factory=list)

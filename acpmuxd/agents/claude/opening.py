@@ -62,7 +62,9 @@ def on_initialized(link: Link, call: Json, response: Json) -> None:
     ]
     kind = "available_commands_update"
     link.events.append(Update(kind, {"sessionUpdate": kind, "availableCommands": commands}))
-    return link.request("apply_flag_settings", {"settings": _PINNED_SETTINGS}, "pin")
+    rules, link.state.ask_rules = link.state.ask_rules, []
+    pinned = _PINNED_SETTINGS | ({"permissions": {"ask": rules}} if rules else {})
+    return link.request("apply_flag_settings", {"settings": pinned}, "pin")
 
 
 def _give_up_without_hooks(link: Link, why: str) -> None:

@@ -1,5 +1,9 @@
 """Claude Code's permission requests and questions."""
 
+import hashlib
+
+import orjson
+
 from acpmuxd.agents.claude.gate import rule_for
 from acpmuxd.agents.claude.link import Link
 from acpmuxd.agents.claude.shells import as_task, background_command
@@ -11,6 +15,7 @@ from acpmuxd.core.agent.events import PermissionAsked, PermissionWithdrawn
 
 ASK = {"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "ask"}}
 _MAX_ALLOWED_SKILLS = 20
+_MAX_ALLOWED_CALLS = 100
 
 
 def _option(kind: str, name: str) -> Json:
@@ -52,17 +57,39 @@ def _rule_text(rule: Json) -> str:
     return f"{tool}({content})" if content else tool
 
 
+def _fingerprint(request: Json) -> str:
+    """Identifies a call with its arguments, which a hook of the settings may rewrite."""
+    call = [request.get(key) for key in ("tool_use_id", "tool_name", "input")]
+    return hashlib.sha256(orjson.dumps(call, option=orjson.OPT_SORT_KEYS)).hexdigest()[:32]
+
+
 def on_request(link: Link, request_id: str, request: Json) -> None:
     if request_id in link.state.permissions:
         return
+    allowed = link.state.allowed_calls.pop(_fingerprint(request), None)
     if link.state.turn and link.state.turn.interrupted and not request.get("agent_id"):
         link.reply(request_id, {"behavior": "deny", "message": "The turn was cancelled."})
-        return
+    elif allowed:
+        link.reply(request_id, allowed)
+    else:
+        _ask(link, request_id, request, {})
+
+
+def on_tool_hook(link: Link, request_id: str, hook: Json) -> None:
+    """Puts a call to the policy while its hook waits.
+
+    If the call is allowed, Claude Code still checks its deny rules and sends its own request.
+    """
+    request = {key: hook.get(key) for key in ("tool_use_id", "tool_name")}
+    request |= {"input": hook.get("tool_input"), "decision_reason_type": "hook"}
+    _ask(link, request_id, request, {"hook": ASK, "call": _fingerprint(request)})
+
+
+def _ask(link: Link, request_id: str, request: Json, needed: Json) -> None:
     name, arguments = text_at(request, "tool_name"), object_at(request, "input")
     command = background_command(name, arguments)
     questions = _questions(arguments) if name == "AskUserQuestion" else []
     options = [_option("allow_once", "Answer" if questions else "Allow")]
-    needed: Json = {}
     if command:
         needed["shell"] = arguments
     elif questions:
@@ -81,9 +108,9 @@ def on_request(link: Link, request_id: str, request: Json) -> None:
     link.events.append(PermissionAsked(request_id, call, options, questions, command))
 
 
-def on_hook_request(link: Link, request_id: str, hook: Json, if_allowed: Json) -> None:
-    """Puts a call to the policy while its hook waits."""
-    link.state.permissions[request_id] = {"hook": if_allowed}
+def on_skill_hook(link: Link, request_id: str, hook: Json) -> None:
+    """Puts a skill's command to the policy while its hook waits."""
+    link.state.permissions[request_id] = {"hook": {}}
     name, arguments = text_at(hook, "tool_name"), object_at(hook, "tool_input")
     call = plain_call(text_at(hook, "tool_use_id"), name, arguments, link.state.cwd)
     options = [_option("allow_once", "Allow"), _option("reject_once", "Deny")]
@@ -95,15 +122,23 @@ def answer(link: Link, command: AnswerPermission) -> None:
     needed = state.permissions.pop(command.key, None)
     if needed is None:
         return
-    reply: Json = {"behavior": "allow"}
     if command.option_id not in ("allow_once", "allow_always"):
         why = command.message or "Permission was not given."
-        reply = {"behavior": "deny", "message": why}
-        if "hook" in needed:
-            reply = {"decision": "block", "reason": why}
-    elif "hook" in needed:
-        reply = needed["hook"]
-    elif "skill" in needed:
+        blocked, denied = {"decision": "block", "reason": why}, {"behavior": "deny", "message": why}
+        link.reply(command.key, blocked if "hook" in needed else denied)
+        return
+    reply = _allow(link, needed, command)
+    if "call" in needed:
+        newest = list(state.allowed_calls.items())[-_MAX_ALLOWED_CALLS:]
+        state.allowed_calls = dict(newest) | {needed["call"]: reply}
+    link.reply(command.key, needed.get("hook", reply))
+
+
+def _allow(link: Link, needed: Json, command: AnswerPermission) -> Json:
+    """Notes what the consent covers, and returns the reply to Claude Code's request."""
+    state = link.state
+    reply: Json = {"behavior": "allow"}
+    if "skill" in needed:
         state.allowed_skills = [*state.allowed_skills[-_MAX_ALLOWED_SKILLS:], needed["skill"]]
     elif "shell" in needed and command.grant:
         reply["updatedInput"] = as_task(link, needed["shell"], command.grant)
@@ -114,7 +149,7 @@ def answer(link: Link, command: AnswerPermission) -> None:
         rules = {"type": "addRules", "behavior": "allow", "rules": needed["rules"]}
         reply["updatedPermissions"] = [rules | {"destination": "session"}]
         state.always_allowed += needed["rules"]
-    link.reply(command.key, reply)
+    return reply
 
 
 def on_request_cancelled(link: Link, frame: Json) -> None:

@@ -3,12 +3,13 @@
 import os
 import re
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import orjson
 
 from acpmuxd.agents.repositories import folders_up_to_top
-from acpmuxd.agents.trust import files_under, read_regular_file
+from acpmuxd.agents.trust import MAX_ENTRIES, files_under, read_regular_file
 from acpmuxd.common.json_access import list_at, object_at
 from acpmuxd.common.types import Json
 
@@ -24,6 +25,8 @@ INSTRUCTIONS = ("CLAUDE.md", ".claude/CLAUDE.md", ".claude/rules")
 
 _MAX_FILE_BYTES = 2**20
 _MAX_INSTRUCTION_FILES = 200
+_MAX_SEARCHED_FOLDERS = 300
+_MAX_NAMED_BELOW = 5
 _MAX_RULES_CHARACTERS = 24_000
 """They travel as one argument."""
 _IMPORT = re.compile(r"@((?:\\ |[^\s#\0])+)")
@@ -50,26 +53,44 @@ def instructions_of(folder: Path) -> list[Path]:
     names = (*INSTRUCTIONS, "CLAUDE.local.md")
     paths = [above / name for above in (folder, *folder.parents) for name in names]
     found = list(filter(os.path.lexists, paths))
-    return found or list(filter(os.path.lexists, [folder / "AGENTS.md"]))
+    others = [above / "AGENTS.md" for above in folders_up_to_top(folder)]
+    return found or list(filter(os.path.lexists, others))
+
+
+def instructions_below(folder: Path) -> list[Path]:
+    """Returns the first few CLAUDE.md files in subfolders, nearest first."""
+    folders = [folder]
+    for each in folders:
+        with suppress(OSError), os.scandir(each) as entries:
+            folders += sorted(
+                each / entry.name
+                for entry in islice(entries, MAX_ENTRIES)
+                if entry.is_dir(follow_symlinks=False)
+                and not entry.name.startswith((".", "node_modules"))
+            )
+        if len(folders) > _MAX_SEARCHED_FOLDERS:
+            break
+    paths = (each / "CLAUDE.md" for each in folders[1:_MAX_SEARCHED_FOLDERS])
+    return list(islice(filter(os.path.lexists, paths), _MAX_NAMED_BELOW))
 
 
 def _folder_settings(folder: Path) -> list[Json]:
     return [read_json(folder / name) for name in (SHARED_SETTINGS, LOCAL_SETTINGS)]
 
 
-def permission_rules(folder: Path, behavior: str) -> list[str]:
-    """The folder's `allow` or `deny` rules."""
+def permission_list(folder: Path, key: str) -> list[str]:
+    """Returns a list from the folder's `permissions` settings, such as its `deny` rules."""
     rules, room = [], _MAX_RULES_CHARACTERS
     for settings in _folder_settings(folder):
-        for rule in list_at(settings, "permissions", behavior):
+        for rule in list_at(settings, "permissions", key):
             if isinstance(rule, str) and rule.isprintable() and len(rule) < room:
                 rules.append(rule)
                 room -= len(rule) + 1
     return rules
 
 
-def instructions_are_safe(folder: Path, private_paths: tuple[str, ...]) -> bool:
-    """Whether `--add-dir` would load only text, and only from inside the folder.
+def instructions_are_safe(folder: Path, top: Path, private_paths: tuple[str, ...]) -> bool:
+    """Whether `--add-dir` would load only text, and only from inside `top`.
 
     Claude Code follows links out of the folder, and may take plugins from an added one.
     """
@@ -80,12 +101,12 @@ def instructions_are_safe(folder: Path, private_paths: tuple[str, ...]) -> bool:
         files = list(files_under(folder / name for name in INSTRUCTIONS))
         for file in files:
             real = Path(os.path.realpath(file))
-            is_foreign = not real.is_relative_to(folder) or any(
+            is_foreign = not real.is_relative_to(top) or any(
                 map(real.is_relative_to, private_paths)
             )
             if is_foreign or len(files) > _MAX_INSTRUCTION_FILES:
                 return False
-            files += _imports(folder, file, real) - set(files)
+            files += _imports(top, file, real) - set(files)
     except OSError:
         return False
     return True

@@ -10,7 +10,7 @@ from acpmuxd.agents.claude.link import ClaudeTurn, Interruption, Link
 from acpmuxd.agents.claude.outcomes import LOGIN_REMEDY, outcome
 from acpmuxd.agents.claude.prompts import write_message
 from acpmuxd.agents.translator import Ending
-from acpmuxd.common.json_access import list_at, text_at
+from acpmuxd.common.json_access import text_at
 from acpmuxd.common.types import Json
 from acpmuxd.core.agent.commands import SendPrompt, SendSteer
 from acpmuxd.core.agent.events import (
@@ -101,8 +101,6 @@ def on_init(link: Link, frame: Json) -> None:
     if (session_id := text_at(frame, "session_id")) not in ("", state.session_id):
         state.session_id = session_id
         link.events.append(ContextChanged(session_id))
-    folders = list_at(frame, "additional_directories")
-    state.added_folders = [folder for folder in folders if isinstance(folder, str)]
     if state.run == "none":
         state.run, state.trigger, state.cause = "own_silent", state.cause, "system"
     elif state.run == "hub_starting":

@@ -74,14 +74,15 @@ def _cannot_be_resolved(path: str) -> bool:
     return path.startswith("~") or "\0" in path
 
 
-def reaches_private_files(files: FileSystem, folder: str, path: str) -> bool:
+def reaches_private_files(files: FileSystem, folder: str, path: str, recurses: bool = True) -> bool:
+    """True if the path is among the hub's files or, for a read that `recurses`, above them."""
     if _cannot_be_resolved(path):
         return True
     written = PurePosixPath(folder, path)
     real = PurePosixPath(files.real_path(str(written)))
     # /proc shows each process's environment and open files, and `self` there is not the hub.
     return "proc" in (*written.parts[1:2], *real.parts[1:2]) or any(
-        real.is_relative_to(private) or PurePosixPath(private).is_relative_to(real)
+        real.is_relative_to(private) or (recurses and PurePosixPath(private).is_relative_to(real))
         for private in files.private_paths
     )
 

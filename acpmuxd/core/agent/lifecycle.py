@@ -48,8 +48,12 @@ def agent_launched(step: Step, lacks_gate: bool, left_out: list[str]) -> None:
 
 
 def describe_left_out(chat: Chat) -> str:
+    git = [path for path in chat.left_out if path.endswith(".git/config")]
+    settings = [path for path in chat.left_out if path not in git]
+    effects = [f"the agent starts without its {', '.join(settings)}"] if settings else []
+    effects += [f"git commands will be asked about, as {path} may run programs" for path in git]
     return (
-        f"This folder is not trusted, so the agent starts without its {', '.join(chat.left_out)}. "
+        f"This folder is not trusted, so {', and '.join(effects)}. "
         f"To let them in: acpmuxctl session set {chat.name} --trust"
     )
 

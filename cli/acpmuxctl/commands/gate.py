@@ -15,7 +15,7 @@ from acpmuxctl.rpc.client import Client
 from acpmuxctl.wire import Json
 from acpmuxd.common.text import mcp_call_line
 from acpmuxd.core.access.call_paths import FileSystem
-from acpmuxd.core.access.shell_reads import is_plain_read
+from acpmuxd.core.access.shell_reads import Shell
 
 _TRANSCRIPT_TAIL_BYTES = 256 * 1024
 _PATCH = re.compile(r"apply_patch <<'(\w+)'\n\*\*\* Begin Patch\n(?:(?!\1\n).*\n)*\1\s*")
@@ -63,9 +63,9 @@ def _only_reads(command: str, cwd: str, rules: Json) -> bool:
     except OSError:
         return False
     files = FileSystem(os.path.realpath, tuple(rules["privatePaths"]))
-    return bool(_PATCH.fullmatch(command)) or is_plain_read(
-        files, cwd, command, git_is_safe=cwd == rules["gitFolder"]
-    )
+    shell = Shell(files, os.listdir, os.path.expanduser("~"), rules["gitFolder"] or cwd)
+    git_is_safe = rules["gitFolder"] is not None
+    return bool(_PATCH.fullmatch(command)) or shell.reads_of(command, cwd).is_plain(git_is_safe)
 
 
 def _asks_to_leave_sandbox(transcript: str | None) -> bool:

@@ -11,7 +11,7 @@ from acpmuxd.agents import trust
 from acpmuxd.agents.claude import transcripts
 from acpmuxd.agents.claude.launch import launch
 from acpmuxd.agents.harnesses import Harness
-from acpmuxd.agents.repositories import is_harmless_config
+from acpmuxd.agents.repositories import harmless_settings
 from acpmuxd.agents.translator import Setup
 from tests.agents.claude_rig import git, put
 
@@ -112,7 +112,7 @@ def test_a_submodule_may_have_programs_of_its_own(tmp_path):
     ],
 )
 def test_which_git_config_is_harmless(config, harmless):
-    assert is_harmless_config(config) == harmless
+    assert (harmless_settings(config) is not None) == harmless
 
 
 def test_a_transcript_is_copied_where_it_cannot_be_linked(tmp_path, monkeypatch):
@@ -130,3 +130,49 @@ def test_a_transcript_is_copied_where_it_cannot_be_linked(tmp_path, monkeypatch)
     transcripts.restore(setup, env)
     assert (project / "new.jsonl").read_text() == "12"
     assert [path.name for path in tmp_path.glob("contexts/a/*/*")] == ["new.jsonl"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "config commit.gpgsign false",
+        "config remote.origin.promisor true",
+        "config core.hooksPath .husky/_",
+        "sparse-checkout set src",
+        "add data",
+    ],
+)
+def test_an_ordinary_clone_runs_no_programs(tmp_path, change):
+    git(tmp_path, "init")
+    put(tmp_path / ".husky/_/pre-commit", "true")
+    put(tmp_path / "data", "x" * 0o160000)
+    git(tmp_path, *change.split())
+    assert plan(tmp_path, tmp_path).left_out == []
+
+
+@pytest.mark.parametrize(
+    ("setting", "file", "text"),
+    [
+        ("core.hooksPath Hooks", "Hooks/post-index-change", "true"),
+        ("core.hooksPath a;b", "a;b/post-index-change", "true"),
+        ("remote.origin.promisor true", ".git/hooks/pre-auto-gc", "true"),
+        ("extensions.worktreeConfig true", ".git/config.worktree", "[core]\nfsmonitor = x"),
+    ],
+)
+def test_a_harmless_setting_can_lead_to_a_program(tmp_path, setting, file, text):
+    git(tmp_path, "init")
+    git(tmp_path, "config", *setting.split())
+    put(tmp_path / file, text)
+    assert plan(tmp_path, tmp_path).left_out == [".git/config"]
+
+
+@pytest.mark.parametrize("version", "234")
+def test_a_submodule_is_found_in_every_format_of_the_index(tmp_path, version):
+    git(tmp_path, "init")
+    for length in range(1, 10):
+        put(tmp_path / ("a" * length), "x")
+    git(tmp_path, "add", *(["--intent-to-add"] if version == "3" else []), ".")
+    git(tmp_path, "update-index", "--index-version", version)
+    assert plan(tmp_path, tmp_path).left_out == []
+    git(tmp_path, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},inner")
+    assert plan(tmp_path, tmp_path).left_out == [".git/config"]
