@@ -13,6 +13,8 @@ FailureKind = Literal["login", "rate_limit", "startup", "died", "error"]
 class Failure:
     kind: FailureKind
     message: str
+    by_shutdown: bool = False
+    """The host ended the agent, so no message is to blame."""
 
 
 @dataclass(slots=True, frozen=True)

@@ -161,7 +161,7 @@ def agent_exited(step: Step, how: str, by_reboot: bool) -> None:
         start_failed(step, Failure("startup", f"the agent {how}"))
     elif isinstance(chat.agent, Starting | Live):
         was_working = chat.turn is not None
-        stop_agent(step, Failure("died", f"the agent {how}"))
+        stop_agent(step, Failure("died", f"the agent {how}", by_reboot))
         _record_state(step, "exited", f"The agent {how}")
         if was_working or not by_reboot:
             _send_child_failure_notice(step, f"died: it {how}")

@@ -95,7 +95,7 @@ def requeue_failed(step: Step, messages: list[Prompt], failure: Failure, alone: 
 
     `alone`: the turn carried no prompt of the person's.
     """
-    if failure.kind in ("error", "died"):
+    if failure.kind in ("error", "died") and not failure.by_shutdown:
         _blame(step, messages, alone)
     for message in messages:
         parked = message.lone_strikes >= STRIKES_TO_PARK

@@ -148,3 +148,12 @@ def test_a_missing_login_withdraws_each_prompt_whose_sender_waits_and_keeps_the_
     done = chat.prompts["awaited"].state
     assert (done.withdrawn, done.error[0]) == (True, "agent.login_required")
     assert (chat.waiting, chat.pending, chat.pings) == ([("kept", "failed")], ["login"], ["login"])
+
+
+def test_reboots_park_no_message(chat):
+    chat.send("m", sender="ann")
+    for _ in range(4):
+        chat.exit_agent(by_reboot=True)
+        assert chat.waiting == [("m", "failed")]
+        chat.fire("retry")
+        chat.restart_agent()
