@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from acpmuxd.agents.acp import launch as acp_launch
 from acpmuxd.agents.acp.translator import AcpTranslator
-from acpmuxd.agents.claude import launch as claude_launch
+from acpmuxd.agents.claude.launch import command_line as claude_launch
 from acpmuxd.agents.claude.translator import ClaudeTranslator
 from acpmuxd.agents.harnesses import Harness, Kind
 from acpmuxd.agents.translator import Launch, Setup, Translator

@@ -9,7 +9,7 @@ from tests.support.chat_checks import brackets, decide, needs, reply_to, seen_by
 from tests.support.hub import eventually
 from tests.support.puppet import Puppet
 from tests.support.wire import Refused
-from tests.unit.agents.claude_frames import (
+from tests.unit.agents.claude.frames import (
     ABORTED,
     INIT,
     assistant,

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.chat_checks import asked, decide, mcp, needs, reply_to, tasks_of
 from tests.support.puppet import Puppet
-from tests.unit.agents.claude_frames import can_use
+from tests.unit.agents.claude.frames import can_use
 
 KINDS = ("read", "search", "edit", "delete", "execute", "fetch", "other")
 

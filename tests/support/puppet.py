@@ -5,7 +5,7 @@ import socket
 import sys
 
 from tests.support.wire import PATIENCE
-from tests.unit.agents.claude_frames import HANDSHAKE, INIT, lifecycle, result, say
+from tests.unit.agents.claude.frames import HANDSHAKE, INIT, lifecycle, result, say
 
 _RELAY = """
 import os, select, socket, sys

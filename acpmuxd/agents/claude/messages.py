@@ -1,7 +1,7 @@
 """What the model and its subagents say and do, as ACP updates."""
 
 from acpmuxd.agents.claude import own_work, plans, turns
-from acpmuxd.agents.claude.link import Link
+from acpmuxd.agents.claude.connection import ClaudeConnection
 from acpmuxd.agents.claude.tool_calls import ended_call, started_call
 from acpmuxd.common.json_access import object_at, objects_at, text_at
 from acpmuxd.common.types import Json
@@ -15,81 +15,83 @@ def _parent(frame: Json) -> str:
     return text_at(frame, "parent_tool_use_id")
 
 
-def _update(link: Link, parent: str, kind: str, fields: Json) -> None:
+def _update(claude: ClaudeConnection, parent: str, kind: str, fields: Json) -> None:
     body = {"sessionUpdate": kind, **fields}
     if parent:
         body["_meta"] = {"acpmux": {"parentToolCallId": parent}}
     elif kind != "tool_call_update":
-        turns.before_work(link)
-    link.events.append(Update(kind, body, by_subagent=bool(parent)))
+        turns.before_work(claude)
+    claude.events.append(Update(kind, body, by_subagent=bool(parent)))
 
 
-def _chunk(link: Link, parent: str, message_id: str, block_type: str, block: Json) -> None:
+def _chunk(
+    claude: ClaudeConnection, parent: str, message_id: str, block_type: str, block: Json
+) -> None:
     if block_type in _CHUNKS and (text := text_at(block, block_type)):
         fields = {"content": {"type": "text", "text": text}, "messageId": message_id}
-        _update(link, parent, _CHUNKS[block_type], fields)
+        _update(claude, parent, _CHUNKS[block_type], fields)
 
 
-def on_stream_event(link: Link, frame: Json) -> None:
+def on_stream_event(claude: ClaudeConnection, frame: Json) -> None:
     if _parent(frame):  # Subagents run side by side, so their messages are taken whole.
         return
     event = object_at(frame, "event")
     if event.get("type") == "content_block_delta":
         delta = object_at(event, "delta")
         block_type = text_at(delta, "type").removesuffix("_delta")
-        _chunk(link, "", link.state.streamed_message, block_type, delta)
+        _chunk(claude, "", claude.state.streamed_message, block_type, delta)
     elif event.get("type") == "message_start":
-        link.state.streamed_message = text_at(event, "message", "id")
+        claude.state.streamed_message = text_at(event, "message", "id")
 
 
-def on_assistant(link: Link, frame: Json) -> None:
+def on_assistant(claude: ClaudeConnection, frame: Json) -> None:
     parent, message_id = _parent(frame), text_at(frame, "message", "id")
     blocks = objects_at(frame, "message", "content")
     if frame.get("is_api_error_message"):  # Claude Code's words, which the `result` repeats.
         if parent:
             text = " ".join(text_at(block, "text") for block in blocks)
-            link.events.append(Remark(f"a subagent failed: {text:.500}"))
+            claude.events.append(Remark(f"a subagent failed: {text:.500}"))
         else:
-            link.state.api_error = text_at(frame, "error")[:100]
+            claude.state.api_error = text_at(frame, "error")[:100]
         return
-    if link.state.context_news and "local_command_source" in frame:
+    if claude.state.context_news and "local_command_source" in frame:
         return  # A compaction prints again what earlier slash commands printed.
     for block in blocks:
         if block.get("type") == "tool_use":
-            _on_tool_use(link, parent, block)
-        elif parent or message_id != link.state.streamed_message:
-            _chunk(link, parent, message_id, text_at(block, "type"), block)
+            _on_tool_use(claude, parent, block)
+        elif parent or message_id != claude.state.streamed_message:
+            _chunk(claude, parent, message_id, text_at(block, "type"), block)
 
 
-def on_context_changed(link: Link, how: str) -> None:
-    link.events.append(Remark(f"the context was {how}"))
-    link.state.context_news = f"Context {how}."
+def on_context_changed(claude: ClaudeConnection, how: str) -> None:
+    claude.events.append(Remark(f"the context was {how}"))
+    claude.state.context_news = f"Context {how}."
 
 
-def before_result(link: Link, result: Json) -> None:
+def before_result(claude: ClaudeConnection, result: Json) -> None:
     """`/clear` and `/compact` have no reply, so the previous turn's would pass for theirs."""
-    news, link.state.context_news = link.state.context_news, ""
+    news, claude.state.context_news = claude.state.context_news, ""
     if news and result.get("local_command") and not result.get("result"):
-        _chunk(link, "", text_at(result, "uuid"), "text", {"text": news})
+        _chunk(claude, "", text_at(result, "uuid"), "text", {"text": news})
 
 
-def _on_tool_use(link: Link, parent: str, block: Json) -> None:
+def _on_tool_use(claude: ClaudeConnection, parent: str, block: Json) -> None:
     call_id, name = text_at(block, "id"), text_at(block, "name")
     arguments = object_at(block, "input")
-    _update(link, parent, "tool_call", started_call(call_id, name, arguments))
-    own_work.on_tool_call(link, name)
+    _update(claude, parent, "tool_call", started_call(call_id, name, arguments))
+    own_work.on_tool_call(claude, name)
     if not parent:
-        plans.on_tool_call(link, call_id, name, arguments)
+        plans.on_tool_call(claude, call_id, name, arguments)
 
 
-def on_user(link: Link, frame: Json) -> None:
+def on_user(claude: ClaudeConnection, frame: Json) -> None:
     parent, details = _parent(frame), frame.get("tool_use_result")
     for block in objects_at(frame, "message", "content"):
         if block.get("type") != "tool_result":
             continue
         call = ended_call(block, details)
-        _update(link, parent, "tool_call_update", call)
+        _update(claude, parent, "tool_call_update", call)
         if not parent:
-            turns.on_tool_boundary(link)
-        if (entries := plans.on_tool_result(link, call, details)) is not None:
-            _update(link, parent, "plan", {"entries": entries})
+            turns.on_tool_boundary(claude)
+        if (entries := plans.on_tool_result(claude, call, details)) is not None:
+            _update(claude, parent, "plan", {"entries": entries})

@@ -1,6 +1,6 @@
 """The model's to-do list as an ACP plan. TodoWrite gives all of it, the Task tools one item."""
 
-from acpmuxd.agents.claude.link import Link
+from acpmuxd.agents.claude.connection import ClaudeConnection
 from acpmuxd.common.json_access import objects_at, text_at
 from acpmuxd.common.types import Json
 
@@ -12,19 +12,19 @@ def _entry(content: str, status: str) -> Json:
     return {"content": content, "status": status, "priority": "medium"}
 
 
-def on_tool_call(link: Link, call_id: str, name: str, arguments: Json) -> None:
+def on_tool_call(claude: ClaudeConnection, call_id: str, name: str, arguments: Json) -> None:
     if name == "TodoWrite":
         todos = objects_at(arguments, "todos")
         entries = [_entry(text_at(todo, "content"), text_at(todo, "status")) for todo in todos]
-        link.state.plan_calls[call_id] = {"entries": entries}
+        claude.state.plan_calls[call_id] = {"entries": entries}
     elif name in ("TaskCreate", "TaskUpdate"):
         change = {key: text_at(arguments, key) for key in ("taskId", "subject", "status")}
-        link.state.plan_calls[call_id] = change
+        claude.state.plan_calls[call_id] = change
 
 
-def on_tool_result(link: Link, call: Json, details: object) -> list[Json] | None:
+def on_tool_result(claude: ClaudeConnection, call: Json, details: object) -> list[Json] | None:
     """The plan's entries, if the call that has just ended changed them."""
-    state = link.state
+    state = claude.state
     change = state.plan_calls.pop(call["toolCallId"], None)
     if change is None or call["status"] == "failed":
         return None

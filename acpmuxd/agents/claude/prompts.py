@@ -1,6 +1,6 @@
 """A prompt or steer, from ACP content blocks to a `user` line."""
 
-from acpmuxd.agents.claude.link import Link
+from acpmuxd.agents.claude.connection import ClaudeConnection
 from acpmuxd.agents.content import as_text
 from acpmuxd.common.json_access import object_at, text_at
 from acpmuxd.common.types import Json
@@ -15,7 +15,7 @@ _BINARY_BLOCKS = {
 }
 
 
-def _block(link: Link, block: Json) -> Json:
+def _block(claude: ClaudeConnection, block: Json) -> Json:
     if block["type"] == "text":
         return {"type": "text", "text": block["text"]}
     holder = object_at(block, "resource") or block
@@ -24,14 +24,14 @@ def _block(link: Link, block: Json) -> Json:
     if data and media_type in _BINARY_BLOCKS:
         source = {"type": "base64", "media_type": media_type, "data": data}
         return {"type": _BINARY_BLOCKS[media_type], "source": source}
-    return as_text(block, link.events)
+    return as_text(block, claude.events)
 
 
-def write_message(link: Link, command: SendPrompt | SendSteer) -> None:
+def write_message(claude: ClaudeConnection, command: SendPrompt | SendSteer) -> None:
     # Claude Code looks for commands and `@file` in the last block, which must not be an attachment.
     blocks = sorted(command.content, key=lambda block: block["type"] == "text")
-    message = {"role": "user", "content": [_block(link, block) for block in blocks]}
+    message = {"role": "user", "content": [_block(claude, block) for block in blocks]}
     frame: Json = {"type": "user", "uuid": command.delivery_id, "message": message}
     if command.literal or not any(block["type"] == "text" for block in blocks):
         frame["client_composed"] = True
-    link.outgoing.append(frame)
+    claude.outgoing.append(frame)

@@ -2,7 +2,7 @@
 
 import re
 
-from acpmuxd.agents.claude.link import Link, error_in
+from acpmuxd.agents.claude.connection import ClaudeConnection, error_in
 from acpmuxd.common.json_access import text_at
 from acpmuxd.common.types import Json
 from acpmuxd.core.agent.commands import Configure
@@ -20,60 +20,60 @@ def is_offered(model: str, offered: dict[str, str]) -> bool:
     return name.startswith("arn:") or ("claude" in words and not words.isdisjoint(offered))
 
 
-def configure(link: Link, command: Configure) -> None:
+def configure(claude: ClaudeConnection, command: Configure) -> None:
     """The model goes first, because it can change which modes there are."""
     change = {"model": command.model, "mode": command.mode, "key": command.key}
     if command.model is None:
-        _set_mode(link, change)
-    elif is_offered(command.model, link.state.models):
-        link.request("set_model", {"model": command.model}, "model", **change)
+        _set_mode(claude, change)
+    elif is_offered(command.model, claude.state.models):
+        claude.request("set_model", {"model": command.model}, "model", **change)
     else:  # Claude Code would take any name, and fail each turn.
-        error = f"Claude Code has no model {command.model:.200}{_offers(link)}"
-        link.events.append(Configured(error=error, key=command.key))
+        error = f"Claude Code has no model {command.model:.200}{_offers(claude)}"
+        claude.events.append(Configured(error=error, key=command.key))
 
 
-def _offers(link: Link) -> str:
-    return f"; it offers {', '.join(link.state.models)}" if link.state.models else ""
+def _offers(claude: ClaudeConnection) -> str:
+    return f"; it offers {', '.join(claude.state.models)}" if claude.state.models else ""
 
 
-def on_model_set(link: Link, call: Json, response: Json) -> None:
+def on_model_set(claude: ClaudeConnection, call: Json, response: Json) -> None:
     if error := error_in(response):
-        message = f"Claude Code refused the model: {error}{_offers(link)}"
-        link.events.append(Configured(error=message, key=call.get("key", "")))
+        message = f"Claude Code refused the model: {error}{_offers(claude)}"
+        claude.events.append(Configured(error=message, key=call.get("key", "")))
     else:
-        _set_mode(link, call)
+        _set_mode(claude, call)
 
 
-def _set_mode(link: Link, change: Json) -> None:
+def _set_mode(claude: ClaudeConnection, change: Json) -> None:
     model, mode, key = change["model"], change["mode"], change.get("key", "")
     if mode is None:
-        link.events.append(Configured(model, key=key))
+        claude.events.append(Configured(model, key=key))
     else:
-        remembered = {"model": model, "mode": mode, "key": key, "before": link.state.mode}
-        link.request("set_permission_mode", {"mode": mode}, "mode", **remembered)
+        remembered = {"model": model, "mode": mode, "key": key, "before": claude.state.mode}
+        claude.request("set_permission_mode", {"mode": mode}, "mode", **remembered)
 
 
-def on_mode_set(link: Link, call: Json, response: Json) -> None:
-    state, key = link.state, call.get("key", "")
+def on_mode_set(claude: ClaudeConnection, call: Json, response: Json) -> None:
+    state, key = claude.state, call.get("key", "")
     if error := error_in(response):
         message = f"Claude Code refused the mode: {error}"
-        link.events.append(Configured(call["model"], error=message, key=key))
+        claude.events.append(Configured(call["model"], error=message, key=key))
         if state.mode != call.get("before", state.mode):
-            link.events.append(ModeReported(state.mode))
+            claude.events.append(ModeReported(state.mode))
     else:
         state.mode = text_at(response, "response", "mode") or call["mode"]
         state.chosen_mode = reported_name(call["mode"])
-        link.events.append(Configured(call["model"], state.mode, key=key))
+        claude.events.append(Configured(call["model"], state.mode, key=key))
 
 
 def reported_name(mode: str) -> str:
     return "default" if mode == "manual" else mode
 
 
-def on_mode_seen(link: Link, mode: str) -> None:
+def on_mode_seen(claude: ClaudeConnection, mode: str) -> None:
     """Any frame may name the mode. During a start or a change, its answer has the last word."""
-    state = link.state
+    state = claude.state
     if mode and mode != state.mode:
         state.mode = mode
-        if state.ready and not link.awaits("mode"):
-            link.events.append(ModeReported(mode))
+        if state.ready and not claude.awaits("mode"):
+            claude.events.append(ModeReported(mode))

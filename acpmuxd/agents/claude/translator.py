@@ -2,17 +2,9 @@
 
 from collections.abc import Callable
 
-from acpmuxd.agents.claude import (
-    hooks,
-    messages,
-    opening,
-    own_work,
-    permissions,
-    settings,
-    turns,
-    unreadable,
-)
-from acpmuxd.agents.claude.link import Link
+from acpmuxd.agents.claude import handshake, messages, own_work, settings, turns, unreadable
+from acpmuxd.agents.claude.access import hooks, permissions
+from acpmuxd.agents.claude.connection import ClaudeConnection
 from acpmuxd.common.json_access import object_at, text_at
 from acpmuxd.common.types import Json
 from acpmuxd.core.agent.commands import (
@@ -25,20 +17,20 @@ from acpmuxd.core.agent.commands import (
 )
 from acpmuxd.core.agent.events import Remark
 
-Handler = Callable[[Link, Json], None]
+Handler = Callable[[ClaudeConnection, Json], None]
 
 
-def _on_report(link: Link, call: Json, response: Json) -> None:
-    settings.on_mode_seen(link, text_at(response, "response", "current_permission_mode"))
-    own_work.on_report(link, call, response)
+def _on_report(claude: ClaudeConnection, call: Json, response: Json) -> None:
+    settings.on_mode_seen(claude, text_at(response, "response", "current_permission_mode"))
+    own_work.on_report(claude, call, response)
 
 
 _ON_RESPONSE = {
-    "initialize": opening.on_initialized,
-    "pin": opening.on_settings_pinned,
-    "hooks": opening.on_hooks_listed,
-    "first_mode": opening.on_first_mode_set,
-    "servers": opening.on_servers_set,
+    "initialize": handshake.on_initialized,
+    "pin": handshake.on_settings_pinned,
+    "hooks": handshake.on_hooks_listed,
+    "first_mode": handshake.on_first_mode_set,
+    "servers": handshake.on_servers_set,
     "model": settings.on_model_set,
     "mode": settings.on_mode_set,
     "interrupt": turns.on_interrupted,
@@ -46,34 +38,34 @@ _ON_RESPONSE = {
 }
 
 
-def _on_control_response(link: Link, frame: Json) -> None:
+def _on_control_response(claude: ClaudeConnection, frame: Json) -> None:
     response = object_at(frame, "response")
-    if call := link.state.calls.pop(text_at(response, "request_id"), None):
-        _ON_RESPONSE[call["purpose"]](link, call, response)
+    if call := claude.state.calls.pop(text_at(response, "request_id"), None):
+        _ON_RESPONSE[call["purpose"]](claude, call, response)
 
 
-def _on_control_request(link: Link, frame: Json) -> None:
+def _on_control_request(claude: ClaudeConnection, frame: Json) -> None:
     request_id, request = text_at(frame, "request_id"), object_at(frame, "request")
     subtype = text_at(request, "subtype")
     if subtype == "can_use_tool":
-        permissions.on_request(link, request_id, request)
+        permissions.on_request(claude, request_id, request)
     elif subtype == "hook_callback":
-        hooks.on_hook(link, request_id, request)
+        hooks.on_hook(claude, request_id, request)
     else:
-        link.refuse(request_id, f"Method not found: {subtype:.100}")
+        claude.refuse(request_id, f"Method not found: {subtype:.100}")
 
 
-def _on_result(link: Link, frame: Json) -> None:
-    if not link.state.ready and link.state.run == "none" and frame.get("is_error"):
-        opening.on_failed_start(link, frame)
+def _on_result(claude: ClaudeConnection, frame: Json) -> None:
+    if not claude.state.ready and claude.state.run == "none" and frame.get("is_error"):
+        handshake.on_failed_start(claude, frame)
     else:
-        messages.before_result(link, frame)
-        turns.on_result(link, frame)
+        messages.before_result(claude, frame)
+        turns.on_result(claude, frame)
 
 
-def _remark(link: Link, frame: Json) -> None:
+def _remark(claude: ClaudeConnection, frame: Json) -> None:
     if text := text_at(frame, "content"):
-        link.events.append(Remark(text[:2000]))
+        claude.events.append(Remark(text[:2000]))
 
 
 _ON_SYSTEM: dict[str, Handler] = {
@@ -85,15 +77,15 @@ _ON_SYSTEM: dict[str, Handler] = {
     "background_tasks_changed": own_work.on_tasks_changed,
     "model_fallback": _remark,
     "informational": _remark,
-    "compact_boundary": lambda link, _: messages.on_context_changed(link, "compacted"),
+    "compact_boundary": lambda claude, _: messages.on_context_changed(claude, "compacted"),
 }
 
 
-def _on_system(link: Link, frame: Json) -> None:
+def _on_system(claude: ClaudeConnection, frame: Json) -> None:
     if not frame.get("parent_tool_use_id"):
-        settings.on_mode_seen(link, text_at(frame, "permissionMode"))
+        settings.on_mode_seen(claude, text_at(frame, "permissionMode"))
     if handler := _ON_SYSTEM.get(text_at(frame, "subtype")):
-        handler(link, frame)
+        handler(claude, frame)
 
 
 _ON_FRAME: dict[str, Handler] = {
@@ -102,7 +94,7 @@ _ON_FRAME: dict[str, Handler] = {
     "user": messages.on_user,
     "system": _on_system,
     "command_lifecycle": turns.on_lifecycle,
-    "conversation_reset": lambda link, _: messages.on_context_changed(link, "cleared"),
+    "conversation_reset": lambda claude, _: messages.on_context_changed(claude, "cleared"),
     "result": _on_result,
     "control_request": _on_control_request,
     "control_response": _on_control_response,
@@ -110,9 +102,9 @@ _ON_FRAME: dict[str, Handler] = {
 }
 
 
-class ClaudeTranslator(Link):
+class ClaudeTranslator(ClaudeConnection):
     def begin(self) -> None:
-        opening.initialize(self)
+        handshake.initialize(self)
 
     def read(self, frame: Json) -> None:
         if handler := _ON_FRAME.get(text_at(frame, "type")):

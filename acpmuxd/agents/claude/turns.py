@@ -6,7 +6,7 @@ message of ours is reported `started`, whoever began it. Neither the time of wri
 """
 
 from acpmuxd.agents.claude import own_work
-from acpmuxd.agents.claude.link import ClaudeTurn, Interruption, Link
+from acpmuxd.agents.claude.connection import ClaudeConnection, ClaudeTurn, Interruption
 from acpmuxd.agents.claude.outcomes import LOGIN_REMEDY, outcome
 from acpmuxd.agents.claude.prompts import write_message
 from acpmuxd.agents.translator import Ending
@@ -28,79 +28,79 @@ from acpmuxd.core.agent.events import (
 _LOGIN_REFUSED = Failure("login", f"the API refused Claude Code's credentials ({LOGIN_REMEDY})")
 
 
-def prompt(link: Link, command: SendPrompt) -> None:
-    link.state.turn = ClaudeTurn(command.delivery_id)
-    write_message(link, command)
+def prompt(claude: ClaudeConnection, command: SendPrompt) -> None:
+    claude.state.turn = ClaudeTurn(command.delivery_id)
+    write_message(claude, command)
 
 
-def steer(link: Link, command: SendSteer) -> None:
-    turn = link.state.turn
+def steer(claude: ClaudeConnection, command: SendSteer) -> None:
+    turn = claude.state.turn
     if turn is None or turn.interrupted:
-        link.events.append(SteerRefused(command.delivery_id))
+        claude.events.append(SteerRefused(command.delivery_id))
     else:
         turn.steers.append(command.delivery_id)
-        write_message(link, command)
+        write_message(claude, command)
 
 
-def interrupt(link: Link, why: Interruption) -> None:
-    if link.state.turn is not None:
-        link.state.turn.interrupted = why
+def interrupt(claude: ClaudeConnection, why: Interruption) -> None:
+    if claude.state.turn is not None:
+        claude.state.turn.interrupted = why
     # A plain interrupt misses a message that has not started yet, which then runs.
-    link.request("interrupt", {"cancel_queued": True}, "interrupt")
+    claude.request("interrupt", {"cancel_queued": True}, "interrupt")
 
 
-def on_interrupted(link: Link, call: Json, response: Json) -> None:
-    _end_once_settled(link)
+def on_interrupted(claude: ClaudeConnection, call: Json, response: Json) -> None:
+    _end_turn_if_complete(claude)
 
 
-def on_lifecycle(link: Link, frame: Json) -> None:
-    state, turn = link.state, link.state.turn
+def on_lifecycle(claude: ClaudeConnection, frame: Json) -> None:
+    state, turn = claude.state, claude.state.turn
     message, step = text_at(frame, "command_uuid"), text_at(frame, "state")
     if step == "started":
         if turn is not None and message in (turn.prompt, *turn.steers):
-            _on_started(link, turn, message)
+            _on_started(claude, turn, message)
         elif state.run == "none":
             state.cause = "scheduled"
     elif turn is not None and step in ("completed", "cancelled", "discarded", "refused"):
-        _on_closed(link, turn, message, step)
+        _on_closed(claude, turn, message, step)
 
 
-def _on_started(link: Link, turn: ClaudeTurn, message: str) -> None:
-    if link.state.run == "none":
-        link.state.run, turn.opener = "hub_starting", message
-    elif link.state.run != "hub_starting":
-        link.state.run = "hub"
+def _on_started(claude: ClaudeConnection, turn: ClaudeTurn, message: str) -> None:
+    if claude.state.run == "none":
+        claude.state.run, turn.opener = "hub_starting", message
+    elif claude.state.run != "hub_starting":
+        claude.state.run = "hub"
     turn.end = None  # A steer got in ahead of the interrupt, which will end its run too.
     if not turn.taken:
         turn.taken = True
-        link.events.append(PromptTaken())
+        claude.events.append(PromptTaken())
     if message != turn.prompt:
         turn.steers.remove(message)
-        link.events.append(SteerRead(message))
+        claude.events.append(SteerRead(message))
 
 
-def _on_closed(link: Link, turn: ClaudeTurn, message: str, step: str) -> None:
+def _on_closed(claude: ClaudeConnection, turn: ClaudeTurn, message: str, step: str) -> None:
     """Matters only for a message that never ran, since no `result` follows then."""
     opens_run = message == (turn.opener or turn.prompt) and turn.end is None
     if message in turn.steers:
         turn.steers.remove(message)
-        link.events.append(SteerRefused(message))
-    elif opens_run and link.state.run != "hub":
-        if link.state.run == "hub_starting":
-            link.state.run = "none"
+        claude.events.append(SteerRefused(message))
+    elif opens_run and claude.state.run != "hub":
+        if claude.state.run == "hub_starting":
+            claude.state.run = "none"
         if turn.interrupted:
             _note_end(turn, "cancelled", None)
         else:
             failure = Failure("error", f"Claude Code did not run the prompt ({step})")
             _note_end(turn, "end_turn", failure)
-    _end_once_settled(link)
+    _end_turn_if_complete(claude)
 
 
-def on_init(link: Link, frame: Json) -> None:
-    state = link.state
+def on_init(claude: ClaudeConnection, frame: Json) -> None:
+    state = claude.state
     if (session_id := text_at(frame, "session_id")) not in ("", state.session_id):
         state.session_id = session_id
-        link.events.append(ContextChanged(session_id))
+        claude.events.append(ContextChanged(session_id))
     if state.run == "none":
         state.run, state.trigger, state.cause = "own_silent", state.cause, "system"
     elif state.run == "hub_starting":
@@ -109,45 +109,45 @@ def on_init(link: Link, frame: Json) -> None:
             state.cause = "system"
 
 
-def on_task_notification(link: Link, frame: Json) -> None:
+def on_task_notification(claude: ClaudeConnection, frame: Json) -> None:
     """A slow foreground shell gets one too, and wakes nobody."""
-    if text_at(frame, "task_id") in link.state.tasks or "reason" in frame:
-        link.state.cause = "task_notification"
+    if text_at(frame, "task_id") in claude.state.tasks or "reason" in frame:
+        claude.state.cause = "task_notification"
 
 
-def on_tool_boundary(link: Link) -> None:
+def on_tool_boundary(claude: ClaudeConnection) -> None:
     """A notification that was waiting is read here, and starts no run."""
-    link.state.cause = "system"
+    claude.state.cause = "system"
 
 
-def before_work(link: Link) -> None:
-    if link.state.run == "own_silent":
-        link.state.run = "own"
-        link.events.append(OwnTurnStarted(link.state.trigger))
+def before_work(claude: ClaudeConnection) -> None:
+    if claude.state.run == "own_silent":
+        claude.state.run = "own"
+        claude.events.append(OwnTurnStarted(claude.state.trigger))
 
 
-def on_api_retry(link: Link, frame: Json) -> None:
+def on_api_retry(claude: ClaudeConnection, frame: Json) -> None:
     error, attempt = text_at(frame, "error")[:100], frame.get("attempt")
-    link.events.append(Remark(f"the model's API failed ({error}); retry {attempt!s:.10}"))
-    turn = link.state.turn
+    claude.events.append(Remark(f"the model's API failed ({error}); retry {attempt!s:.10}"))
+    turn = claude.state.turn
     # One retry may renew a token. The other nine would keep the person waiting three minutes.
     if error == "authentication_failed" and attempt != 1 and turn and not turn.interrupted:
-        interrupt(link, "login")
+        interrupt(claude, "login")
 
 
-def on_result(link: Link, result: Json) -> None:
-    state = link.state
+def on_result(claude: ClaudeConnection, result: Json) -> None:
+    state = claude.state
     reason, failure = outcome(result, state.api_error)
     run, state.run, state.api_error = state.run, "none", ""
     if state.turn is not None and run in ("hub", "hub_starting"):
         _note_end(state.turn, reason, failure)
-        _end_once_settled(link)
+        _end_turn_if_complete(claude)
     else:
         if failure:
-            link.events.append(Remark(f"a background turn failed: {failure.message}"))
+            claude.events.append(Remark(f"a background turn failed: {failure.message}"))
         if run == "own":
-            link.events.append(OwnTurnEnded())
-    own_work.after_run(link)
+            claude.events.append(OwnTurnEnded())
+    own_work.after_run(claude)
 
 
 def _note_end(turn: ClaudeTurn, reason: str, failure: Failure | None) -> None:
@@ -158,12 +158,12 @@ def _note_end(turn: ClaudeTurn, reason: str, failure: Failure | None) -> None:
     turn.end = Ending(reason, failure)
 
 
-def _end_once_settled(link: Link) -> None:
-    turn = link.state.turn
+def _end_turn_if_complete(claude: ClaudeConnection) -> None:
+    turn = claude.state.turn
     if turn is None or turn.end is None:
         return
     steers = turn.steers
-    if turn.interrupted and (steers or link.awaits("interrupt")):
+    if turn.interrupted and (steers or claude.awaits("interrupt")):
         return
-    link.state.turn = ClaudeTurn(steers[0], steers[1:]) if steers else None
-    link.events.append(TurnEnded(turn.end.reason, turn.end.failure, tuple(steers)))
+    claude.state.turn = ClaudeTurn(steers[0], steers[1:]) if steers else None
+    claude.events.append(TurnEnded(turn.end.reason, turn.end.failure, tuple(steers)))

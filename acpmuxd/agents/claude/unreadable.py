@@ -2,7 +2,7 @@
 
 import re
 
-from acpmuxd.agents.claude.link import Link
+from acpmuxd.agents.claude.connection import ClaudeConnection
 from acpmuxd.common.types import Json
 
 REASON = "acpmux could not read this call: it is too large, nested too deep or not valid JSON."
@@ -21,18 +21,18 @@ def _is_of_type(kind: str, head: bytes, tail: bytes) -> bool:
     return first[1].decode() == kind if first else kind in _texts("type", head + tail)
 
 
-def refuse_request(link: Link, head: bytes, tail: bytes) -> None:
+def refuse_request(claude: ClaudeConnection, head: bytes, tail: bytes) -> None:
     before_arguments = head.partition(b'"request"')[0]
     ids = _texts("request_id", before_arguments) or _texts("request_id", tail)[-1:]
     if not ids or not _is_of_type("control_request", head, tail):
         return
     subtype = "".join(_texts("subtype", head)[:1])
     if subtype == "can_use_tool":
-        link.reply(ids[0], {"behavior": "deny", "message": REASON})
+        claude.reply(ids[0], {"behavior": "deny", "message": REASON})
     elif subtype == "hook_callback":
-        link.reply(ids[0], {"decision": "block", "reason": REASON})
+        claude.reply(ids[0], {"decision": "block", "reason": REASON})
     else:
-        link.refuse(ids[0], REASON)
+        claude.refuse(ids[0], REASON)
 
 
 def as_result(head: bytes, tail: bytes) -> Json | None:

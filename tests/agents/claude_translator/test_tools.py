@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from acpmuxd.agents.claude.shells import STARTED
+from acpmuxd.agents.claude.access.background_shells import STARTED
 from acpmuxd.core.access.policy import decide
 from acpmuxd.core.agent.events import OwnWorkChanged, TurnEnded
 from tests.agents.driver import SECRET, mcp_server, tool

@@ -11,7 +11,7 @@ from acpmuxd.agents.dialects import open_translator, save
 from acpmuxd.core.agent.commands import AnswerPermission, Cancel, Configure, SendPrompt, SendSteer
 from acpmuxd.core.agent.events import PermissionAsked, PromptTaken, TurnEnded
 from tests.unit.agents import acp_frames as acp
-from tests.unit.agents import claude_frames as claude
+from tests.unit.agents.claude import frames as claude
 
 JUNK = [None, True, 0, -1, 2**63, 1.5, "", "x", "٣" * 5000, [], [None], [{}], {}, {"type": []}]
 TEXT = [{"type": "text", "text": "hello"}]

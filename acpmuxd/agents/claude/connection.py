@@ -83,7 +83,7 @@ class ClaudeState:
     """The changes to the plan whose tool calls have no result yet."""
 
 
-class Link(Translator[ClaudeState]):
+class ClaudeConnection(Translator[ClaudeState]):
     state_type = ClaudeState
 
     def request(self, subtype: str, fields: Json, purpose: str, **remembered: Any) -> None:

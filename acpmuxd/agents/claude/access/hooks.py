@@ -5,9 +5,10 @@ hook would void them. Ours only says "ask". The rules then see the real command,
 travels with the permission.
 """
 
-from acpmuxd.agents.claude import gate, permissions, settings
-from acpmuxd.agents.claude.link import Link
-from acpmuxd.agents.claude.shells import background_command
+from acpmuxd.agents.claude import settings
+from acpmuxd.agents.claude.access import gate, permissions
+from acpmuxd.agents.claude.access.background_shells import background_command
+from acpmuxd.agents.claude.connection import ClaudeConnection
 from acpmuxd.common.json_access import object_at, text_at
 from acpmuxd.common.types import Json
 from acpmuxd.core.agent.events import ModelReported
@@ -28,43 +29,43 @@ HOOKS = {
 }
 
 
-def on_hook(link: Link, request_id: str, request: Json) -> None:
-    hook, state = object_at(request, "input"), link.state
+def on_hook(claude: ClaudeConnection, request_id: str, request: Json) -> None:
+    hook, state = object_at(request, "input"), claude.state
     event = text_at(hook, "hook_event_name")
     state.cwd = text_at(hook, "cwd") or state.cwd
     if event == "PostModelSwitch":
         if text_at(hook, "source") in ("command", "picker"):
-            link.events.append(ModelReported(text_at(hook, "requested_model")[:200] or "default"))
-        link.reply(request_id, {})
+            claude.events.append(ModelReported(text_at(hook, "requested_model")[:200] or "default"))
+        claude.reply(request_id, {})
     elif event == "PreSkillShellCommand":
-        _before_skill_command(link, request_id, hook)
+        _before_skill_command(claude, request_id, hook)
     else:
         if not hook.get("agent_id"):
-            settings.on_mode_seen(link, text_at(hook, "permission_mode"))
-        _before_tool(link, request_id, hook)
+            settings.on_mode_seen(claude, text_at(hook, "permission_mode"))
+        _before_tool(claude, request_id, hook)
 
 
-def _before_tool(link: Link, request_id: str, hook: Json) -> None:
+def _before_tool(claude: ClaudeConnection, request_id: str, hook: Json) -> None:
     in_background = background_command(hook.get("tool_name"), hook.get("tool_input"))
-    if not (in_background or gate.must_reach_policy(link, hook)):
-        link.reply(request_id, {})
-    elif link.setup.denies_all or link.setup.asks_every_command:
+    if not (in_background or gate.must_reach_policy(claude, hook)):
+        claude.reply(request_id, {})
+    elif claude.setup.denies_all or claude.setup.asks_every_command:
         # A PermissionRequest hook in the settings would race the hub to answer an "ask".
-        permissions.on_tool_hook(link, request_id, hook)
+        permissions.on_tool_hook(claude, request_id, hook)
     else:
-        link.reply(request_id, permissions.ASK)
+        claude.reply(request_id, permissions.ASK)
 
 
-def _before_skill_command(link: Link, request_id: str, hook: Json) -> None:
+def _before_skill_command(claude: ClaudeConnection, request_id: str, hook: Json) -> None:
     """A command in a skill's text. Claude Code cannot ask about one, so the hook itself waits."""
     call_id = text_at(hook, "tool_use_id").partition(":")[0]
-    was_chosen = call_id in link.state.allowed_skills or hook.get("invoked_by") == "user"
-    if was_chosen and not link.setup.denies_all:
+    was_chosen = call_id in claude.state.allowed_skills or hook.get("invoked_by") == "user"
+    if was_chosen and not claude.setup.denies_all:
         command = text_at(hook, "tool_input", "command")
-        must_ask = link.setup.must_ask and gate.is_risky_command(link, command)
+        must_ask = claude.setup.must_ask and gate.is_risky_command(claude, command)
     else:
-        must_ask = gate.must_reach_policy(link, hook)
+        must_ask = gate.must_reach_policy(claude, hook)
     if must_ask:
-        permissions.on_skill_hook(link, request_id, hook)
+        permissions.on_skill_hook(claude, request_id, hook)
     else:
-        link.reply(request_id, {})
+        claude.reply(request_id, {})

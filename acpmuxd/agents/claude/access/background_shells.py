@@ -7,7 +7,7 @@ So the task's command stays the one that was allowed.
 
 import shlex
 
-from acpmuxd.agents.claude.link import Link
+from acpmuxd.agents.claude.connection import ClaudeConnection
 from acpmuxd.common.json_access import at, text_at
 from acpmuxd.common.types import Json
 
@@ -65,11 +65,11 @@ def background_command(tool_name: object, tool_input: object) -> str | None:
     return None
 
 
-def as_task(link: Link, shell: Json, grant: str) -> Json:
+def as_task(claude: ClaudeConnection, shell: Json, grant: str) -> Json:
     """The Bash input that starts `shell` in the hub, from Claude Code's own shell and folder."""
     description = text_at(shell, "description")
     arguments = ["bg", "start", "--grant", grant, f"--description={description}"]
-    start = shlex.join([*link.setup.client_argv, *arguments, "--", shell["command"]])
+    start = shlex.join([*claude.setup.client_argv, *arguments, "--", shell["command"]])
     command = (
         f'{_SAVE_STATE} && BASH_ENV="$_acpmux_state" {start} && echo {shlex.quote(STARTED)} '
         '|| { command -p rm -f -- "$_acpmux_state"; false; }'

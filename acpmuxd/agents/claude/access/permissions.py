@@ -4,9 +4,9 @@ import hashlib
 
 import orjson
 
-from acpmuxd.agents.claude.gate import rule_for
-from acpmuxd.agents.claude.link import Link
-from acpmuxd.agents.claude.shells import as_task, background_command
+from acpmuxd.agents.claude.access.background_shells import as_task, background_command
+from acpmuxd.agents.claude.access.gate import rule_for
+from acpmuxd.agents.claude.connection import ClaudeConnection
 from acpmuxd.agents.claude.tool_calls import plain_call
 from acpmuxd.common.json_access import object_at, objects_at, text_at
 from acpmuxd.common.types import Json
@@ -63,29 +63,29 @@ def _fingerprint(request: Json) -> str:
     return hashlib.sha256(orjson.dumps(call, option=orjson.OPT_SORT_KEYS)).hexdigest()[:32]
 
 
-def on_request(link: Link, request_id: str, request: Json) -> None:
-    if request_id in link.state.permissions:
+def on_request(claude: ClaudeConnection, request_id: str, request: Json) -> None:
+    if request_id in claude.state.permissions:
         return
-    allowed = link.state.allowed_calls.pop(_fingerprint(request), None)
-    if link.state.turn and link.state.turn.interrupted and not request.get("agent_id"):
-        link.reply(request_id, {"behavior": "deny", "message": "The turn was cancelled."})
+    allowed = claude.state.allowed_calls.pop(_fingerprint(request), None)
+    if claude.state.turn and claude.state.turn.interrupted and not request.get("agent_id"):
+        claude.reply(request_id, {"behavior": "deny", "message": "The turn was cancelled."})
     elif allowed:
-        link.reply(request_id, allowed)
+        claude.reply(request_id, allowed)
     else:
-        _ask(link, request_id, request, {})
+        _ask(claude, request_id, request, {})
 
 
-def on_tool_hook(link: Link, request_id: str, hook: Json) -> None:
+def on_tool_hook(claude: ClaudeConnection, request_id: str, hook: Json) -> None:
     """Puts a call to the policy while its hook waits.
 
     If the call is allowed, Claude Code still checks its deny rules and sends its own request.
     """
     request = {key: hook.get(key) for key in ("tool_use_id", "tool_name")}
     request |= {"input": hook.get("tool_input"), "decision_reason_type": "hook"}
-    _ask(link, request_id, request, {"hook": ASK, "call": _fingerprint(request)})
+    _ask(claude, request_id, request, {"hook": ASK, "call": _fingerprint(request)})
 
 
-def _ask(link: Link, request_id: str, request: Json, needed: Json) -> None:
+def _ask(claude: ClaudeConnection, request_id: str, request: Json, needed: Json) -> None:
     name, arguments = text_at(request, "tool_name"), object_at(request, "input")
     command = background_command(name, arguments)
     questions = _questions(arguments) if name == "AskUserQuestion" else []
@@ -94,54 +94,54 @@ def _ask(link: Link, request_id: str, request: Json, needed: Json) -> None:
         needed["shell"] = arguments
     elif questions:
         needed["questions"] = arguments
-    elif name == "Skill" and link.setup.asks_every_command:
+    elif name == "Skill" and claude.setup.asks_every_command:
         needed["skill"] = text_at(request, "tool_use_id")
     elif rules := _suggested_rules(request):
         needed["rules"] = rules
         covered = ", ".join(map(_rule_text, rules))
         options.append(_option("allow_always", f"Always allow {covered}"))
     options.append(_option("reject_once", "Skip" if questions else "Deny"))
-    link.state.permissions[request_id] = needed
-    call = plain_call(text_at(request, "tool_use_id"), name, arguments, link.state.cwd)
+    claude.state.permissions[request_id] = needed
+    call = plain_call(text_at(request, "tool_use_id"), name, arguments, claude.state.cwd)
     if target := text_at(request, "blocked_path"):  # Such as where a symbolic link leads.
         call.setdefault("locations", []).append({"path": target})
-    link.events.append(PermissionAsked(request_id, call, options, questions, command))
+    claude.events.append(PermissionAsked(request_id, call, options, questions, command))
 
 
-def on_skill_hook(link: Link, request_id: str, hook: Json) -> None:
+def on_skill_hook(claude: ClaudeConnection, request_id: str, hook: Json) -> None:
     """Puts a skill's command to the policy while its hook waits."""
-    link.state.permissions[request_id] = {"hook": {}}
+    claude.state.permissions[request_id] = {"hook": {}}
     name, arguments = text_at(hook, "tool_name"), object_at(hook, "tool_input")
-    call = plain_call(text_at(hook, "tool_use_id"), name, arguments, link.state.cwd)
+    call = plain_call(text_at(hook, "tool_use_id"), name, arguments, claude.state.cwd)
     options = [_option("allow_once", "Allow"), _option("reject_once", "Deny")]
-    link.events.append(PermissionAsked(request_id, call, options))
+    claude.events.append(PermissionAsked(request_id, call, options))
 
 
-def answer(link: Link, command: AnswerPermission) -> None:
-    state = link.state
+def answer(claude: ClaudeConnection, command: AnswerPermission) -> None:
+    state = claude.state
     needed = state.permissions.pop(command.key, None)
     if needed is None:
         return
     if command.option_id not in ("allow_once", "allow_always"):
         why = command.message or "Permission was not given."
         blocked, denied = {"decision": "block", "reason": why}, {"behavior": "deny", "message": why}
-        link.reply(command.key, blocked if "hook" in needed else denied)
+        claude.reply(command.key, blocked if "hook" in needed else denied)
         return
-    reply = _allow(link, needed, command)
+    reply = _allow(claude, needed, command)
     if "call" in needed:
         newest = list(state.allowed_calls.items())[-_MAX_ALLOWED_CALLS:]
         state.allowed_calls = dict(newest) | {needed["call"]: reply}
-    link.reply(command.key, needed.get("hook", reply))
+    claude.reply(command.key, needed.get("hook", reply))
 
 
-def _allow(link: Link, needed: Json, command: AnswerPermission) -> Json:
+def _allow(claude: ClaudeConnection, needed: Json, command: AnswerPermission) -> Json:
     """Notes what the consent covers, and returns the reply to Claude Code's request."""
-    state = link.state
+    state = claude.state
     reply: Json = {"behavior": "allow"}
     if "skill" in needed:
         state.allowed_skills = [*state.allowed_skills[-_MAX_ALLOWED_SKILLS:], needed["skill"]]
     elif "shell" in needed and command.grant:
-        reply["updatedInput"] = as_task(link, needed["shell"], command.grant)
+        reply["updatedInput"] = as_task(claude, needed["shell"], command.grant)
     elif "questions" in needed:
         reply["updatedInput"] = needed["questions"] | {"answers": command.answers}
     elif "rules" in needed and command.option_id == "allow_always":
@@ -152,7 +152,7 @@ def _allow(link: Link, needed: Json, command: AnswerPermission) -> Json:
     return reply
 
 
-def on_request_cancelled(link: Link, frame: Json) -> None:
+def on_request_cancelled(claude: ClaudeConnection, frame: Json) -> None:
     key = text_at(frame, "request_id")
-    if link.state.permissions.pop(key, None) is not None:
-        link.events.append(PermissionWithdrawn(key))
+    if claude.state.permissions.pop(key, None) is not None:
+        claude.events.append(PermissionWithdrawn(key))

@@ -3,8 +3,8 @@
 import re
 
 from acpmuxd.agents.claude import own_work
-from acpmuxd.agents.claude.hooks import BARE_FLAG, BARE_VARIABLE, HOOKS, PATIENCE_SECONDS
-from acpmuxd.agents.claude.link import Link, error_in
+from acpmuxd.agents.claude.access.hooks import BARE_FLAG, BARE_VARIABLE, HOOKS, PATIENCE_SECONDS
+from acpmuxd.agents.claude.connection import ClaudeConnection, error_in
 from acpmuxd.agents.claude.outcomes import error_text
 from acpmuxd.agents.claude.settings import reported_name
 from acpmuxd.agents.translator import OWN_MCP_SERVER
@@ -25,86 +25,86 @@ _PINNED_SETTINGS = {
 _MAX_MODELS = 100
 
 
-def initialize(link: Link) -> None:
-    link.state.session_id = link.setup.context_id or ""
-    link.state.chosen_mode = reported_name(link.setup.mode or "default")
-    link.request("initialize", {"hooks": HOOKS}, "initialize")
+def initialize(claude: ClaudeConnection) -> None:
+    claude.state.session_id = claude.setup.context_id or ""
+    claude.state.chosen_mode = reported_name(claude.setup.mode or "default")
+    claude.request("initialize", {"hooks": HOOKS}, "initialize")
 
 
-def _give_up(link: Link, reason: str) -> None:
-    link.events.append(StartFailed(Failure("startup", reason)))
+def _give_up(claude: ClaudeConnection, reason: str) -> None:
+    claude.events.append(StartFailed(Failure("startup", reason)))
 
 
-def on_initialized(link: Link, call: Json, response: Json) -> None:
+def on_initialized(claude: ClaudeConnection, call: Json, response: Json) -> None:
     if error := error_in(response):
-        return _give_up(link, f"Claude Code did not initialize: {error}")
+        return _give_up(claude, f"Claude Code did not initialize: {error}")
     answer = object_at(response, "response")
     version = text_at(answer, "claude_code_version")[:40]
     if tuple(map(int, re.findall("[0-9]+", version)[:3])) < OLDEST_VERSION:
         return _give_up(
-            link,
+            claude,
             f"{f'Claude Code {version}' if version else 'this Claude Code'} is too old: acpmux "
             f"needs {'.'.join(map(str, OLDEST_VERSION))} or newer. Run `claude update`.",
         )
     if answer.get("hooks_applied") is not True:
-        return _give_up_without_hooks(link, "it did not accept them")
-    link.state.mode = text_at(answer, "current_permission_mode")
-    link.state.models = {
+        return _give_up_without_hooks(claude, "it did not accept them")
+    claude.state.mode = text_at(answer, "current_permission_mode")
+    claude.state.models = {
         name[:200]: text_at(model, "resolvedModel")[:200]
         for model in objects_at(answer, "models")[:_MAX_MODELS]
         if (name := text_at(model, "value"))
     }
-    own_work.on_report(link, call, response)
+    own_work.on_report(claude, call, response)
     commands = [
         {"name": name, "description": text_at(command, "description")}
         for command in objects_at(answer, "commands")
         if (name := text_at(command, "name"))
     ]
     kind = "available_commands_update"
-    link.events.append(Update(kind, {"sessionUpdate": kind, "availableCommands": commands}))
-    rules, link.state.ask_rules = link.state.ask_rules, []
+    claude.events.append(Update(kind, {"sessionUpdate": kind, "availableCommands": commands}))
+    rules, claude.state.ask_rules = claude.state.ask_rules, []
     pinned = _PINNED_SETTINGS | ({"permissions": {"ask": rules}} if rules else {})
-    return link.request("apply_flag_settings", {"settings": pinned}, "pin")
+    return claude.request("apply_flag_settings", {"settings": pinned}, "pin")
 
 
-def _give_up_without_hooks(link: Link, why: str) -> None:
+def _give_up_without_hooks(claude: ClaudeConnection, why: str) -> None:
     _give_up(
-        link,
+        claude,
         f"Claude Code would not call the hub's hooks, so commands could run unasked: {why}. "
         f"Remove {BARE_FLAG} from the script that starts it, or run `claude update`.",
     )
 
 
-def on_settings_pinned(link: Link, call: Json, response: Json) -> None:
+def on_settings_pinned(claude: ClaudeConnection, call: Json, response: Json) -> None:
     if error := error_in(response):
-        return _give_up_without_hooks(link, error)
-    return link.request("get_hooks_listing", {}, "hooks")
+        return _give_up_without_hooks(claude, error)
+    return claude.request("get_hooks_listing", {}, "hooks")
 
 
-def on_hooks_listed(link: Link, call: Json, response: Json) -> None:
+def on_hooks_listed(claude: ClaudeConnection, call: Json, response: Json) -> None:
     if error := error_in(response):
-        return _give_up_without_hooks(link, error)
+        return _give_up_without_hooks(claude, error)
     if at(response, "response", "bareMode") is not None:
-        return _give_up_without_hooks(link, "it runs in bare mode")
-    wanted = link.state.chosen_mode
-    if wanted and link.state.mode != wanted:  # A flag in `argv` or in a wrapper outranked ours.
-        return link.request("set_permission_mode", {"mode": wanted}, "first_mode")
-    return _set_servers(link)
+        return _give_up_without_hooks(claude, "it runs in bare mode")
+    wanted = claude.state.chosen_mode
+    if wanted and claude.state.mode != wanted:  # A flag in `argv` or in a wrapper outranked ours.
+        return claude.request("set_permission_mode", {"mode": wanted}, "first_mode")
+    return _set_servers(claude)
 
 
-def on_first_mode_set(link: Link, call: Json, response: Json) -> None:
-    state = link.state
+def on_first_mode_set(claude: ClaudeConnection, call: Json, response: Json) -> None:
+    state = claude.state
     state.mode = text_at(response, "response", "mode") or state.mode
     if error := error_in(response):
-        return _give_up(link, f"Claude Code refused the mode {state.chosen_mode}: {error}")
-    return _set_servers(link)
+        return _give_up(claude, f"Claude Code refused the mode {state.chosen_mode}: {error}")
+    return _set_servers(claude)
 
 
-def _set_servers(link: Link) -> None:
-    servers = {server["name"]: _server_config(server) for server in link.setup.mcp_servers}
+def _set_servers(claude: ClaudeConnection) -> None:
+    servers = {server["name"]: _server_config(server) for server in claude.setup.mcp_servers}
     if OWN_MCP_SERVER in servers:  # A gated tool waits for the person.
         servers[OWN_MCP_SERVER]["timeout"] = PATIENCE_SECONDS * 1000
-    link.request("mcp_set_servers", {"servers": servers}, "servers")
+    claude.request("mcp_set_servers", {"servers": servers}, "servers")
 
 
 def _server_config(server: Json) -> Json:
@@ -117,22 +117,22 @@ def _server_config(server: Json) -> Json:
     return {"type": "stdio", "command": server["command"], "args": args, "env": by_name("env")}
 
 
-def on_servers_set(link: Link, call: Json, response: Json) -> None:
+def on_servers_set(claude: ClaudeConnection, call: Json, response: Json) -> None:
     if error := error_in(response):
-        return _give_up(link, f"Claude Code refused the MCP servers: {error}")
+        return _give_up(claude, f"Claude Code refused the MCP servers: {error}")
     for name, reason in object_at(response, "response", "errors").items():
-        link.events.append(Remark(f"MCP server {name} did not start: {reason!s:.500}"))
-    state = link.state
+        claude.events.append(Remark(f"MCP server {name} did not start: {reason!s:.500}"))
+    state = claude.state
     if state.chosen_mode not in ("", state.mode):
         found = f"{state.mode or 'unknown':.100}"
-        return _give_up(link, f"Claude Code is in the mode {found}, not in {state.chosen_mode}")
+        return _give_up(claude, f"Claude Code is in the mode {found}, not in {state.chosen_mode}")
     state.ready = True
-    link.events.append(Ready(can_steer=True, marks_own_turns=True, mode=state.mode or None))
-    return own_work.on_ready(link)
+    claude.events.append(Ready(can_steer=True, marks_own_turns=True, mode=state.mode or None))
+    return own_work.on_ready(claude)
 
 
-def on_failed_start(link: Link, result: Json) -> None:
+def on_failed_start(claude: ClaudeConnection, result: Json) -> None:
     if result.get("startup_failure_reason") == "resume_target_not_found":
-        link.events.append(ContextGone())
+        claude.events.append(ContextGone())
     else:
-        _give_up(link, error_text(result))
+        _give_up(claude, error_text(result))

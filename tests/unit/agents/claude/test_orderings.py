@@ -15,7 +15,7 @@ from acpmuxd.core.agent.events import (
     SteerRefused,
     TurnEnded,
 )
-from tests.unit.agents.claude_frames import (
+from tests.unit.agents.claude.frames import (
     ABORTED,
     INIT,
     ClaudeBench,

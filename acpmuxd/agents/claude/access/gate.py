@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import PurePosixPath
 
-from acpmuxd.agents.claude.link import Link
-from acpmuxd.agents.claude.project_files import SCHEDULE
+from acpmuxd.agents.claude.connection import ClaudeConnection
+from acpmuxd.agents.claude.launch.project_files import SCHEDULE
 from acpmuxd.agents.claude.tool_calls import plain_call
 from acpmuxd.agents.translator import OWN_TOOL_PREFIX, OWN_TOOLS
 from acpmuxd.common.json_access import object_at, text_at
@@ -28,73 +28,75 @@ _SUBAGENT_TOOLS = ("Agent", "Task")
 _PLAN_FILE = re.compile(r"/plans/[\w-]+\.md")
 
 
-def must_reach_policy(link: Link, hook: Json) -> bool:
+def must_reach_policy(claude: ClaudeConnection, hook: Json) -> bool:
     """`hook` is the input of a hook that runs before a tool or a skill's command."""
-    setup, state = link.setup, link.state
+    setup, state = claude.setup, claude.state
     name, arguments = text_at(hook, "tool_name"), object_at(hook, "tool_input")
     mode = text_at(hook, "permission_mode")
     if not (setup.must_ask or setup.asks_every_command):
         return False
     if name in _SUBAGENT_TOOLS:  # Its own calls pass through here, but not its checkout.
-        return bool(arguments.get("isolation")) and not _chose_wide_mode(link)
+        return bool(arguments.get("isolation")) and not _chose_wide_mode(claude)
     if name in ("CronCreate", "CronDelete"):  # A durable schedule is a file in the project.
-        is_durable = arguments.get("durable") if name == "CronCreate" else _has_schedule_file(link)
-        return bool(is_durable) and not _chose_wide_mode(link)
+        is_durable = (
+            arguments.get("durable") if name == "CronCreate" else _has_schedule_file(claude)
+        )
+        return bool(is_durable) and not _chose_wide_mode(claude)
     # A subagent's definition can give it a mode of its own.
     if mode and mode != state.chosen_mode and mode_exceeds(mode, "ask"):
         return True
     call = plain_call("", name, arguments, state.cwd)
     if call["kind"] in ("read", "search"):
         read = {"kind": "read", "locations": call.get("locations")}
-        return may_read_private_files(_files(link), state.cwd or setup.cwd, read) or (
-            setup.asks_every_command and not _reads_own_files(link, hook, call)
+        return may_read_private_files(_files(claude), state.cwd or setup.cwd, read) or (
+            setup.asks_every_command and not _reads_own_files(claude, hook, call)
         )
     if call["kind"] == "execute":
-        return setup.asks_every_command or is_risky_command(link, text_at(arguments, "command"))
+        return setup.asks_every_command or is_risky_command(claude, text_at(arguments, "command"))
     if call["kind"] == "edit" and mode == PLAN and _writes_plan(hook, call):
         return False
-    if call["kind"] == "edit" and _may_edit_parent_folder(link, paths_in(call)):
+    if call["kind"] == "edit" and _may_edit_parent_folder(claude, paths_in(call)):
         return True
     if name == "EnterWorktree":  # It writes a checkout and runs git's hooks.
-        return not _chose_wide_mode(link)
+        return not _chose_wide_mode(claude)
     return setup.asks_every_command and rule_for(name, arguments) not in state.always_allowed
 
 
-def is_risky_command(link: Link, command: str) -> bool:
+def is_risky_command(claude: ClaudeConnection, command: str) -> bool:
     """True if a command that Claude Code may run unasked could do more than the policy allows."""
-    setup, state = link.setup, link.state
-    shell = Shell(_files(link), setup.list_folder, os.path.expanduser("~"), setup.cwd)
+    setup, state = claude.setup, claude.state
+    shell = Shell(_files(claude), setup.list_folder, os.path.expanduser("~"), setup.cwd)
     reads = shell.reads_of(command, state.cwd or setup.cwd)
     return (
         reads.reaches_private_files
         or (not state.folder_is_trusted and reads.runs_unsafe_git(not state.git_is_unsafe))
-        or (not reads.only_reads and _may_edit_parent_folder(link, reads.paths))
+        or (not reads.only_reads and _may_edit_parent_folder(claude, reads.paths))
     )
 
 
-def _files(link: Link) -> FileSystem:
-    return FileSystem(link.setup.real_path, link.setup.private_paths)
+def _files(claude: ClaudeConnection) -> FileSystem:
+    return FileSystem(claude.setup.real_path, claude.setup.private_paths)
 
 
-def _is_inside(link: Link, path: str, folder: str) -> bool:
-    real_path, cwd = link.setup.real_path, link.state.cwd or link.setup.cwd
+def _is_inside(claude: ClaudeConnection, path: str, folder: str) -> bool:
+    real_path, cwd = claude.setup.real_path, claude.state.cwd or claude.setup.cwd
     return PurePosixPath(real_path(os.path.join(cwd, path))).is_relative_to(real_path(folder))
 
 
-def _may_edit_parent_folder(link: Link, paths: Iterable[str]) -> bool:
+def _may_edit_parent_folder(claude: ClaudeConnection, paths: Iterable[str]) -> bool:
     """True if the mode acceptEdits would edit a folder that was added only for its CLAUDE.md."""
-    parent = link.state.added_parent
-    return bool(parent and link.state.mode == "acceptEdits") and any(
+    parent = claude.state.added_parent
+    return bool(parent and claude.state.mode == "acceptEdits") and any(
         path.startswith("~")
-        or (_is_inside(link, path, parent) and not _is_inside(link, path, link.setup.cwd))
+        or (_is_inside(claude, path, parent) and not _is_inside(claude, path, claude.setup.cwd))
         for path in paths
     )
 
 
-def _has_schedule_file(link: Link) -> bool:
-    folder, name = os.path.split(os.path.join(link.setup.cwd, SCHEDULE))
+def _has_schedule_file(claude: ClaudeConnection) -> bool:
+    folder, name = os.path.split(os.path.join(claude.setup.cwd, SCHEDULE))
     with suppress(OSError):
-        return name in link.setup.list_folder(folder)
+        return name in claude.setup.list_folder(folder)
     return False
 
 
@@ -106,15 +108,15 @@ def rule_for(name: str, arguments: Json) -> Json | None:
     return {"toolName": name} if name == "WebSearch" or name.startswith("mcp__") else None
 
 
-def _chose_wide_mode(link: Link) -> bool:
-    return mode_exceeds(link.state.chosen_mode or "default", "approve-edits")
+def _chose_wide_mode(claude: ClaudeConnection) -> bool:
+    return mode_exceeds(claude.state.chosen_mode or "default", "approve-edits")
 
 
-def _reads_own_files(link: Link, hook: Json, call: Json) -> bool:
+def _reads_own_files(claude: ClaudeConnection, hook: Json, call: Json) -> bool:
     """The chat's folder, or where Claude Code keeps its memory and long tool results."""
-    cwd = link.setup.cwd
+    cwd = claude.setup.cwd
     folders = [cwd, os.path.dirname(text_at(hook, "transcript_path")) or cwd]
-    return all(any(_is_inside(link, path, each) for each in folders) for path in paths_in(call))
+    return all(any(_is_inside(claude, path, each) for each in folders) for path in paths_in(call))
 
 
 def _writes_plan(hook: Json, call: Json) -> bool:

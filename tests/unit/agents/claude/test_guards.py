@@ -8,7 +8,7 @@ import pytest
 from acpmuxd.agents.claude.settings import is_offered
 from acpmuxd.core.agent.commands import Configure
 from acpmuxd.core.agent.events import Configured, ModeReported, Ready, StartFailed, TurnEnded
-from tests.unit.agents.claude_frames import (
+from tests.unit.agents.claude.frames import (
     HANDSHAKE,
     INIT,
     ClaudeBench,

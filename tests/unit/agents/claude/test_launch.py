@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from acpmuxd.agents import trust
-from acpmuxd.agents.claude import transcripts
-from acpmuxd.agents.claude.launch import launch
+from acpmuxd.agents.claude.launch import transcripts
+from acpmuxd.agents.claude.launch.command_line import launch
 from acpmuxd.agents.harnesses import Harness
 from acpmuxd.agents.repositories import harmless_settings
 from acpmuxd.agents.translator import Setup

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from acpmuxd.agents.claude import project_files as files
-from acpmuxd.agents.claude.transcripts import config_folder
+from acpmuxd.agents.claude.launch import project_files as files
+from acpmuxd.agents.claude.launch.transcripts import config_folder
 from acpmuxd.agents.project_files import home
 from acpmuxd.agents.repositories import folders_up_to_top, may_run_programs, repository_of
 from acpmuxd.agents.translator import Setup

@@ -4,10 +4,10 @@ import os
 
 import orjson
 
-from acpmuxd.agents.claude import transcripts
-from acpmuxd.agents.claude.folder_trust import trust_for
-from acpmuxd.agents.claude.hooks import BARE_FLAG, BARE_VARIABLE
-from acpmuxd.agents.claude.link import ClaudeState
+from acpmuxd.agents.claude.access.hooks import BARE_FLAG, BARE_VARIABLE
+from acpmuxd.agents.claude.connection import ClaudeState
+from acpmuxd.agents.claude.launch import transcripts
+from acpmuxd.agents.claude.launch.folder_trust import trust_for
 from acpmuxd.agents.harnesses import Harness
 from acpmuxd.agents.translator import OWN_TOOL_PREFIX, OWN_TOOLS, Launch, Setup
 from acpmuxd.common.errors import Refusal

@@ -1,0 +1,1 @@
+"""How Claude Code's tool calls reach the chat's policy, and how the answers go back."""
