@@ -3,9 +3,9 @@
 import os
 
 from acpmuxctl.failure import Failure
-from acpmuxctl.wire import Json
+from acpmuxctl.wire import Json, ensure_meta
 
-OF_THE_BRIDGE = "login"
+BRIDGE_ENVIRONMENT = "login"
 """As the `env` of `_acpmux/start`: the bridge on the hub's host is to put in its own."""
 
 
@@ -35,3 +35,17 @@ def folder(wanted: str | None) -> str:
     except UnicodeError:
         problem = "the folder's name is not UTF-8"
     raise Failure("client.bad_folder", problem, "Give another with --cwd.")
+
+
+def add_login_defaults(method: str, params: Json, *, by_person: bool) -> None:
+    """Adds this login's folder and environment to a bridged request that gives none."""
+    if method == "_acpmux/start" and params.get("env") == BRIDGE_ENVIRONMENT:
+        params["env"] = environment()
+    if method not in ("session/new", "_acpmux/bg/start"):
+        return
+    if isinstance(cwd := params.get("cwd"), str | None):
+        params["cwd"] = folder(cwd)
+    if method == "_acpmux/bg/start" or by_person:
+        fields = ensure_meta(params) if method == "session/new" else params
+        if fields.get("env") is None:
+            fields["env"] = environment()

@@ -8,12 +8,19 @@ if TYPE_CHECKING:
     from acpmuxd.common.errors import ClientReason, Reason
 
 OUTCOME_UNKNOWN: "ClientReason" = "bridge.outcome_unknown"
-"""A bridge lost its hub during a request that is not safe to repeat."""
+"""The connection was lost during a request that is not to be repeated."""
+HUB_NOT_RUNNING: "ClientReason" = "hub.not_running"
 
 _REFUSED = -32010  # As the hub has it. To an ACP client, -32000 means "log in".
 GAVE_UP = 3
 """The exit status of a command that stopped waiting for something that may go on."""
-_STATUS = {"client.usage": 2, "wait.timeout": GAVE_UP, "session.not_found": 4, "task.not_found": 4}
+_STATUS = {
+    "client.usage": 2,
+    "wait.timeout": GAVE_UP,
+    OUTCOME_UNKNOWN: GAVE_UP,
+    "session.not_found": 4,
+    "task.not_found": 4,
+}
 
 
 class Failure(Exception):
@@ -47,6 +54,9 @@ class Failure(Exception):
     def as_error(self) -> Json:
         data = {**self.details, "reason": self.reason, "hint": self.hint}
         return {"code": self.code, "message": self.message, "data": data}
+
+    def as_reply(self, request_id: object) -> Json:
+        return {"jsonrpc": "2.0", "id": request_id, "error": self.as_error()}
 
 
 def usage_error(message: str, hint: str) -> Failure:

@@ -11,8 +11,6 @@ if TYPE_CHECKING:
 else:
     Json = dict
 
-MAX_LINE_BYTES = 32 * 2**20
-
 
 def new_key() -> str:
     """A promptId or idempotencyKey. Made before the first try, it makes every retry safe."""
@@ -40,6 +38,18 @@ def given(**fields: object) -> Json:
 def meta(holder: Json) -> Json:
     """What acpmux adds to one of ACP's shapes."""
     return (holder.get("_meta") or {}).get("acpmux") or {}
+
+
+def ensure_meta(params: Json) -> Json:
+    """Returns `_meta.acpmux`, made if need be. A malformed one is left for the hub to refuse."""
+    holder = params
+    for name in ("_meta", "acpmux"):
+        if holder.get(name) is None:
+            holder[name] = {}
+        if not isinstance(holder[name], dict):
+            return {}
+        holder = holder[name]
+    return holder
 
 
 class Lines:

@@ -176,3 +176,9 @@ def test_the_bridge_ends_when_nobody_reads_it(hub, chat, acp):
     acp.prompt(1, chat, "hi")
     acp.until("prompt_accepted").hang_up()
     eventually(lambda: acp.process.poll() == 0)
+
+
+def test_a_digest_whose_answer_is_lost_is_not_made_again(hub, chat, acp):
+    hub.arm("server.exit_before_answering", method="_acpmux/inbox_digest", status=9)
+    lost = acp.call("_acpmux/inbox_digest", sessionId=chat)
+    assert (hub.reap(), lost["error"]["data"]["reason"]) == (9, "bridge.outcome_unknown")

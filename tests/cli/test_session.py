@@ -198,3 +198,12 @@ def test_a_set_that_fails_says_what_it_had_changed(hub, chat):
     failed = hub.cli("session", "set", chat, *settings, check=False)
     assert "Already changed: policy, model." in failed.stderr
     assert (hub.info(chat)["policy"], hub.info(chat)["model"]) == ("deny-all", "large")
+
+
+def test_a_digest_whose_answer_is_lost_is_not_made_again(hub, chat):
+    hub.busy(chat)
+    hub.wire.post(chat, "report", fromAgent="w")
+    hub.arm("server.exit_before_answering", method="_acpmux/inbox_digest", status=9)
+    lost = hub.cli("session", "inbox", chat, "--digest", check=False)
+    assert hub.reap() == 9
+    assert (lost.returncode, "See if it took effect" in lost.stderr) == (3, True)

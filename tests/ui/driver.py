@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from unittest import mock
 
-from acpmuxctl.rpc.async_client import Link
+from acpmuxctl.rpc.async_client import AsyncClient
 from acpmuxctl.ui.app import Attach
 from tests.support.wire import PATIENCE
 
@@ -114,9 +114,9 @@ def _is_reversed(strip):
 @asynccontextmanager
 async def attached(hub, name=None, size=(80, 24)):
     with mock.patch.dict(os.environ, hub.env, clear=True):
-        async with Link() as link:
-            first = await link.call("_acpmux/info", sessionId=name) if name else None
-            app = Attach(link, first)
+        async with AsyncClient() as client:
+            first = await client.call("_acpmux/info", sessionId=name) if name else None
+            app = Attach(client, first)
             async with app.run_test(size=size) as pilot:
                 screen = Screen(app, pilot)
                 await screen.sees(" chat", pane="sidebar")

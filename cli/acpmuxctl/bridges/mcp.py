@@ -5,7 +5,8 @@ from argparse import Namespace
 from acpmuxctl.bridges.relay import Relay
 from acpmuxctl.failure import Failure
 from acpmuxctl.rpc.connection import initialize_params
-from acpmuxctl.wire import Json, new_key, notification, request
+from acpmuxctl.rpc.core import Request
+from acpmuxctl.wire import Json, new_key, notification
 
 _FORWARDED = ("initialize", "tools/list", "tools/call")
 _METHOD_NOT_FOUND = -32601
@@ -14,11 +15,11 @@ _METHOD_NOT_FOUND = -32601
 class McpBridge(Relay):
     def __init__(self) -> None:
         super().__init__()
-        self._calls: dict[str, Json] = {}
-        """The client's open requests, by the key that is also their id at the hub."""
+        self._client_ids: dict[str, object] = {}
+        """The ids of the client's open requests, by the key that is also their id at the hub."""
 
-    def owes_answers(self) -> bool:
-        return bool(self._calls)
+    def handshake(self) -> list[Request]:
+        return [self.core.greeting(initialize_params())]
 
     def from_client(self, message: Json) -> None:
         method = message.get("method")
@@ -29,37 +30,29 @@ class McpBridge(Relay):
         elif method == "ping":
             self.to_client({"jsonrpc": "2.0", "id": message["id"], "result": {}})
         elif method in _FORWARDED:
-            key = new_key()
-            self._calls[key] = message
-            self._forward(key)
+            self._forward(message)
         else:
             problem, hint = f"there is no method {method}", "This server offers only tools."
             failure = Failure("request.method_not_found", problem, hint, _METHOD_NOT_FOUND)
-            self.refuse(message["id"], failure)
+            self.to_client(failure.as_reply(message["id"]))
 
     def from_hub(self, message: Json) -> None:
-        if "method" not in message and (call := self._calls.pop(message["id"], None)):
-            self.to_client({**message, "id": call["id"]})
+        """Drops the message: MCP's client gets only the replies to its own requests."""
 
-    def on_connected(self) -> None:
-        self.to_hub(request("greeting", "initialize", initialize_params()))
-        for key in self._calls:
-            self._forward(key)
+    def _forward(self, message: Json) -> None:
+        key = new_key()
+        self._client_ids[key] = message["id"]
+        params = {"method": message["method"], "params": message["params"], "idempotencyKey": key}
+        self.core.submit(Request(key, "_acpmux/mcp", params, self._on_reply))
 
-    def on_unreachable(self, failure: Failure) -> None:
-        for call in self._calls.values():
-            self.refuse(call["id"], failure)
-        self._calls.clear()
+    def _on_reply(self, reply: Json) -> None:
+        self.to_client({**reply, "id": self._client_ids.pop(reply["id"])})
 
-    def _forward(self, key: str) -> None:
-        call = self._calls[key]
-        params = {"method": call["method"], "params": call["params"], "idempotencyKey": key}
-        self.to_hub(request(key, "_acpmux/mcp", params))
-
-    def _cancel(self, request_id: object) -> None:
-        for key in [key for key, call in self._calls.items() if call["id"] == request_id]:
-            del self._calls[key]
-            self.to_hub(notification("$/cancel_request", {"requestId": key}))
+    def _cancel(self, client_id: object) -> None:
+        for key in [key for key, each in self._client_ids.items() if each == client_id]:
+            del self._client_ids[key]
+            self.core.abandon(key)
+            self.core.write(notification("$/cancel_request", {"requestId": key}))
 
 
 def run(_: Namespace) -> None:

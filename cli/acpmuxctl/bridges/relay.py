@@ -10,23 +10,23 @@ from abc import ABC, abstractmethod
 from acpmuxctl import wire
 from acpmuxctl.bridges.validate import parse_message
 from acpmuxctl.failure import Failure
-from acpmuxctl.rpc.connection import Socket, why_closed
-from acpmuxctl.rpc.redial import Dialer
+from acpmuxctl.rpc.connection import Socket, open_connection, why_closed
+from acpmuxctl.rpc.core import RedialPolicy, Request, RpcCore
 from acpmuxctl.wire import Json
+from acpmuxd.common.wire import MAX_LINE_BYTES
 
 _READ_BYTES = 2**16
 _BACKLOG_BYTES = 2**20
 
 
 class Relay(ABC):
-    """It connects only while `needs_hub`, so an idle bridge neither polls nor wakes the hub."""
+    """Connects only while `needs_hub`, so that an idle bridge neither polls nor wakes the hub."""
 
     def __init__(self, host: str | None = None) -> None:
-        self._dialer = Dialer(host)
+        self.core = RpcCore(RedialPolicy(host))
+        self._host = host
         self._hub: Socket | None = None
-        self._hub_lines = wire.HubLines()
-        self._outgoing = bytearray()
-        self._client_lines = wire.Lines(wire.MAX_LINE_BYTES)
+        self._client_lines = wire.Lines(MAX_LINE_BYTES)
         self._client_is_done = False
         self._retry_at = 0.0
 
@@ -34,41 +34,23 @@ class Relay(ABC):
     def from_client(self, message: Json) -> None: ...
 
     @abstractmethod
-    def from_hub(self, message: Json) -> None: ...
+    def from_hub(self, message: Json) -> None:
+        """Takes a notification, a request, or a reply that matches no open request."""
 
     @abstractmethod
-    def on_connected(self) -> None:
-        """Greet the hub, and repeat what it has not answered."""
-
-    @abstractmethod
-    def on_unreachable(self, failure: Failure) -> None:
-        """Answer every open request with this."""
-
-    @abstractmethod
-    def owes_answers(self) -> bool: ...
+    def handshake(self) -> list[Request]:
+        """Returns the requests that a new connection must answer before it gets the client's."""
 
     def needs_hub(self) -> bool:
-        return self.owes_answers()
-
-    @property
-    def connected(self) -> bool:
-        return self._hub is not None
+        return self.core.has_unfinished_work
 
     def to_client(self, message: Json) -> None:
         sys.stdout.buffer.write(wire.encode(message))
 
-    def refuse(self, request_id: object, failure: Failure) -> None:
-        self.to_client({"jsonrpc": "2.0", "id": request_id, "error": failure.as_error()})
-
-    def to_hub(self, message: Json) -> None:
-        """What does not get through is repeated by `on_connected`."""
-        if self._hub:
-            self._outgoing += wire.encode(message)
-
     def run(self) -> None:
         """Until stdin has ended and all is answered, or nobody reads stdout any more."""
         try:
-            while not self._client_is_done or self.owes_answers() or self._outgoing:
+            while not self._client_is_done or self.core.has_unfinished_work or self.core.outgoing:
                 if not self._hub and self.needs_hub() and time.monotonic() >= self._retry_at:
                     self._connect()
                     continue
@@ -90,33 +72,36 @@ class Relay(ABC):
         sys.stdout.flush()
         poller = select.poll()
         poller.register(1, 0)  # Reports only that the reader has left.
-        if not self._client_is_done and len(self._outgoing) < _BACKLOG_BYTES:
+        if not self._client_is_done and len(self.core.outgoing) < _BACKLOG_BYTES:
             poller.register(0, select.POLLIN)
         timeout = None
         if self._hub:
-            poller.register(self._hub, select.POLLIN | (select.POLLOUT if self._outgoing else 0))
+            poller.register(
+                self._hub, select.POLLIN | (select.POLLOUT if self.core.outgoing else 0)
+            )
         elif self.needs_hub():
             timeout = max(0.0, self._retry_at - time.monotonic()) * 1000
         return dict(poller.poll(timeout))
 
     def _connect(self) -> None:
+        redial = self.core.redial
         try:
-            self._hub = self._dialer.open()
+            self._hub = open_connection(self._host, is_reconnect=redial.is_reconnect)
         except Failure as failure:
-            if not self._dialer.retries_refusal(failure):
-                self.on_unreachable(failure)
-            self._retry_at = time.monotonic() + self._dialer.delay
+            if not redial.retry_after_refusal(failure, time.monotonic()):
+                self.core.fail_all(failure)
+            self._retry_at = time.monotonic() + redial.delay
         else:
-            # A hub with much to say reads nothing until it is heard, so no write may wait for it.
+            # A hub with much to write reads nothing until that is read, so no write may block.
             self._hub.setblocking(False)
-            self._hub_lines = wire.HubLines()
-            self.on_connected()
+            self.core.connected(self.handshake())
 
     def _write_hub(self, hub: Socket) -> None:
+        outgoing = self.core.outgoing
         try:
-            del self._outgoing[: hub.send(self._outgoing)]
+            del outgoing[: hub.send(outgoing)]
         except ConnectionError:
-            self._outgoing.clear()  # The next read finds the hub's last words, or the end.
+            outgoing.clear()  # The next read finds what the hub wrote before it closed, or the end.
 
     def _read_hub(self, hub: Socket) -> None:
         try:
@@ -124,18 +109,20 @@ class Relay(ABC):
         except ConnectionError:
             data = b""
         if not data:
-            self._lose(hub)
-        for line in self._hub_lines.feed(data):
-            self._dialer.answered()
-            self.from_hub(json.loads(line))
+            self._disconnect(hub)
+        for line in self.core.split(data):
+            self.core.redial.hub_answered()  # The client's own `initialize` may be the greeting.
+            message = json.loads(line)
+            if "method" in message or not self.core.match_reply(message):
+                self.from_hub(message)
 
-    def _lose(self, hub: Socket) -> None:
-        if not self._dialer.retries_loss():
-            self.on_unreachable(why_closed(hub))
-        self._retry_at = time.monotonic() + self._dialer.delay
+    def _disconnect(self, hub: Socket) -> None:
+        if not self.core.redial.retry_after_loss(time.monotonic()):
+            self.core.fail_all(why_closed(hub))
+        self._retry_at = time.monotonic() + self.core.redial.delay
         hub.close()
         self._hub = None
-        self._outgoing.clear()
+        self.core.disconnected()
 
     def _read_client(self) -> None:
         data = os.read(0, _READ_BYTES)
@@ -146,8 +133,8 @@ class Relay(ABC):
             try:
                 message = parse_message(line)
             except Failure as failure:
-                self.refuse(None, failure)
+                self.to_client(failure.as_reply(None))
                 continue
             if "method" in message and "id" in message:
-                self._dialer.start_afresh()
+                self.core.redial.allow_hub_start()
             self.from_client(message)

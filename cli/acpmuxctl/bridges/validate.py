@@ -3,13 +3,13 @@
 import json
 
 from acpmuxctl.failure import Failure
-from acpmuxctl.wire import MAX_LINE_BYTES, Json
-from acpmuxd.common.wire import is_nested_deeper
+from acpmuxctl.wire import Json
+from acpmuxd.common.wire import MAX_DEPTH, MAX_LINE_BYTES, is_nested_deeper
 
 _PARSE_ERROR = -32700
 _INVALID_REQUEST = -32600
 # The hub's limits, less room for what a bridge adds.
-_MAX_DEPTH = 198
+_MAX_DEPTH = MAX_DEPTH - 2
 _MAX_BYTES = MAX_LINE_BYTES - 2**20
 
 

@@ -7,15 +7,15 @@ from argparse import Namespace
 
 from acpmuxctl.failure import usage_error
 from acpmuxctl.output.console import console
-from acpmuxctl.rpc.async_client import Link
+from acpmuxctl.rpc.async_client import AsyncClient
 from acpmuxctl.ui.app import Attach
 
 
 async def _attach(host: str | None, name: str | None) -> int:
     # Before the screen is taken: ssh may have to ask something, and a wrong name is a plain error.
-    async with Link(host) as link:
-        first = await link.call("_acpmux/info", sessionId=name, queueLimit=0) if name else None
-        app = Attach(link, first)
+    async with AsyncClient(host) as client:
+        first = await client.call("_acpmux/info", sessionId=name, queueLimit=0) if name else None
+        app = Attach(client, first)
         await app.run_async()
     for text in app.orders.unconfirmed.values():
         console.note(f"acpmuxctl: the hub was away, so this prompt may not have arrived:\n{text}")

@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from acpmuxctl.caller_env import environment, folder, os_string
 from acpmuxctl.output.console import console
-from acpmuxctl.output.listing import all_pages, print_listing
+from acpmuxctl.output.listing import print_listing
 from acpmuxctl.output.table import Row, Table, age, memory
 from acpmuxctl.remedies import for_host
 from acpmuxctl.rpc.client import Client
@@ -97,7 +97,7 @@ def show(args: Namespace) -> int:
 
     def fetch(client: Client) -> Json:
         if args.all:
-            return all_pages(client, "_acpmux/bg/list", params, "tasks")
+            return client.call_all_pages("_acpmux/bg/list", params, "tasks")
         return client.call("_acpmux/bg/list", params)
 
     table = Table("ID", "CHAT", "STATE", "AGE", "RAN", "MEM", "TASK", spare=("RAN", "MEM"))

@@ -5,7 +5,7 @@ from argparse import Namespace
 from acpmuxctl.failure import Failure
 from acpmuxctl.output.chat_state import chat_error, shown_state, turn_error
 from acpmuxctl.output.console import console
-from acpmuxctl.output.listing import all_pages, print_listing
+from acpmuxctl.output.listing import print_listing
 from acpmuxctl.output.table import Row, Table, age, memory
 from acpmuxctl.remedies import command_for_host, command_prefix, for_host
 from acpmuxctl.rpc.client import Client
@@ -39,7 +39,7 @@ def ls(args: Namespace) -> int:
     host = args.host if len(args.hosts) == 1 else None  # Several hosts have a column of their own.
     return print_listing(
         args,
-        lambda client: all_pages(client, "_acpmux/sessions", params, "sessions"),
+        lambda client: client.call_all_pages("_acpmux/sessions", params, "sessions"),
         Table(
             *("NAME", "STATE", "AGE", "QUEUE", "TASKS", "MEM", "HARNESS", "PREVIEW"),
             spare=("HARNESS", "TASKS", "MEM"),

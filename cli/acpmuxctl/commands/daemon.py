@@ -11,7 +11,7 @@ from acpmuxctl.failure import Failure, usage_error
 from acpmuxctl.output.console import console
 from acpmuxctl.output.listing import print_listing
 from acpmuxctl.output.table import Row, Table, age, print_fields
-from acpmuxctl.rpc.client import Client, LinkLost
+from acpmuxctl.rpc.client import Client, ConnectionLost
 from acpmuxctl.rpc.connection import HubAway, connect_if_listening, inside_chat
 from acpmuxctl.wire import Json
 
@@ -24,11 +24,11 @@ def _status_if_running(client: Client) -> Json | None:
         if not (connection := connect_if_listening()):
             break
         try:
-            client.adopt(connection)
+            client.use_connection(connection)
             return client.call_once("_acpmux/status", {})
-        except LinkLost as lost:
+        except ConnectionLost as lost:
             if not tries_left:
-                raise lost.args[0] from None
+                raise lost.cause from None
     return None
 
 
@@ -70,7 +70,7 @@ def status(args: Namespace) -> int:
 
 
 def _shut_down(client: Client) -> None:
-    with contextlib.suppress(LinkLost):
+    with contextlib.suppress(ConnectionLost):
         client.call_once("_acpmux/shutdown", {})
 
 

@@ -7,7 +7,8 @@ import sys
 
 from acpmuxctl.failure import Failure, usage_error
 from acpmuxctl.output.console import console
-from acpmuxctl.wire import MAX_LINE_BYTES, Json
+from acpmuxctl.wire import Json
+from acpmuxd.common.wire import MAX_LINE_BYTES
 
 _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 

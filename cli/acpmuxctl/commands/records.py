@@ -8,7 +8,7 @@ from collections.abc import Callable
 from acpmuxctl.failure import Failure
 from acpmuxctl.output.console import console
 from acpmuxctl.output.tail import Transcript
-from acpmuxctl.rpc.client import Client, LinkLost
+from acpmuxctl.rpc.client import Client, ConnectionLost
 from acpmuxctl.transcript.records import clock
 from acpmuxctl.wire import Json, given
 
@@ -72,7 +72,7 @@ def _follow(client: Client, params: Json, show: Callable[[Json], None]) -> None:
                     take(message["params"])
                 elif message.get("params") == {"sessionId": params["sessionId"], "session": None}:
                     return
-        except LinkLost:
+        except ConnectionLost:
             continue
 
 

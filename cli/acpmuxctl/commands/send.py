@@ -40,7 +40,7 @@ class Prompting:
         self._is_answered = False
 
     def __enter__(self) -> "Prompting":
-        self._repeats_before = self._client.repeats
+        self._lost_calls_before = self._client.lost_calls
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
@@ -90,7 +90,7 @@ class Prompting:
             return False
         # Another host's bridge repeats a request without saying so.
         lost_hub = self._client.has_met_hub and failure.reason.startswith(("hub.", "host."))
-        was_repeated = self._client.repeats > self._repeats_before
+        was_repeated = self._client.lost_calls > self._lost_calls_before
         return self._accepted is not None or self._is_id_chosen or was_repeated or lost_hub
 
     def whereabouts(self) -> str:

@@ -3,13 +3,13 @@
 import json
 from argparse import Namespace
 
-from acpmuxctl.caller_env import OF_THE_BRIDGE, environment
+from acpmuxctl.caller_env import BRIDGE_ENVIRONMENT, environment
 from acpmuxctl.failure import Failure, usage_error
 from acpmuxctl.grammar.parts import POLICIES
 from acpmuxctl.output.console import console
 from acpmuxctl.output.table import age, print_fields
 from acpmuxctl.remedies import for_host
-from acpmuxctl.rpc.client import Client, LinkLost
+from acpmuxctl.rpc.client import Client, ConnectionLost
 from acpmuxctl.wire import Json
 
 
@@ -77,7 +77,7 @@ def _cancel_this_turn(client: Client, name: str) -> Json:
     while True:
         try:
             return client.call_once("session/cancel", {"sessionId": before["sessionId"]})
-        except LinkLost:
+        except ConnectionLost:
             if client.chat(before["sessionId"])["turnId"] != before["turnId"]:
                 return {"cancelled": before["turnId"] is not None}
 
@@ -102,7 +102,7 @@ def stop(args: Namespace) -> None:
 
 def start(args: Namespace) -> None:
     params = {"sessionId": args.name}
-    with_env = params | {"env": OF_THE_BRIDGE if args.host else environment()}
+    with_env = params | {"env": BRIDGE_ENVIRONMENT if args.host else environment()}
     with Client(args.host) as client:
         console.progress(f"starting {args.name}")
         try:

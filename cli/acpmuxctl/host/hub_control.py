@@ -8,7 +8,6 @@ import tempfile
 
 from acpmuxctl.failure import Failure
 from acpmuxctl.host import manager
-from acpmuxctl.rpc.connection import HubAway, Socket, connect_if_listening
 from acpmuxd.common import paths
 
 # The hub outlives this login, and must not hand its secrets to another login's tasks.
@@ -24,7 +23,6 @@ _KEPT_VARIABLES = (
     "XDG_CONFIG_HOME",
     "DBUS_SESSION_BUS_ADDRESS",
 )
-_START_TRIES = 10
 
 
 def _state_of(unit: str, name: str) -> str:
@@ -41,12 +39,17 @@ def service_is_down() -> bool:
     return _state_of("acpmux.service", "ActiveState") in ("inactive", "failed")
 
 
+def start_units() -> None:
+    manager.systemctl("start", "acpmux.socket")
+
+
 def stop_units() -> None:
     """The socket too, or the next task that ends would wake the hub."""
     manager.systemctl("stop", "acpmux.socket", "acpmux.service")
 
 
-def _spawn() -> None:
+def start_detached() -> None:
+    """Starts a hub as a daemon, and returns once it listens or has ended."""
     env = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
     for name, find in (("ACPMUX_HOME", paths.state_dir), ("ACPMUX_SOCKET", paths.socket_path)):
         if os.environ.get(name):
@@ -74,21 +77,3 @@ def _spawn() -> None:
             "Run `acpmuxd` in a terminal to see why.",
         )
     raise failure
-
-
-def start_hub(*, again: bool) -> Socket:
-    by_units = units_serve_socket()
-    if by_units and again:
-        raise HubAway  # systemd keeps listening through a crash, so somebody stopped the socket.
-    for _ in range(_START_TRIES):
-        if by_units:
-            manager.systemctl("start", "acpmux.socket")
-        else:
-            _spawn()
-        if hub := connect_if_listening():
-            return hub
-    raise Failure(
-        "hub.start_failed",
-        f"each hub that was started ended before it listened at {paths.socket_path()}",
-        "Run `acpmuxd` in a terminal to see why.",
-    )

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Callable
 
+from acpmuxctl.failure import Failure
 from acpmuxctl.output.console import console
 from acpmuxctl.output.table import Row, Table
 from acpmuxctl.rpc.client import Client
@@ -14,9 +15,7 @@ Rows = Callable[[Json], list[Row]]
 
 def print_listing(args: Namespace, fetch: Fetch, table: Table, rows: Rows, if_empty: str) -> int:
     if len(args.hosts) > 1:
-        from acpmuxctl.rpc.fleet import print_fleet
-
-        return print_fleet(args.hosts, fetch, table, rows, if_empty)
+        return _print_hosts(args.hosts, fetch, table, rows, if_empty)
     with Client(args.host) as client:
         console.progress("asking the hub")
         result = fetch(client)
@@ -29,13 +28,27 @@ def print_listing(args: Namespace, fetch: Fetch, table: Table, rows: Rows, if_em
     return 0
 
 
-def all_pages(client: Client, method: str, params: Json, key: str) -> Json:
-    """One result that holds the `key` items of every page."""
-    result = client.call(method, params)
-    while cursor := result.pop("nextCursor", None):
-        page = client.call(method, {**params, "cursor": cursor})
-        result[key] += page[key]
-        result["nextCursor"] = page.get("nextCursor")
-        if "sessionNames" in page:
-            result["sessionNames"] |= page["sessionNames"]
-    return result
+def _print_hosts(hosts: list[str], fetch: Fetch, table: Table, rows: Rows, if_empty: str) -> int:
+    from acpmuxctl.rpc.fleet import ask_hosts
+
+    table.headings.insert(0, "HOST")
+    results: dict[str, Json] = {}
+    errors: dict[str, Json] = {}
+    printed = 0
+    for batch in ask_hosts(hosts, fetch):
+        answered = {host: got for host, got in batch.items() if not isinstance(got, Failure)}
+        results |= answered
+        if not console.json:
+            found = [[host, *row] for host, result in answered.items() for row in rows(result)]
+            printed += len(found)
+            table.print(found)
+            console.flush()
+        for host, got in batch.items():
+            if isinstance(got, Failure):
+                errors[host] = got.as_error()
+                console.note(f"acpmuxctl: {host}: {got.message.removeprefix(f'{host}: ')}")
+    if console.json:
+        console.json_line({"hosts": results, "errors": errors})
+    elif results and not printed:
+        console.note(if_empty)
+    return 1 if errors else 0

@@ -3,13 +3,14 @@
 import _socket
 import os
 
-from acpmuxctl.failure import Failure
-from acpmuxctl.wire import Json, meta
-from acpmuxd import __version__
+from acpmuxctl.failure import HUB_NOT_RUNNING, Failure
+from acpmuxctl.wire import Json
 from acpmuxd.common import paths
 
 Socket = _socket.socket
 """The base of `socket.socket`. That module's enums would add a fifteenth to a command's time."""
+
+_START_TRIES = 10
 
 
 class HubAway(Failure):
@@ -17,7 +18,7 @@ class HubAway(Failure):
 
     def __init__(self) -> None:
         super().__init__(
-            "hub.not_running",
+            HUB_NOT_RUNNING,
             f"the hub is not running at {paths.socket_path()}",
             "`acpmuxctl ls` from a login of your own starts it.",
         )
@@ -51,24 +52,42 @@ def connect_if_listening() -> Socket | None:
     return hub
 
 
-def open_connection(host: str | None = None, *, again: bool = False) -> Socket:
-    """A connected, blocking socket that speaks the hub's protocol. Raises `Failure`.
+def open_connection(host: str | None = None, *, is_reconnect: bool = False) -> Socket:
+    """Returns a connected, blocking socket that speaks the hub's protocol. Raises `Failure`.
 
-    Pass `again` when a connection was lost. A hub that crashed is then started anew, but one that
-    was stopped stays stopped: `HubAway` is raised, as it always is inside a chat or a task.
+    With `is_reconnect`, a hub that crashed is started anew, but a hub that was stopped stays
+    stopped: `HubAway` is raised, as it always is inside a chat or a task.
     """
     if host is not None:
         from acpmuxctl.rpc.ssh import SshSocket
 
-        return SshSocket(host, may_ask=not again)
+        return SshSocket(host, may_ask=not is_reconnect)
     if hub := connect_if_listening():
         return hub
     # A clean stop removes the socket; a crash leaves it.
-    if _runs_under_hub() or (again and not os.path.exists(paths.socket_path())):
+    if _runs_under_hub() or (is_reconnect and not os.path.exists(paths.socket_path())):
         raise HubAway
-    from acpmuxctl.host.hub_control import start_hub
+    return _start_hub(is_reconnect)
 
-    return start_hub(again=again)
+
+def _start_hub(is_reconnect: bool) -> Socket:
+    from acpmuxctl.host import hub_control
+
+    by_units = hub_control.units_serve_socket()
+    if by_units and is_reconnect:
+        raise HubAway  # systemd keeps listening through a crash, so somebody stopped the socket.
+    for _ in range(_START_TRIES):
+        if by_units:
+            hub_control.start_units()
+        else:
+            hub_control.start_detached()
+        if hub := connect_if_listening():
+            return hub
+    raise Failure(
+        "hub.start_failed",
+        f"each hub that was started ended before it listened at {paths.socket_path()}",
+        "Run `acpmuxd` in a terminal to see why.",
+    )
 
 
 def why_closed(connection: Socket) -> Failure:
@@ -92,20 +111,3 @@ def initialize_params() -> Json:
         }
         params["_meta"] = {"acpmux": {"callerSession": caller}}
     return params
-
-
-def _release(version: str) -> list[int]:
-    return [int(part) for part in version.split(".") if part.isdecimal()]
-
-
-def hub_warnings(initialized: Json) -> list[str]:
-    """What the person should hear about the hub that gave this answer to `initialize`."""
-    hub = meta(initialized)
-    warnings = [hub["warning"]] if hub.get("warning") else []
-    if _release(hub["version"]) < _release(__version__):
-        warnings.append(
-            f"the hub runs version {hub['version']}, older than this client's {__version__}. "
-            "After `acpmuxctl daemon stop` the next command starts the installed version; "
-            "agents and tasks run on."
-        )
-    return warnings

@@ -1,57 +1,82 @@
-"""What the ACP bridge adds to a request: keys that make it safe to repeat, and defaults."""
+"""Which requests may be sent again when a lost connection leaves their outcome unknown."""
 
-from acpmuxctl.caller_env import OF_THE_BRIDGE, environment, folder
-from acpmuxctl.rpc.connection import initialize_params
-from acpmuxctl.wire import Json, meta, new_key
+from acpmuxctl.wire import Json, ensure_meta, new_key
 
+ALWAYS, NEVER = "always", "never"
 
-def options_of(params: Json) -> Json:
-    """`_meta.acpmux`, made if need be. A malformed one is left for the hub to refuse."""
-    holder = params
-    for name in ("_meta", "acpmux"):
-        if holder.get(name) is None:
-            holder[name] = {}
-        if not isinstance(holder[name], dict):
-            return {}
-        holder = holder[name]
-    return holder
-
-
-def _default(fields: Json, name: str, value: object) -> None:
-    if fields.get(name) is None:
-        fields[name] = value
-
-
-def stamp(method: str, params: Json) -> None:
-    match method:
-        case "initialize":
-            options_of(params).update(meta(initialize_params()))
-        case "session/prompt":
-            _default(options_of(params), "promptId", new_key())
-        case "session/new":
-            _default(options_of(params), "idempotencyKey", new_key())
-        case "_acpmux/bg/start" | "_acpmux/mcp":
-            _default(params, "idempotencyKey", new_key())
-
-
-def add_surroundings(method: str, params: Json, *, by_person: bool) -> None:
-    """This login's folder and environment, where the client gave none."""
-    if method == "_acpmux/start" and params.get("env") == OF_THE_BRIDGE:
-        params["env"] = environment()
-    if method not in ("session/new", "_acpmux/bg/start"):
-        return
-    if isinstance(cwd := params.get("cwd"), str | None):
-        params["cwd"] = folder(cwd)
-    if method == "_acpmux/bg/start":
-        _default(params, "env", environment())
-    elif by_person:
-        _default(options_of(params), "env", environment())
+REPEAT_RULES = {
+    # A repeat could stop the next hub.
+    "_acpmux/shutdown": NEVER,
+    # Each of these is safe only with the field that is named. The hub knows a repeat by its key,
+    "session/new": "idempotencyKey",
+    "session/prompt": "promptId",
+    "_acpmux/bg/start": "idempotencyKey",
+    "_acpmux/mcp": "idempotencyKey",
+    # and these could otherwise hit the next turn, the next request, or newer messages.
+    "session/cancel": "promptId",
+    "_acpmux/permission_respond": "requestId",
+    "_acpmux/inbox_digest": "dryRun",
+    # Reads, waits and subscriptions.
+    "initialize": ALWAYS,
+    "session/list": ALWAYS,
+    "session/load": ALWAYS,
+    "session/resume": ALWAYS,
+    "$/cancel_request": ALWAYS,
+    "_acpmux/attach": ALWAYS,
+    "_acpmux/bg/list": ALWAYS,
+    "_acpmux/bg/output": ALWAYS,
+    "_acpmux/bg/wait": ALWAYS,
+    "_acpmux/detach": ALWAYS,
+    "_acpmux/events": ALWAYS,
+    "_acpmux/gate": ALWAYS,
+    "_acpmux/info": ALWAYS,
+    "_acpmux/last": ALWAYS,
+    "_acpmux/message": ALWAYS,
+    "_acpmux/narrow": ALWAYS,
+    "_acpmux/pending": ALWAYS,
+    "_acpmux/schema": ALWAYS,
+    "_acpmux/sessions": ALWAYS,
+    "_acpmux/status": ALWAYS,
+    "_acpmux/transcript": ALWAYS,
+    "_acpmux/view": ALWAYS,
+    "_acpmux/wait": ALWAYS,
+    "_acpmux/watch": ALWAYS,
+    # Changes to a given state, which a repeat reaches again or is refused for having reached.
+    "session/close": ALWAYS,
+    "session/delete": ALWAYS,
+    "session/set_config_option": ALWAYS,
+    "session/set_mode": ALWAYS,
+    "_acpmux/backup": ALWAYS,
+    "_acpmux/bg/stop": ALWAYS,
+    "_acpmux/kill": ALWAYS,
+    "_acpmux/queue_edit": ALWAYS,
+    "_acpmux/queue_remove": ALWAYS,
+    "_acpmux/reload": ALWAYS,
+    "_acpmux/rename": ALWAYS,
+    "_acpmux/set_policy": ALWAYS,
+    "_acpmux/set_trust": ALWAYS,
+    "_acpmux/set_turn_cap": ALWAYS,
+    "_acpmux/start": ALWAYS,
+}
+"""Has a row for each of the hub's methods. One that only a newer hub knows is never repeated."""
 
 
 def is_repeatable(method: str, params: Json) -> bool:
-    """A repeat of these could hit the next turn, the next request or the next hub."""
-    if method == "session/cancel":
-        return bool(options_of(params).get("promptId"))
-    if method == "_acpmux/permission_respond":
-        return bool(params.get("requestId"))
-    return method != "_acpmux/shutdown"
+    rule = REPEAT_RULES.get(method, NEVER)
+    if rule in (ALWAYS, NEVER):
+        return rule == ALWAYS
+    return bool(_own_fields(method, params).get(rule))
+
+
+def add_key(method: str, params: Json) -> None:
+    """Gives a request that makes something a fresh key, unless it has one."""
+    field = REPEAT_RULES.get(method)
+    if field and (field == "idempotencyKey" or method == "session/prompt"):
+        fields = _own_fields(method, params)
+        if fields.get(field) is None:
+            fields[field] = new_key()
+
+
+def _own_fields(method: str, params: Json) -> Json:
+    """Returns where acpmux's fields are. ACP's own methods keep them in `_meta.acpmux`."""
+    return ensure_meta(params) if method.startswith("session/") else params

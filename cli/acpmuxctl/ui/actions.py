@@ -3,14 +3,14 @@
 from contextlib import suppress
 
 from acpmuxctl.failure import Failure
-from acpmuxctl.rpc.async_client import Link, Lost
+from acpmuxctl.rpc.async_client import AsyncClient, Disconnected
 from acpmuxctl.wire import Json, new_key
 from acpmuxd.common.text import count
 
 
 class Orders:
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, client: AsyncClient) -> None:
+        self._client = client
         self.unconfirmed: dict[str, str] = {}
         """The texts of the prompts that the hub has not acknowledged, by promptId."""
         self._accepted: dict[str, Json] = {}
@@ -27,7 +27,7 @@ class Orders:
         prompt_id = new_key()
         self.unconfirmed[prompt_id] = text
         try:
-            await self._link.call(
+            await self._client.call(
                 "session/prompt",
                 sessionId=chat_id,
                 prompt=[{"type": "text", "text": text}],
@@ -46,11 +46,11 @@ class Orders:
 
     async def cancel(self, chat_id: str) -> str | None:
         # Never repeated: later on, it could hit another turn.
-        answer = await self._link.call_once("session/cancel", sessionId=chat_id)
+        answer = await self._client.call_once("session/cancel", sessionId=chat_id)
         return None if answer["cancelled"] else "No turn is running."
 
     async def drain(self, chat_id: str) -> str:
-        digest = await self._link.call_once("_acpmux/inbox_digest", sessionId=chat_id)
+        digest = await self._client.call_once("_acpmux/inbox_digest", sessionId=chat_id)
         if not digest["digested"]:
             return "No agent message here can be digested."
         how = "steers the running turn" if digest["delivery"] == "steer" else "is queued"
@@ -58,14 +58,14 @@ class Orders:
         return f"A digest of {count(digest['digested'], 'message')} {how}.{left}"
 
     async def respond(self, chat_id: str, request_id: str, answer: Json) -> None:
-        await self._link.call(
+        await self._client.call(
             "_acpmux/permission_respond", sessionId=chat_id, requestId=request_id, **answer
         )
 
     async def view(self, chat_id: str, visible: bool) -> None:
-        with suppress(Lost):  # The next connection says it when it attaches.
-            await self._link.call_once("_acpmux/view", sessionId=chat_id, visible=visible)
+        with suppress(Disconnected):  # The next connection says it when it attaches.
+            await self._client.call_once("_acpmux/view", sessionId=chat_id, visible=visible)
 
     async def detach(self, chat_id: str) -> None:
-        with suppress(Lost):
-            await self._link.call_once("_acpmux/detach", sessionId=chat_id)
+        with suppress(Disconnected):
+            await self._client.call_once("_acpmux/detach", sessionId=chat_id)

@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
 from acpmuxctl.failure import Failure
-from acpmuxctl.rpc.async_client import Link, Lost
+from acpmuxctl.rpc.async_client import AsyncClient, Disconnected
 from acpmuxctl.transcript.rows import BAD
 from acpmuxctl.ui import bars
 from acpmuxctl.ui.actions import Orders
@@ -44,16 +44,18 @@ class Attach(App[None]):
         }.items()
     ]
 
-    def __init__(self, link: Link, first: Json | None = None) -> None:
+    def __init__(self, client: AsyncClient, first: Json | None = None) -> None:
         super().__init__(ansi_color=True)
         self.theme = "ansi-dark"
-        self.link, self.orders = link, Orders(link)
+        self.client, self.orders = client, Orders(client)
         self.chats: dict[str, Json] = {first["sessionId"]: first} if first else {}
         self.sidebar = Sidebar(self.chats)
         self.transcript = TranscriptView()
         self.panel = RequestPanel()
         self.composer = Composer()
-        self._heading = bars.Bar("heading", lambda width: bars.heading(self.chat, link.host, width))
+        self._heading = bars.Bar(
+            "heading", lambda width: bars.heading(self.chat, client.host, width)
+        )
         self._keys = bars.Bar("keys", lambda width: bars.keys(self._pane(), self.chat, width))
         self._word = Word()
 
@@ -69,20 +71,26 @@ class Attach(App[None]):
         yield self._keys
 
     def on_mount(self) -> None:
-        self.link.on_notification, self.link.on_change = self._hear, self._link_changed
+        self.client.on_notification, self.client.on_connection_change = (
+            self._hear,
+            self._connection_changed,
+        )
         self._show(next(iter(self.chats), None))
         (self.composer if self.chat else self.sidebar).focus()
-        self._word.say("\n".join(self.link.warnings), BAD)
+        self._word.say("\n".join(self.client.hub_warnings()), BAD)
         self._do(self._watch_chats)
 
     def on_unmount(self) -> None:
-        self.link.on_notification, self.link.on_change = lambda *_: None, lambda: None
+        self.client.on_notification, self.client.on_connection_change = (
+            lambda *_: None,
+            lambda: None,
+        )
         if self.transcript.pager:
             self.transcript.pager.close()
 
-    def _link_changed(self) -> None:
-        if trouble := self.link.trouble:
-            self._word.warn(f"Reconnecting: {trouble.message}. {trouble.hint}")
+    def _connection_changed(self) -> None:
+        if outage := self.client.outage:
+            self._word.warn(f"Reconnecting: {outage.message}. {outage.hint}")
             return
         self._word.warn("")
         self._do(self._watch_chats)
@@ -92,9 +100,9 @@ class Attach(App[None]):
     async def _watch_chats(self) -> None:
         gone = set(self.chats)
         method, cursor = "_acpmux/watch", None
-        with suppress(Lost):
+        with suppress(Disconnected):
             while method == "_acpmux/watch" or cursor:
-                page = await self.link.call_once(method, cursor=cursor)
+                page = await self.client.call_once(method, cursor=cursor)
                 self.chats.update((chat["sessionId"], chat) for chat in page["sessions"])
                 gone -= {chat["sessionId"] for chat in page["sessions"]}
                 method, cursor = "_acpmux/sessions", page.get("nextCursor")
@@ -144,7 +152,7 @@ class Attach(App[None]):
             self.transcript.show(None, hint)
             return
         self.composer.placeholder = "Write a prompt"
-        pager = Pager(self.link, chat_id, self.transcript.window_changed, self._report)
+        pager = Pager(self.client, chat_id, self.transcript.window_changed, self._report)
         self.transcript.show(pager, "Nothing has been said yet.")
         pager.attach(visible=self.app_focus)
         self._chats_changed()
@@ -198,7 +206,7 @@ class Attach(App[None]):
                 raise
 
         self.transcript.action_end()
-        self._word.say("" if self.link.is_up else "It will be sent once the hub is back.")
+        self._word.say("" if self.client.is_connected else "It will be sent once the hub is back.")
         self._do(send)
 
     def on_request_panel_answered(self, answered: RequestPanel.Answered) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 
 from acpmuxctl.failure import Failure
-from acpmuxctl.rpc.async_client import Link, Lost
+from acpmuxctl.rpc.async_client import AsyncClient, Disconnected
 from acpmuxctl.transcript.window import KINDS, Window
 from acpmuxctl.wire import Json
 
@@ -19,7 +19,7 @@ class Pager:
 
     def __init__(
         self,
-        link: Link,
+        client: AsyncClient,
         chat_id: str,
         on_change: Callable[[], None],
         on_failure: Callable[[Failure], None],
@@ -29,7 +29,7 @@ class Pager:
         self.is_loaded = False
         self.originals: dict[str, str] = {}
         """The full texts of the digest parts that have been on screen, by promptId."""
-        self._link = link
+        self._client = client
         self._on_change = on_change
         self._on_failure = on_failure
         self._request: asyncio.Task[None] | None = None
@@ -69,12 +69,14 @@ class Pager:
             self._begin(self._page_on())
 
     async def fetch_original(self, prompt_id: str) -> None:
-        found = await self._link.call("_acpmux/message", sessionId=self.chat_id, promptId=prompt_id)
+        found = await self._client.call(
+            "_acpmux/message", sessionId=self.chat_id, promptId=prompt_id
+        )
         self.originals[prompt_id] = found["text"]
         self._on_change()
 
     def _may_page(self) -> bool:
-        return self.is_loaded and not self.is_busy and self._link.is_up
+        return self.is_loaded and not self.is_busy and self._client.is_connected
 
     def _begin(self, request: Coroutine[None, None, None]) -> None:
         self.close()
@@ -85,7 +87,7 @@ class Pager:
         if request is not self._request or request.cancelled():
             return
         try:
-            with suppress(Lost):
+            with suppress(Disconnected):
                 request.result()
         except Failure as failure:
             # It stays busy, or the next frame would ask again, and so on without end.
@@ -95,7 +97,7 @@ class Pager:
             self._on_change()
 
     async def _ask(self, method: str, **params: object) -> Json:
-        return await self._link.call_once(method, sessionId=self.chat_id, kinds=KINDS, **params)
+        return await self._client.call_once(method, sessionId=self.chat_id, kinds=KINDS, **params)
 
     async def _attach(self, visible: bool) -> None:
         limit = 0 if self.is_loaded else FIRST_PAGE

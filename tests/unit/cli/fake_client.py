@@ -6,7 +6,7 @@ class FakeClient:
 
     def __init__(self, *answers):
         self.answers, self.calls = list(answers), []
-        self.host, self.repeats, self.has_met_hub = None, 0, True
+        self.host, self.lost_calls, self.has_met_hub = None, 0, True
 
     def __enter__(self):
         return self

@@ -10,7 +10,7 @@ from tests.unit.cli.fake_client import FakeClient
 
 class RepeatingClient(FakeClient):
     def call(self, *args):
-        self.repeats += 1
+        self.lost_calls += 1
         return super().call(*args)
 
 

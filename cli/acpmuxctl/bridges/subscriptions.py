@@ -3,7 +3,7 @@
 from acpmuxctl.wire import Json, meta, notification
 
 
-class Following:
+class Subscriptions:
     def __init__(self) -> None:
         self._followed: set[str] = set()
         self._last_update: dict[str, int] = {}
@@ -41,7 +41,7 @@ class Following:
         elif method == "_acpmux/session_changed" and self._watched is not None:
             self._watched.add(session_id)
 
-    def saw_answer(self, method: str, params: Json, result: Json) -> None:
+    def saw_reply(self, method: str, params: Json, result: Json) -> None:
         match method:
             case "session/new" if not meta(params).get("follow", True):
                 pass
@@ -75,7 +75,7 @@ class Following:
                     wish: Json = {
                         k: params[k] for k in ("sessionId", "afterSeq", "visible") if k in params
                     }
-                    self.saw_answer("_acpmux/attach", wish, result)
+                    self.saw_reply("_acpmux/attach", wish, result)
 
     def forget(self, session_id: str) -> None:
         self._followed.discard(session_id)
@@ -95,7 +95,7 @@ class Following:
             calls.append(("_acpmux/watch", {"limit": 20_000}))
         return calls
 
-    def missed(self, method: str, result: Json) -> list[Json]:
+    def missed_notifications(self, method: str, result: Json) -> list[Json]:
         """The answer to a resuming call, as the notifications that the client did not get."""
         if method == "_acpmux/attach":
             return [notification("_acpmux/event", record) for record in result["events"]]
