@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from acpmuxctl.failure import Failure
 from acpmuxctl.output.console import console
-from acpmuxctl.output.tail import Transcript
+from acpmuxctl.output.tail import TailPrinter
 from acpmuxctl.rpc.client import Client, ConnectionLost
 from acpmuxctl.transcript.records import clock
 from acpmuxctl.wire import Json, given
@@ -46,7 +46,7 @@ def _abridged_history(client: Client, args: Namespace, session_id: str) -> Json:
     return _history(client, args, session_id, "_acpmux/events")  # A hub of version 0.1.0.
 
 
-def _said_before(client: Client, session_id: str, page: Json) -> list[Json]:
+def _chunks_before(client: Client, session_id: str, page: Json) -> list[Json]:
     if not (page["hasMore"] and page["events"]):
         return []
     params = {"sessionId": session_id, "kinds": ["agent_message_chunk"], "limit": 1}
@@ -77,7 +77,7 @@ def _follow(client: Client, params: Json, show: Callable[[Json], None]) -> None:
 
 
 def tail(args: Namespace) -> None:
-    transcript = Transcript(args.host)
+    transcript = TailPrinter(args.host)
     one_a_line = args.json or args.kinds
     with Client(args.host) as client:
         session_id = client.chat(args.name)["sessionId"]
@@ -91,7 +91,7 @@ def tail(args: Namespace) -> None:
             for record in page["events"]:
                 _print_record(record)
         else:
-            transcript.add_history(page["events"], _said_before(client, session_id, page))
+            transcript.add_history(page["events"], _chunks_before(client, session_id, page))
         try:
             if args.follow:
                 params = given(

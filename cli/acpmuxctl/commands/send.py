@@ -12,7 +12,7 @@ from acpmuxctl.failure import GAVE_UP, Failure
 from acpmuxctl.output.console import console, discard
 from acpmuxctl.remedies import command_prefix
 from acpmuxctl.rpc.client import Client
-from acpmuxctl.transcript.messages import block_text
+from acpmuxctl.transcript.messages import ReplyText
 from acpmuxctl.wire import Json, given, meta, new_key
 from acpmuxd.common.text import one_line
 from acpmuxd.common.wire import steers_by_default
@@ -35,7 +35,7 @@ class Prompting:
         self._is_id_chosen = "promptId" in options
         self._params: Json = {"sessionId": chat, "_meta": {"acpmux": self._options}}
         self._accepted: Json | None = None
-        self._reply: list[str] = []
+        self._reply = ReplyText()
         self._requests_seen: set[str] = set()
         self._is_answered = False
 
@@ -80,7 +80,7 @@ class Prompting:
             console.end_line()
             console.end_progress()
         if console.json:
-            console.json_line({**answer, "text": "".join(self._reply)})
+            console.json_line({**answer, "text": str(self._reply)})
         _check_outcome(answer)
 
     def _may_still_run(self, failure: Failure) -> bool:
@@ -127,21 +127,14 @@ class Prompting:
     def _on_update(self, update: Json) -> None:
         if meta(update).get("parentToolCallId"):
             return
+        if (text := self._reply.add(update)) and not console.json:
+            console.write(text)
         match update["sessionUpdate"]:
             case "agent_message_chunk":
-                text = block_text(update["content"])
-                if meta(update).get("newMessage") and self._reply:
-                    text = ("\n" if self._reply[-1].endswith("\n") else "\n\n") + text
-                self._reply.append(text)
-                if not console.json:
-                    console.write(text)
                 console.progress(f"{self._chat}: working")
             case "agent_thought_chunk":
                 console.progress(f"{self._chat}: thinking")
             case "tool_call":
-                if self._reply and not self._reply[-1].endswith("\n"):
-                    self._reply.append("\n")
-                    console.end_line()  # Progress is drawn only on a line of its own.
                 console.progress(f"{self._chat}: {update.get('title') or 'working'}")
 
     def _on_request(self, request_id: str, tool_call: Json) -> None:

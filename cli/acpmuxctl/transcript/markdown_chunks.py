@@ -1,19 +1,19 @@
-"""Cutting long texts into pieces that are drawn apart, so that no drawing takes long."""
+"""Cutting long texts into chunks that are drawn apart, so that no drawing takes long."""
 
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-PIECE_CHARACTERS = 2000
+CHUNK_CHARACTERS = 2000
 
 _FENCE = re.compile(r" {0,8}(`{3,}(?=[^`]*$)|~{3,})")
 _TABLE_RULE = re.compile(r" *\|? *:?-+:? *\|[ :|-]*$")
 
 
-class Piece(NamedTuple):
+class MarkdownChunk(NamedTuple):
     seq: int
     offset: int
-    """Where it begins. Loading earlier text moves no piece, so the screen keeps its place."""
+    """Where it begins. Loading earlier text moves no chunk, so the screen keeps its place."""
     text: str
     begins_block: bool
 
@@ -22,7 +22,7 @@ def slices(text: str) -> Iterator[tuple[int, str]]:
     """With their offsets. Each ends with a line where it can, or else with a word."""
     start = 0
     while start < len(text):
-        end = start + PIECE_CHARACTERS
+        end = start + CHUNK_CHARACTERS
         if end < len(text):
             end = text.rfind("\n", start, end) + 1 or text.rfind(" ", start, end) + 1 or end
         yield start, text[start:end]
@@ -34,7 +34,7 @@ def _lines(runs: Iterable[tuple[int, str]]) -> Iterator[tuple[int, int, str]]:
     place, begun, length = (0, 0), "", 0
     for seq, run in runs:
         for offset, text in slices(run):
-            if begun and length >= PIECE_CHARACTERS:
+            if begun and length >= CHUNK_CHARACTERS:
                 word_end = gap.end() if (gap := re.search(r"[ \n]", text)) else 0
                 yield *place, begun + text[:word_end]
                 if gap and gap[0] == "\n":
@@ -52,19 +52,19 @@ def _lines(runs: Iterable[tuple[int, str]]) -> Iterator[tuple[int, int, str]]:
         yield *place, begun
 
 
-def markdown_pieces(runs: Iterable[tuple[int, str]]) -> list[Piece]:
+def markdown_chunks(runs: Iterable[tuple[int, str]]) -> list[MarkdownChunk]:
     """One for each block. A code block or table that must be cut is opened again after the cut."""
-    pieces: list[Piece] = []
+    chunks: list[MarkdownChunk] = []
     fence = reopening = previous = ""
     for seq, offset, line in _lines(runs):
         after_blank = not fence and not previous.strip() and line[0] not in " \t\n"
-        if after_blank or not pieces:
-            pieces.append(Piece(seq, offset, line, True))
-        elif len(pieces[-1].text) > PIECE_CHARACTERS or not previous.endswith("\n"):
-            pieces.append(Piece(seq, offset, reopening + line, False))
+        if after_blank or not chunks:
+            chunks.append(MarkdownChunk(seq, offset, line, True))
+        elif len(chunks[-1].text) > CHUNK_CHARACTERS or not previous.endswith("\n"):
+            chunks.append(MarkdownChunk(seq, offset, reopening + line, False))
         else:
-            last = pieces[-1]
-            pieces[-1] = Piece(last.seq, last.offset, last.text + line, last.begins_block)
+            last = chunks[-1]
+            chunks[-1] = MarkdownChunk(last.seq, last.offset, last.text + line, last.begins_block)
         if fence:
             if line.strip().startswith(fence) and not line.strip().strip(fence[0]):
                 fence = reopening = ""
@@ -75,4 +75,4 @@ def markdown_pieces(runs: Iterable[tuple[int, str]]) -> list[Piece]:
         elif _TABLE_RULE.match(line):
             reopening = previous + line
         previous = line
-    return [piece for piece in pieces if piece.text.strip()]
+    return [chunk for chunk in chunks if chunk.text.strip()]

@@ -4,19 +4,18 @@ from collections.abc import Container, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 
 from acpmuxctl.transcript.call_details import MARKS
-from acpmuxctl.transcript.messages import block_text
-from acpmuxctl.transcript.records import clock, provenance
+from acpmuxctl.transcript.records import clock, prompt_text, provenance
 from acpmuxctl.transcript.rows import (
     AGENT,
     INDENT,
     MUTED,
     PERSON,
     URGENT,
-    Original,
+    DigestPartKey,
     Row,
     Span,
     text_rows,
-    within,
+    with_margin,
 )
 from acpmuxctl.wire import Json
 from acpmuxd.common.text import count, one_line
@@ -33,7 +32,7 @@ _SENDERS_SHOWN_UNASKED = 4
 
 
 @dataclass(slots=True, frozen=True)
-class Unfolded:
+class FoldState:
     """What the person has opened or closed."""
 
     toggled: Container[Hashable]
@@ -43,18 +42,14 @@ class Unfolded:
         return (key in self.toggled) != at_first
 
 
-def prompt_rows(record: Json, unfolded: Unfolded) -> list[Row]:
+def prompt_rows(record: Json, folds: FoldState) -> list[Row]:
     source = provenance(record)
     if source.get("kind") == "notice":
-        return list(_notice(record, source, unfolded))
+        return list(_notice(record, source, folds))
     bar = ("▌ ", AGENT if record["msg"]["fromAgent"] else PERSON)
     if source.get("kind") == "inbox_digest":
-        return within(bar, list(_digest(record, source, unfolded)))
-    return within(bar, list(_message(record, source, unfolded)))
-
-
-def _text(record: Json) -> str:
-    return "\n".join(map(block_text, record["msg"]["prompt"]))
+        return with_margin(bar, list(_digest(record, source, folds)))
+    return with_margin(bar, list(_message(record, source, folds)))
 
 
 def _heading(record: Json, *spans: Span) -> Row:
@@ -64,8 +59,8 @@ def _heading(record: Json, *spans: Span) -> Row:
     return Row(record["seq"], record["seq"], spans, aside=clock(record), spaced=True)
 
 
-def _message(record: Json, source: Json, unfolded: Unfolded) -> Iterator[Row]:
-    seq, text = record["seq"], _text(record).strip("\n")
+def _message(record: Json, source: Json, folds: FoldState) -> Iterator[Row]:
+    seq, text = record["seq"], prompt_text(record).strip("\n")
     if sender := record["msg"]["fromAgent"]:
         # Always with its class, so that a sender called "you" cannot pass for the person.
         name, style = _CLASSES[source.get("class", "result")]
@@ -76,21 +71,21 @@ def _message(record: Json, source: Json, unfolded: Unfolded) -> Iterator[Row]:
     if start == text:
         yield from text_rows(seq, seq, text, ())
         return
-    is_open = unfolded.is_open((seq, "all"))
+    is_open = folds.is_open((seq, "all"))
     yield Row((seq, "all"), seq, ((count(len(text), "character"), MUTED),), is_open=is_open)
     yield from text_rows(seq, seq, text if is_open else start + "…", ())
 
 
-def _notice(record: Json, source: Json, unfolded: Unfolded) -> Iterator[Row]:
+def _notice(record: Json, source: Json, folds: FoldState) -> Iterator[Row]:
     seq = record["seq"]
     mark = MARKS[source.get("status") or "unfinished"]
-    is_open = unfolded.is_open(seq)
+    is_open = folds.is_open(seq)
     yield _heading(record, mark, (source["title"], "bold"))._replace(is_open=is_open)
     if is_open:
-        yield from text_rows(seq, seq, _text(record), (INDENT, ("│ ", MUTED)))
+        yield from text_rows(seq, seq, prompt_text(record), (INDENT, ("│ ", MUTED)))
 
 
-def _digest(record: Json, source: Json, unfolded: Unfolded) -> Iterator[Row]:
+def _digest(record: Json, source: Json, folds: FoldState) -> Iterator[Row]:
     seq, parts = record["seq"], source["parts"]
     groups: dict[str, dict[str, list[Json]]] = {name: {} for name in _CLASSES}
     for part in parts:
@@ -102,14 +97,14 @@ def _digest(record: Json, source: Json, unfolded: Unfolded) -> Iterator[Row]:
         if not by_sender:
             continue
         noun, style = _CLASSES[name]
-        is_open = unfolded.is_open((seq, name), len(by_sender) <= _SENDERS_SHOWN_UNASKED)
+        is_open = folds.is_open((seq, name), len(by_sender) <= _SENDERS_SHOWN_UNASKED)
         spans = [(count(source["counts"][name], noun), style)]
         if not is_open:
             names = ", ".join(f"{_name(sent)} {len(sent)}" for sent in by_sender.values())
             spans.append((f"  {one_line(names, 300)}", MUTED))
         yield Row((seq, name), seq, tuple(spans), is_open=is_open)
         for address, sent in by_sender.items() if is_open else ():
-            yield from within(INDENT, list(_sender((seq, name, address), seq, sent, unfolded)))
+            yield from with_margin(INDENT, list(_sender((seq, name, address), seq, sent, folds)))
 
 
 def _name(sent: list[Json]) -> str:
@@ -117,24 +112,24 @@ def _name(sent: list[Json]) -> str:
     return name
 
 
-def _sender(key: Hashable, seq: int, sent: list[Json], unfolded: Unfolded) -> Iterator[Row]:
+def _sender(key: Hashable, seq: int, sent: list[Json], folds: FoldState) -> Iterator[Row]:
     copies: dict[str, list[Json]] = {}
     for part in sent:
         copies.setdefault(part.get("duplicateOf") or part["promptId"], []).append(part)
     name = (_name(sent), AGENT)
     if len(copies) == 1:
-        yield from _part(seq, name, sent, unfolded)
+        yield from _part(seq, name, sent, folds)
         return
     spans = (name, (f"  {count(len(sent), 'message')}", MUTED))
-    yield Row(key, seq, spans, is_open=unfolded.is_open(key))
-    for same in copies.values() if unfolded.is_open(key) else ():
+    yield Row(key, seq, spans, is_open=folds.is_open(key))
+    for same in copies.values() if folds.is_open(key) else ():
         received = (clock({"at": same[-1]["receivedAt"]}), MUTED)
-        yield from within(INDENT, list(_part(seq, received, same, unfolded)))
+        yield from with_margin(INDENT, list(_part(seq, received, same, folds)))
 
 
-def _part(seq: int, label: Span, copies: list[Json], unfolded: Unfolded) -> Iterator[Row]:
-    key = Original(seq, copies[-1]["promptId"], copies[-1]["bytes"])
-    text, is_open = unfolded.originals.get(key.prompt_id), unfolded.is_open(key)
+def _part(seq: int, label: Span, copies: list[Json], folds: FoldState) -> Iterator[Row]:
+    key = DigestPartKey(seq, copies[-1]["promptId"], copies[-1]["bytes"])
+    text, is_open = folds.originals.get(key.prompt_id), folds.is_open(key)
     times = (f" (×{len(copies)})" if len(copies) > 1 else "", "")
     if is_open:
         about = (f"  promptId {key.prompt_id}", MUTED)

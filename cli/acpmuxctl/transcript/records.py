@@ -1,7 +1,9 @@
-"""Reads single records."""
+"""What a single record says: its time, its origin, and its line in a transcript."""
 
 import time
 
+from acpmuxctl.remedies import for_host
+from acpmuxctl.transcript.messages import block_text
 from acpmuxctl.wire import Json
 
 
@@ -10,6 +12,7 @@ def clock(record: Json) -> str:
 
 
 def provenance(record: Json) -> Json:
+    """Returns what a prompt is: an agent message, a notice or a digest. Empty for the person's."""
     return (record["msg"].get("_meta") or {}).get("provenance") or {}
 
 
@@ -20,7 +23,16 @@ def ends_turn(record: Json) -> bool:
     )
 
 
-def _change(setting: tuple[str, object]) -> str:
+def ends_quiet_turn(record: Json) -> bool:
+    """True at the end of a turn that the hub judged to hold nothing for the person."""
+    return ends_turn(record) and bool(record["msg"].get("quiet"))
+
+
+def prompt_text(record: Json) -> str:
+    return "\n".join(map(block_text, record["msg"]["prompt"]))
+
+
+def _describe_change(setting: tuple[str, object]) -> str:
     match setting:
         case "closed", closed:
             return "closed" if closed else "reopened"
@@ -35,12 +47,12 @@ def _change(setting: tuple[str, object]) -> str:
     return f"{setting[0]}: {setting[1] or 'default'}"
 
 
-def event(record: Json) -> tuple[str, str] | None:
-    """The line and style of a record. Speech, tool calls and bookkeeping have none."""
+def describe_event(record: Json, host: str | None) -> tuple[str, str] | None:
+    """Returns a record's line and style. Messages, tool calls and bookkeeping have none."""
     msg = record["msg"]
     match record["kind"]:
         case "turn_result" if msg["status"] != "completed":
-            why = f": {msg['error']['message']}" if msg["error"] else ""
+            why = f": {for_host(msg['error']['message'], host)}" if msg["error"] else ""
             return f"turn {msg['status']}{why}", "red"
         case "background_turn" if msg["state"] == "started":
             return f"background turn ({msg['trigger']})", "cyan"
@@ -51,9 +63,9 @@ def event(record: Json) -> tuple[str, str] | None:
         case "task_update":
             return msg["summary"], "red" if msg["status"] == "failed" else "dim"
         case "agent_state" if msg["state"] not in ("ready", "asleep"):
-            return msg["text"] or f"agent {msg['state']}", "yellow"
+            return for_host(msg["text"] or "", host) or f"agent {msg['state']}", "yellow"
         case "chat_changed":
-            return ", ".join(map(_change, msg.items())), "dim"
+            return ", ".join(map(_describe_change, msg.items())), "dim"
         case "remark":
-            return msg["text"], "dim"
+            return for_host(msg["text"], host), "dim"
     return None

@@ -28,7 +28,7 @@ class Row(NamedTuple):
     """Whether an empty line comes before it."""
 
 
-class Original(NamedTuple):
+class DigestPartKey(NamedTuple):
     """The key of a digest's part, whose text is fetched when it comes on screen."""
 
     seq: int
@@ -46,5 +46,5 @@ def text_rows(
         yield Row((key, offset), seq, ((part.removesuffix("\n"), style),), "wrapped", margin)
 
 
-def within(margin: Span, rows: list[Row]) -> list[Row]:
+def with_margin(margin: Span, rows: list[Row]) -> list[Row]:
     return [row._replace(margin=(margin, *row.margin)) for row in rows]

@@ -7,7 +7,7 @@ from acpmuxd.common.text import one_line
 CALL_KINDS = ("tool_call", "tool_call_update", "permission_request", "permission_decision")
 
 
-class Call:
+class ToolCall:
     """What the records of one call, and of the request to allow it, have said so far."""
 
     __slots__ = ("fields", "permission", "seq", "turn_id")
@@ -63,15 +63,15 @@ def _text_at(fields: Json, outer: str, inner: str) -> str:
     return value if isinstance(value, str) else ""
 
 
-class Calls(dict[str, Call]):
-    """By the id of the call, and by that of its request."""
+class ToolCalls(dict[str, ToolCall]):
+    """Tool calls by their own id, and by the id of their permission request."""
 
-    def add(self, record: Json) -> Call | None:
-        """The call that this record begins, if it begins one."""
+    def add(self, record: Json) -> ToolCall | None:
+        """Returns the call that this record begins or updates, or None for an unknown call."""
         msg = record["msg"]
         match record["kind"]:
             case "tool_call":
-                self[msg["toolCallId"]] = begun = Call(record)
+                self[msg["toolCallId"]] = begun = ToolCall(record)
                 begun.update({"status": "pending"} | msg)
                 return begun
             case "tool_call_update" if call := self.get(msg["toolCallId"]):
@@ -80,10 +80,11 @@ class Calls(dict[str, Call]):
                 call.fields = msg["toolCall"] | call.fields
                 self[msg["requestId"]], call.permission = call, msg
             case "permission_request":
-                self[msg["requestId"]] = begun = Call(record)
-                begun.permission = msg
-                begun.update(msg["toolCall"] | {"title": msg["title"]})
-                return begun
+                self[msg["requestId"]] = call = ToolCall(record)
+                call.permission = msg
+                call.update(msg["toolCall"] | {"title": msg["title"]})
             case "permission_decision" if call := self.get(msg["requestId"]):
                 call.permission = msg
-        return None
+            case _:
+                return None
+        return call

@@ -1,65 +1,22 @@
 """The part of one chat's log that is in memory: a bounded stretch with no gap or repeat."""
 
-from dataclasses import dataclass
-
 import orjson
 
-from acpmuxctl.transcript.markdown_chunks import Piece
-from acpmuxctl.transcript.messages import block_text
-from acpmuxctl.wire import Json, meta
-
-CHUNKS = ("agent_message_chunk", "agent_thought_chunk")
-KINDS = [
-    *CHUNKS,
-    *("tool_call", "tool_call_update", "plan", "permission_request", "permission_decision"),
-    *("user_message", "turn_result", "background_turn", "task_update"),
-    *("agent_state", "chat_changed", "remark"),
-]
-"""What is drawn. The queue's bookkeeping is not even fetched."""
+from acpmuxctl.transcript.messages import Entry
+from acpmuxctl.wire import Json
 
 MAX_ENTRIES = 1500
 MAX_BYTES = 2**20
 RUN_CHARACTERS = 1000
 
 
-@dataclass(slots=True)
-class Entry:
-    """One record, or a run of chunks of one message, which `record` begins."""
-
-    record: Json
-    seq: int
-    last_seq: int
-    size: int
-    parent: str | None
-    """The tool call whose subagent it comes from."""
-    text: str = ""
-    pieces: tuple[int, list[Piece]] | None = None
-    """Kept on a message's first run: the pieces of the message, as it was up to that seq."""
-
-    def continues_with(self, other: "Entry") -> bool:
-        ours, theirs = self.record, other.record
-        return (
-            ours["kind"] == theirs["kind"]
-            and ours["turnId"] == theirs["turnId"]
-            and not meta(theirs["msg"]).get("newMessage")
-            and self.parent == other.parent
-        )
-
-
 def _append(entries: list[Entry], record: Json) -> int:
-    """Returns the size that it added."""
-    seq, msg = record["seq"], record["msg"]
-    entry = Entry(record, seq, seq, 0, meta(msg).get("parentToolCallId"))
-    if record["kind"] not in CHUNKS:
-        entry.size = len(orjson.dumps(msg))
-        entries.append(entry)
-        return entry.size
-    entry.text = block_text(msg["content"])
-    entry.size = len(entry.text)
-    if entries and (last := entries[-1]).size < RUN_CHARACTERS and last.continues_with(entry):
-        last.text += entry.text
-        last.size += entry.size
-        last.last_seq = seq
+    """Adds a record, to the last entry if that is a short run of its message. Returns its size."""
+    entry = Entry(record)
+    if not entry.is_chunk:
+        entry.size = len(orjson.dumps(record["msg"]))
+    if entries and (last := entries[-1]).size < RUN_CHARACTERS and last.is_continued_by(entry):
+        last.extend(entry)
     else:
         entries.append(entry)
     return entry.size

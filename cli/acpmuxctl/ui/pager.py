@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from acpmuxctl.failure import Failure
 from acpmuxctl.rpc.async_client import AsyncClient, Disconnected
-from acpmuxctl.transcript.window import KINDS, Window
+from acpmuxctl.transcript.reducer import TRANSCRIPT_KINDS
+from acpmuxctl.transcript.window import Window
 from acpmuxctl.wire import Json
 
 FIRST_PAGE = 200
@@ -25,6 +26,7 @@ class Pager:
         on_failure: Callable[[Failure], None],
     ) -> None:
         self.chat_id = chat_id
+        self.host = client.host
         self.window = Window()
         self.is_loaded = False
         self.originals: dict[str, str] = {}
@@ -97,7 +99,9 @@ class Pager:
             self._on_change()
 
     async def _ask(self, method: str, **params: object) -> Json:
-        return await self._client.call_once(method, sessionId=self.chat_id, kinds=KINDS, **params)
+        return await self._client.call_once(
+            method, sessionId=self.chat_id, kinds=TRANSCRIPT_KINDS, **params
+        )
 
     async def _attach(self, visible: bool) -> None:
         limit = 0 if self.is_loaded else FIRST_PAGE

@@ -9,9 +9,9 @@ from textual.binding import BindingType
 from textual.message import Message
 from textual.strip import Strip
 
-from acpmuxctl.transcript.prompt_rows import Unfolded
-from acpmuxctl.transcript.row_builder import Outline
-from acpmuxctl.transcript.rows import MUTED, PERSON, Original, Row
+from acpmuxctl.transcript.prompt_rows import FoldState
+from acpmuxctl.transcript.row_builder import RowBuilder
+from acpmuxctl.transcript.rows import MUTED, PERSON, DigestPartKey, Row
 from acpmuxctl.ui.base_widgets import Canvas
 from acpmuxctl.ui.drawing import line
 from acpmuxctl.ui.pager import Pager
@@ -44,7 +44,7 @@ class TranscriptView(Canvas, can_focus=True):
         self.cursor: Hashable = None
         self._viewport = Viewport()
         self._toggled: set[Hashable] = set()
-        self._asked_for: set[Original] = set()
+        self._asked_for: set[DigestPartKey] = set()
         self._shown: list[Row] = []
         self._is_stale = self._scrolls_down = False
 
@@ -65,8 +65,8 @@ class TranscriptView(Canvas, can_focus=True):
         port.width, port.height = self.size
         if pager and self._is_stale:
             self._is_stale = False
-            unfolded = Unfolded(self._toggled, pager.originals)
-            port.set_rows(Outline(pager.window.entries, unfolded).rows())
+            folds = FoldState(self._toggled, pager.originals)
+            port.set_rows(RowBuilder(pager.window.entries, folds, pager.host).rows())
         lines = port.lines()
         self._shown = [row for row, _ in lines]
         if pager:
@@ -112,7 +112,7 @@ class TranscriptView(Canvas, can_focus=True):
 
     def _ask_for_originals(self, pager: Pager) -> None:
         for row in self._shown:
-            if not isinstance(key := row.key, Original) or key in self._asked_for:
+            if not isinstance(key := row.key, DigestPartKey) or key in self._asked_for:
                 continue
             if row.is_open or key.size <= _PREVIEW_BYTES:
                 self._asked_for.add(key)
@@ -122,7 +122,7 @@ class TranscriptView(Canvas, can_focus=True):
         room = _REPLY_START_WITHIN
         for entry in pager.window.entries:
             room -= entry.size
-            if entry.record["kind"] != "agent_message_chunk" or room < 0:
+            if entry.kind != "agent_message_chunk" or room < 0:
                 return False
             if self._shown and entry.last_seq >= self._shown[0].seq:
                 return True
