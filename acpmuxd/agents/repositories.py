@@ -1,4 +1,4 @@
-"""A folder's git repository, read from its files: running git there could run its programs."""
+"""Reads a folder's git repository from its files, since running git could run its programs."""
 
 import os
 import re
@@ -31,7 +31,7 @@ class Repository:
     top: Path
     git_dir: Path
     common_dir: Path
-    """Differs from `git_dir` in a linked worktree."""
+    """The folder with the config and hooks. It differs from `git_dir` in a linked worktree."""
 
     @property
     def main_checkout(self) -> Path:
@@ -39,6 +39,7 @@ class Repository:
 
 
 def _path_in(file: Path, prefix: str = "") -> Path | None:
+    """Returns the path that a file such as `.git` or `commondir` points to."""
     with suppress(OSError, ValueError):
         text = os.fsdecode(read_regular_file(file, 4096)).strip().removeprefix(prefix)
         return Path(os.path.realpath(file.parent / text))
@@ -54,7 +55,7 @@ def repository_of(folder: Path) -> Repository | None:
 
 
 def folders_up_to_top(folder: Path) -> list[Path]:
-    """The folder and its parents, as far as the top of its repository if it has one."""
+    """Returns the folder and its parents, as far as the top of its repository if it has one."""
     folders, repository = [folder, *folder.parents], repository_of(folder)
     return folders[: folders.index(repository.top) + 1] if repository else folders
 

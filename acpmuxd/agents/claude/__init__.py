@@ -1,1 +1,1 @@
-"""Claude Code's stream-json."""
+"""The harness for Claude Code, which speaks stream-json."""

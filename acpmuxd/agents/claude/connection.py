@@ -1,4 +1,4 @@
-"""What is remembered of one Claude Code process, and control requests to it."""
+"""The saved state of one Claude Code process, and the control frames that the hub sends to it."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -13,14 +13,14 @@ Interruption = Literal["cancel", "login"]
 
 @dataclass(slots=True)
 class ClaudeTurn:
-    """The hub's turn. Its messages go by their delivery ids."""
+    """A turn that the hub started. Its prompt and steers are named by their delivery ids."""
 
     prompt: str
     steers: list[str] = field(default_factory=list)
-    """The unread ones."""
+    """The steers that Claude Code has not read yet."""
     taken: bool = False
     opener: str | None = None
-    """The message that began its run."""
+    """The message that began the turn's run."""
     interrupted: Interruption | None = None
     end: Ending | None = None
 
@@ -29,13 +29,13 @@ class ClaudeTurn:
 class ClaudeState:
     last_id: int = 0
     calls: dict[str, Json] = field(default_factory=dict)
-    """Our unanswered control requests by id: a `purpose`, and what its answer will need."""
+    """The hub's unanswered control requests by id: a `purpose`, and what its handler needs."""
 
     ready: bool = False
     session_id: str = ""
     mode: str = ""
     chosen_mode: str = ""
-    """The last that the hub asked for."""
+    """The mode that the hub last asked for."""
     models: dict[str, str] = field(default_factory=dict)
     """The full name of each model that Claude Code lists."""
 
@@ -43,29 +43,29 @@ class ClaudeState:
     git_is_unsafe: bool = False
     """The folder's repository is not trusted, and could make git run programs."""
     cwd: str = ""
-    """Where its shell is."""
+    """The current folder of Claude Code's shell."""
     added_parent: str = ""
     """The highest folder above the chat's that was added for its CLAUDE.md."""
     ask_rules: list[str] = field(default_factory=list)
     """An untrusted folder's ask rules, until the handshake sends them. No flag carries them."""
 
     run: Run = "none"
-    """Whose work goes on until the next `result`. The hub's run is starting until its `init`, and
-    an own run is silent until its first work."""
+    """Whose work goes on until the next `result`. The hub's run is starting until its `init`. An
+    own run, which Claude Code began by itself, is silent until its first work."""
     trigger: Trigger = "system"
     """What started the own run."""
     cause: Trigger = "system"
-    """What the next own run will be put down to."""
+    """The trigger of the next own run."""
     api_error: str = ""
-    """Claude Code's word for the error that this run met."""
+    """Claude Code's name for the API error that this run met."""
     streamed_message: str = ""
     """The message whose text came as deltas, and is about to come again whole."""
     context_news: str = ""
-    """That this run cleared or compacted the context: the reply, if it has no other."""
+    """Says that this run cleared or compacted the context. It is the reply if there is no other."""
 
     turn: ClaudeTurn | None = None
     permissions: dict[str, Json] = field(default_factory=dict)
-    """By request id, what each answer will need."""
+    """The open permission requests by id, each with what its answer will need."""
     allowed_calls: dict[str, Json] = field(default_factory=dict)
     """The replies for calls that were allowed in their hook, by the call's fingerprint."""
     always_allowed: list[Json] = field(default_factory=list)
@@ -77,16 +77,19 @@ class ClaudeState:
     """Claude Code's own background shells and subagents."""
     scheduled: bool = False
     running_hooks: list[str] = field(default_factory=list)
-    """Those of its settings. An `asyncRewake` one outlives its turn, and may start another."""
+    """Running hooks from the settings. An `asyncRewake` hook may start a turn after its own."""
     plan: dict[str, Json] = field(default_factory=dict)
     plan_calls: dict[str, Json] = field(default_factory=dict)
     """The changes to the plan whose tool calls have no result yet."""
 
 
 class ClaudeConnection(Translator[ClaudeState]):
+    """The state and the outgoing frames that all parts of the translator share."""
+
     state_type = ClaudeState
 
     def request(self, subtype: str, fields: Json, purpose: str, **remembered: Any) -> None:
+        """Sends a control request. `purpose` picks the handler that gets its response."""
         state = self.state
         state.last_id += 1
         request_id = f"acpmux-{state.last_id}"
@@ -106,10 +109,5 @@ class ClaudeConnection(Translator[ClaudeState]):
         self.outgoing.append({"type": "control_response", "response": response})
 
     def awaits(self, *purposes: str) -> bool:
+        """True if a control request with one of these purposes is unanswered."""
         return any(call["purpose"] in purposes for call in self.state.calls.values())
-
-
-def error_in(response: Json) -> str | None:
-    if response.get("subtype") == "success":
-        return None
-    return f"{response.get('error') or 'no reason given'!s:.500}"

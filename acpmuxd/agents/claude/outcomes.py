@@ -1,8 +1,7 @@
-"""What a `result` says of how a run ended."""
+"""Reads from a `result` frame how a run ended."""
 
+from acpmuxd.agents.claude.frames import Result
 from acpmuxd.agents.failures import classify
-from acpmuxd.common.json_access import list_at, text_at
-from acpmuxd.common.types import Json
 from acpmuxd.core.agent.events import Failure, FailureKind
 
 LOGIN_REMEDY = (
@@ -23,21 +22,20 @@ _KINDS: dict[str, FailureKind] = {
 }
 
 
-def error_text(result: Json) -> str:
-    errors = [error for error in list_at(result, "errors") if isinstance(error, str)]
-    return text_at(result, "result") or "; ".join(errors) or "Claude Code gave no reason"
+def error_text(result: Result) -> str:
+    return result.result or "; ".join(result.errors) or "Claude Code gave no reason"
 
 
-def outcome(result: Json, api_error: str) -> tuple[str, Failure | None]:
-    """The ACP stop reason and the failure. `subtype` is `success` even after an API error."""
-    if text_at(result, "terminal_reason").startswith("aborted"):
+def outcome(result: Result, api_error: str) -> tuple[str, Failure | None]:
+    """Returns the ACP stop reason and any failure. `subtype` is `success` after an API error."""
+    if result.terminal_reason.startswith("aborted"):
         return "cancelled", None
-    if result.get("subtype") == "error_max_turns":
+    if result.subtype == "error_max_turns":
         return "max_turn_requests", None
-    if not result.get("is_error"):
-        reason = text_at(result, "stop_reason")
+    if not result.is_error:
+        reason = result.stop_reason
         return reason if reason in ("max_tokens", "refusal") else "end_turn", None
-    failure = classify(error_text(result), result.get("api_error_status"))
+    failure = classify(error_text(result), result.api_error_status)
     kind = _KINDS.get(api_error, failure.kind)
     message = f"{failure.message} ({LOGIN_REMEDY})" if kind == "login" else failure.message
     return "end_turn", Failure(kind, message)

@@ -1,11 +1,11 @@
-"""Whether Claude Code has a shell, subagent, hook or schedule that sleep would destroy."""
+"""Tracks Claude Code's own shells, subagents, hooks and schedules, which sleep would destroy."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from acpmuxd.agents.claude.access.hooks import HOOKS
-from acpmuxd.agents.claude.connection import ClaudeConnection, ClaudeState, error_in
-from acpmuxd.common.json_access import at, objects_at, text_at
+from acpmuxd.agents.claude.connection import ClaudeConnection, ClaudeState
+from acpmuxd.agents.claude.frames import Response, System
 from acpmuxd.common.types import Json
 from acpmuxd.core.agent.events import OwnWorkChanged
 
@@ -18,33 +18,34 @@ def _is_pending(state: ClaudeState) -> bool:
 
 
 @contextmanager
-def _changing(claude: ClaudeConnection) -> Iterator[ClaudeState]:
+def _reporting_change(claude: ClaudeConnection) -> Iterator[ClaudeState]:
+    """Yields the state, and then emits an event if own work has begun or ended."""
     was_pending = _is_pending(claude.state)
     yield claude.state
     if claude.state.ready and _is_pending(claude.state) != was_pending:
         claude.events.append(OwnWorkChanged(not was_pending))
 
 
-def on_tasks_changed(claude: ClaudeConnection, frame: Json) -> None:
-    tasks = [task for task in objects_at(frame, "tasks") if not task.get("ambient")]
-    with _changing(claude) as state:
-        state.tasks = [text_at(task, "task_id") for task in tasks]
+def on_tasks_changed(claude: ClaudeConnection, frame: System) -> None:
+    tasks = [task for task in frame.tasks if not task.ambient]
+    with _reporting_change(claude) as state:
+        state.tasks = [task.task_id for task in tasks]
 
 
 def on_tool_call(claude: ClaudeConnection, name: str) -> None:
     if name in SCHEDULING_TOOLS:
-        with _changing(claude) as state:
+        with _reporting_change(claude) as state:
             state.scheduled = True
 
 
-def on_hook_started(claude: ClaudeConnection, frame: Json) -> None:
-    with _changing(claude) as state:
-        state.running_hooks = [*state.running_hooks[-_MAX_HOOKS:], text_at(frame, "hook_id")]
+def on_hook_started(claude: ClaudeConnection, frame: System) -> None:
+    with _reporting_change(claude) as state:
+        state.running_hooks = [*state.running_hooks[-_MAX_HOOKS:], frame.hook_id]
 
 
-def on_hook_ended(claude: ClaudeConnection, frame: Json) -> None:
-    ended = text_at(frame, "hook_id")
-    with _changing(claude) as state:
+def on_hook_ended(claude: ClaudeConnection, frame: System) -> None:
+    ended = frame.hook_id
+    with _reporting_change(claude) as state:
         state.running_hooks = [hook for hook in state.running_hooks if hook != ended]
 
 
@@ -55,14 +56,14 @@ def on_ready(claude: ClaudeConnection) -> None:
 
 
 def after_run(claude: ClaudeConnection) -> None:
-    """Nothing announces that the last schedule is gone, but a repeated `initialize` counts them."""
+    """Counts the schedules with another `initialize`, since no frame says that the last is gone."""
     if claude.state.scheduled:
         claude.request("initialize", {"hooks": HOOKS}, "report")
 
 
-def on_report(claude: ClaudeConnection, call: Json, response: Json) -> None:
-    count = at(response, "response", "work_in_flight", "session_crons")
-    # A run that has begun since we asked may have added one. It is counted when that run ends.
-    if not error_in(response) and (count or claude.state.run == "none"):
-        with _changing(claude) as state:
-            state.scheduled = bool(count)
+def on_work_counted(claude: ClaudeConnection, call: Json, response: Response) -> None:
+    has_schedules = response.answer.work_in_flight.has_schedules
+    # A run that has begun since the request may have added a schedule, which its end will count.
+    if not response.failure and (has_schedules or claude.state.run == "none"):
+        with _reporting_change(claude) as state:
+            state.scheduled = has_schedules

@@ -1,7 +1,7 @@
-"""The model's to-do list as an ACP plan. TodoWrite gives all of it, the Task tools one item."""
+"""Shows the model's to-do list as an ACP plan. TodoWrite gives it whole, a Task tool one item."""
 
 from acpmuxd.agents.claude.connection import ClaudeConnection
-from acpmuxd.common.json_access import objects_at, text_at
+from acpmuxd.agents.claude.frames import ToolDetails, ToolInput
 from acpmuxd.common.types import Json
 
 _STATUSES = ("pending", "in_progress", "completed")
@@ -14,16 +14,16 @@ def _entry(content: str, status: str) -> Json:
 
 def on_tool_call(claude: ClaudeConnection, call_id: str, name: str, arguments: Json) -> None:
     if name == "TodoWrite":
-        todos = objects_at(arguments, "todos")
-        entries = [_entry(text_at(todo, "content"), text_at(todo, "status")) for todo in todos]
+        entries = [_entry(todo.content, todo.status) for todo in ToolInput.parse(arguments).todos]
         claude.state.plan_calls[call_id] = {"entries": entries}
     elif name in ("TaskCreate", "TaskUpdate"):
-        change = {key: text_at(arguments, key) for key in ("taskId", "subject", "status")}
+        task = ToolInput.parse(arguments)
+        change = {"taskId": task.task_id, "subject": task.subject, "status": task.status}
         claude.state.plan_calls[call_id] = change
 
 
-def on_tool_result(claude: ClaudeConnection, call: Json, details: object) -> list[Json] | None:
-    """The plan's entries, if the call that has just ended changed them."""
+def on_tool_result(claude: ClaudeConnection, call: Json, details: ToolDetails) -> list[Json] | None:
+    """Returns the plan's entries, if the call that has just ended changed them."""
     state = claude.state
     change = state.plan_calls.pop(call["toolCallId"], None)
     if change is None or call["status"] == "failed":
@@ -31,7 +31,7 @@ def on_tool_result(claude: ClaudeConnection, call: Json, details: object) -> lis
     if "entries" in change:
         state.plan = {str(number): entry for number, entry in enumerate(change["entries"])}
         return list(state.plan.values())
-    key = change["taskId"] or text_at(details, "task", "id")
+    key = change["taskId"] or details.task.id
     old = state.plan.get(key, {})
     subject = change["subject"] or old.get("content")
     if not subject:  # An item from before this process.

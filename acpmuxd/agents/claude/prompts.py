@@ -1,4 +1,4 @@
-"""A prompt or steer, from ACP content blocks to a `user` line."""
+"""Writes a prompt or steer, given as ACP content blocks, as a `user` frame."""
 
 from acpmuxd.agents.claude.connection import ClaudeConnection
 from acpmuxd.agents.content import as_text

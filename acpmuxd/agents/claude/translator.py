@@ -5,7 +5,15 @@ from collections.abc import Callable
 from acpmuxd.agents.claude import handshake, messages, own_work, settings, turns, unreadable
 from acpmuxd.agents.claude.access import hooks, permissions
 from acpmuxd.agents.claude.connection import ClaudeConnection
-from acpmuxd.common.json_access import object_at, text_at
+from acpmuxd.agents.claude.frames import (
+    HookInput,
+    Lifecycle,
+    MessageFrame,
+    RequestFrame,
+    Response,
+    Result,
+    System,
+)
 from acpmuxd.common.types import Json
 from acpmuxd.core.agent.commands import (
     AnswerPermission,
@@ -17,12 +25,10 @@ from acpmuxd.core.agent.commands import (
 )
 from acpmuxd.core.agent.events import Remark
 
-Handler = Callable[[ClaudeConnection, Json], None]
 
-
-def _on_report(claude: ClaudeConnection, call: Json, response: Json) -> None:
-    settings.on_mode_seen(claude, text_at(response, "response", "current_permission_mode"))
-    own_work.on_report(claude, call, response)
+def _on_work_counted(claude: ClaudeConnection, call: Json, response: Response) -> None:
+    settings.on_mode_seen(claude, response.answer.current_permission_mode)
+    own_work.on_work_counted(claude, call, response)
 
 
 _ON_RESPONSE = {
@@ -34,41 +40,39 @@ _ON_RESPONSE = {
     "model": settings.on_model_set,
     "mode": settings.on_mode_set,
     "interrupt": turns.on_interrupted,
-    "report": _on_report,
+    "report": _on_work_counted,
 }
 
 
-def _on_control_response(claude: ClaudeConnection, frame: Json) -> None:
-    response = object_at(frame, "response")
-    if call := claude.state.calls.pop(text_at(response, "request_id"), None):
+def _on_control_response(claude: ClaudeConnection, response: Response) -> None:
+    if call := claude.state.calls.pop(response.request_id, None):
         _ON_RESPONSE[call["purpose"]](claude, call, response)
 
 
-def _on_control_request(claude: ClaudeConnection, frame: Json) -> None:
-    request_id, request = text_at(frame, "request_id"), object_at(frame, "request")
-    subtype = text_at(request, "subtype")
-    if subtype == "can_use_tool":
-        permissions.on_request(claude, request_id, request)
-    elif subtype == "hook_callback":
-        hooks.on_hook(claude, request_id, request)
+def _on_control_request(claude: ClaudeConnection, frame: RequestFrame) -> None:
+    request = frame.request
+    if request.subtype == "can_use_tool":
+        permissions.on_request(claude, frame.request_id, request)
+    elif request.subtype == "hook_callback":
+        hooks.on_hook(claude, frame.request_id, HookInput.parse(request.input))
     else:
-        claude.refuse(request_id, f"Method not found: {subtype:.100}")
+        claude.refuse(frame.request_id, f"Method not found: {request.subtype:.100}")
 
 
-def _on_result(claude: ClaudeConnection, frame: Json) -> None:
-    if not claude.state.ready and claude.state.run == "none" and frame.get("is_error"):
-        handshake.on_failed_start(claude, frame)
+def _on_result(claude: ClaudeConnection, result: Result) -> None:
+    if not claude.state.ready and claude.state.run == "none" and result.is_error:
+        handshake.on_failed_start(claude, result)
     else:
-        messages.before_result(claude, frame)
-        turns.on_result(claude, frame)
+        messages.before_result(claude, result)
+        turns.on_result(claude, result)
 
 
-def _remark(claude: ClaudeConnection, frame: Json) -> None:
-    if text := text_at(frame, "content"):
-        claude.events.append(Remark(text[:2000]))
+def _remark(claude: ClaudeConnection, frame: System) -> None:
+    if frame.content:
+        claude.events.append(Remark(frame.content[:2000]))
 
 
-_ON_SYSTEM: dict[str, Handler] = {
+_ON_SYSTEM: dict[str, Callable[[ClaudeConnection, System], None]] = {
     "init": turns.on_init,
     "hook_started": own_work.on_hook_started,
     "hook_response": own_work.on_hook_ended,
@@ -81,25 +85,11 @@ _ON_SYSTEM: dict[str, Handler] = {
 }
 
 
-def _on_system(claude: ClaudeConnection, frame: Json) -> None:
-    if not frame.get("parent_tool_use_id"):
-        settings.on_mode_seen(claude, text_at(frame, "permissionMode"))
-    if handler := _ON_SYSTEM.get(text_at(frame, "subtype")):
+def _on_system(claude: ClaudeConnection, frame: System) -> None:
+    if not frame.by_subagent:
+        settings.on_mode_seen(claude, frame.permission_mode)
+    if handler := _ON_SYSTEM.get(frame.subtype):
         handler(claude, frame)
-
-
-_ON_FRAME: dict[str, Handler] = {
-    "stream_event": messages.on_stream_event,
-    "assistant": messages.on_assistant,
-    "user": messages.on_user,
-    "system": _on_system,
-    "command_lifecycle": turns.on_lifecycle,
-    "conversation_reset": lambda claude, _: messages.on_context_changed(claude, "cleared"),
-    "result": _on_result,
-    "control_request": _on_control_request,
-    "control_response": _on_control_response,
-    "control_cancel_request": permissions.on_request_cancelled,
-}
 
 
 class ClaudeTranslator(ClaudeConnection):
@@ -107,8 +97,27 @@ class ClaudeTranslator(ClaudeConnection):
         handshake.initialize(self)
 
     def read(self, frame: Json) -> None:
-        if handler := _ON_FRAME.get(text_at(frame, "type")):
-            handler(self, frame)
+        match frame.get("type"):
+            case "stream_event":
+                messages.on_stream_event(self, frame)
+            case "assistant":
+                messages.on_assistant(self, MessageFrame.parse(frame))
+            case "user":
+                messages.on_user(self, MessageFrame.parse(frame))
+            case "system":
+                _on_system(self, System.parse(frame))
+            case "command_lifecycle":
+                turns.on_lifecycle(self, Lifecycle.parse(frame))
+            case "conversation_reset":
+                messages.on_context_changed(self, "cleared")
+            case "result":
+                _on_result(self, Result.parse(frame))
+            case "control_request":
+                _on_control_request(self, RequestFrame.parse(frame))
+            case "control_response":
+                _on_control_response(self, Response.parse(frame.get("response")))
+            case "control_cancel_request":
+                permissions.on_request_cancelled(self, RequestFrame.parse(frame).request_id)
 
     def refuse_unreadable(self, head: bytes, tail: bytes) -> None:
         if result := unreadable.as_result(head, tail):

@@ -1,16 +1,16 @@
-"""Whose turn it is.
+"""Decides which of Claude Code's work belongs to which turn.
 
 Claude Code works in runs, each ended by one `result`. A run is the hub's from the moment that a
-message of ours is reported `started`, whoever began it. Neither the time of writing nor the
-`result` itself says that reliably.
+message of the hub's is reported `started`, whoever began the run. Neither the time of writing nor
+the `result` itself says that reliably.
 """
 
 from acpmuxd.agents.claude import own_work
 from acpmuxd.agents.claude.connection import ClaudeConnection, ClaudeTurn, Interruption
+from acpmuxd.agents.claude.frames import Lifecycle, Response, Result, System
 from acpmuxd.agents.claude.outcomes import LOGIN_REMEDY, outcome
 from acpmuxd.agents.claude.prompts import write_message
 from acpmuxd.agents.translator import Ending
-from acpmuxd.common.json_access import text_at
 from acpmuxd.common.types import Json
 from acpmuxd.core.agent.commands import SendPrompt, SendSteer
 from acpmuxd.core.agent.events import (
@@ -49,13 +49,13 @@ def interrupt(claude: ClaudeConnection, why: Interruption) -> None:
     claude.request("interrupt", {"cancel_queued": True}, "interrupt")
 
 
-def on_interrupted(claude: ClaudeConnection, call: Json, response: Json) -> None:
+def on_interrupted(claude: ClaudeConnection, call: Json, response: Response) -> None:
     _end_turn_if_complete(claude)
 
 
-def on_lifecycle(claude: ClaudeConnection, frame: Json) -> None:
+def on_lifecycle(claude: ClaudeConnection, frame: Lifecycle) -> None:
     state, turn = claude.state, claude.state.turn
-    message, step = text_at(frame, "command_uuid"), text_at(frame, "state")
+    message, step = frame.command_uuid, frame.state
     if step == "started":
         if turn is not None and message in (turn.prompt, *turn.steers):
             _on_started(claude, turn, message)
@@ -80,7 +80,7 @@ def _on_started(claude: ClaudeConnection, turn: ClaudeTurn, message: str) -> Non
 
 
 def _on_closed(claude: ClaudeConnection, turn: ClaudeTurn, message: str, step: str) -> None:
-    """Matters only for a message that never ran, since no `result` follows then."""
+    """Refuses a steer or ends a turn whose message never ran, since no `result` follows then."""
     opens_run = message == (turn.opener or turn.prompt) and turn.end is None
     if message in turn.steers:
         turn.steers.remove(message)
@@ -96,9 +96,9 @@ def _on_closed(claude: ClaudeConnection, turn: ClaudeTurn, message: str, step: s
     _end_turn_if_complete(claude)
 
 
-def on_init(claude: ClaudeConnection, frame: Json) -> None:
+def on_init(claude: ClaudeConnection, frame: System) -> None:
     state = claude.state
-    if (session_id := text_at(frame, "session_id")) not in ("", state.session_id):
+    if (session_id := frame.session_id) not in ("", state.session_id):
         state.session_id = session_id
         claude.events.append(ContextChanged(session_id))
     if state.run == "none":
@@ -109,25 +109,26 @@ def on_init(claude: ClaudeConnection, frame: Json) -> None:
             state.cause = "system"
 
 
-def on_task_notification(claude: ClaudeConnection, frame: Json) -> None:
-    """A slow foreground shell gets one too, and wakes nobody."""
-    if text_at(frame, "task_id") in claude.state.tasks or "reason" in frame:
+def on_task_notification(claude: ClaudeConnection, frame: System) -> None:
+    """Notes the trigger of the next own run. A slow foreground shell's notice starts no run."""
+    if frame.task_id in claude.state.tasks or frame.has_reason:
         claude.state.cause = "task_notification"
 
 
 def on_tool_boundary(claude: ClaudeConnection) -> None:
-    """A notification that was waiting is read here, and starts no run."""
+    """Forgets a waiting notification, which the model reads here, so that it starts no run."""
     claude.state.cause = "system"
 
 
-def before_work(claude: ClaudeConnection) -> None:
+def start_own_turn_if_silent(claude: ClaudeConnection) -> None:
+    """Announces a run that Claude Code began by itself, just before its first work."""
     if claude.state.run == "own_silent":
         claude.state.run = "own"
         claude.events.append(OwnTurnStarted(claude.state.trigger))
 
 
-def on_api_retry(claude: ClaudeConnection, frame: Json) -> None:
-    error, attempt = text_at(frame, "error")[:100], frame.get("attempt")
+def on_api_retry(claude: ClaudeConnection, frame: System) -> None:
+    error, attempt = frame.error[:100], frame.attempt
     claude.events.append(Remark(f"the model's API failed ({error}); retry {attempt!s:.10}"))
     turn = claude.state.turn
     # One retry may renew a token. The other nine would keep the person waiting three minutes.
@@ -135,7 +136,7 @@ def on_api_retry(claude: ClaudeConnection, frame: Json) -> None:
         interrupt(claude, "login")
 
 
-def on_result(claude: ClaudeConnection, result: Json) -> None:
+def on_result(claude: ClaudeConnection, result: Result) -> None:
     state = claude.state
     reason, failure = outcome(result, state.api_error)
     run, state.run, state.api_error = state.run, "none", ""
@@ -159,6 +160,7 @@ def _note_end(turn: ClaudeTurn, reason: str, failure: Failure | None) -> None:
 
 
 def _end_turn_if_complete(claude: ClaudeConnection) -> None:
+    """Ends a turn that has its result. After an interrupt, each steer's fate must be known too."""
     turn = claude.state.turn
     if turn is None or turn.end is None:
         return

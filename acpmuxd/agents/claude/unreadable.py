@@ -1,4 +1,4 @@
-"""Lines that the hub cannot decode, but on which a turn depends."""
+"""Handles lines that the hub cannot decode, but on which a turn depends."""
 
 import re
 
@@ -16,12 +16,13 @@ def _texts(key: str, data: bytes) -> list[str]:
 
 
 def _is_of_type(kind: str, head: bytes, tail: bytes) -> bool:
-    """A tool's arguments may hold any key, so the line's own first key counts most."""
+    """True if the line has that `type`. Its first key counts most: arguments may hold any key."""
     first = _FIRST_TYPE.match(head)
     return first[1].decode() == kind if first else kind in _texts("type", head + tail)
 
 
 def refuse_request(claude: ClaudeConnection, head: bytes, tail: bytes) -> None:
+    """Denies a control request, given the first and last bytes of its line."""
     before_arguments = head.partition(b'"request"')[0]
     ids = _texts("request_id", before_arguments) or _texts("request_id", tail)[-1:]
     if not ids or not _is_of_type("control_request", head, tail):
@@ -36,7 +37,7 @@ def refuse_request(claude: ClaudeConnection, head: bytes, tail: bytes) -> None:
 
 
 def as_result(head: bytes, tail: bytes) -> Json | None:
-    """A stand-in for a `result`, which repeats the arguments of each call that was denied."""
+    """Rebuilds a `result`, which can be unreadable as it repeats each denied call's arguments."""
     if not _is_of_type("result", head, tail):
         return None
     edges = head + tail

@@ -1,4 +1,4 @@
-"""Where a tool call reaches on disk, as far as a policy needs to know."""
+"""Finds the paths that a tool call reaches, and judges them for a policy."""
 
 import re
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from acpmuxd.common.types import Json
 
 MAX_PATHS = 2000
-"""Each one costs a walk through the file system. A call with more is left to the person."""
+"""The most paths to resolve for one call, as each reads the disk. With more, the person decides."""
 
 _URI = re.compile(r"[A-Za-z][\w+.-]*:/")
 _FILE_URI = re.compile(r"file:(?://[^/]*)?", re.I)
@@ -20,6 +20,8 @@ _UNHIDDEN_SETTINGS = ("opencode.json", "opencode.jsonc")
 
 @dataclass(slots=True, frozen=True)
 class FileSystem:
+    """What the rules may know of the disk."""
+
     real_path: Callable[[str], str]
     """Resolves the symbolic links in an absolute path."""
     private_paths: tuple[str, ...]
@@ -27,12 +29,13 @@ class FileSystem:
 
 
 def paths_in(call: Json) -> list[str]:
+    """Returns the paths in an ACP tool call's locations and diffs."""
     parts = [*(call.get("locations") or ()), *(call.get("content") or ())]
     return list(dict.fromkeys(str(part["path"]) for part in parts if "path" in part))
 
 
 def path_arguments(call: Json) -> list[str]:
-    """The texts in `rawInput` whose names say that they are paths."""
+    """Returns the texts in `rawInput` whose names say that they are paths."""
     arguments = call.get("rawInput")
     return [
         text
@@ -44,6 +47,7 @@ def path_arguments(call: Json) -> list[str]:
 
 
 def edits_only_project_files(files: FileSystem, folder: str, edit: Json) -> bool:
+    """True if the edit names its paths, and each is an unhidden file inside `folder`."""
     paths = paths_in(edit)
     fewest = 2 if edit["kind"] == "move" else 1
     return fewest <= len(paths) <= MAX_PATHS and all(
@@ -52,7 +56,10 @@ def edits_only_project_files(files: FileSystem, folder: str, edit: Json) -> bool
 
 
 def may_read_private_files(files: FileSystem, folder: str, read: Json) -> bool:
-    """A call that names no path is judged by its title, and a search also by the chat's folder."""
+    """True if a read or search may reach the hub's own files.
+
+    A call that names no path is judged by its title, and a search also by the chat's folder.
+    """
     paths = paths_in(read) + path_arguments(read)
     if not paths:
         words = re.findall(r"[^\s'\"`]+", str(read.get("title") or ""))
@@ -63,14 +70,14 @@ def may_read_private_files(files: FileSystem, folder: str, read: Json) -> bool:
 
 
 def _as_plain_path(path: str) -> str:
-    """A file URI as its path, and a pattern as the folder that it searches."""
+    """Returns a file URI's path, or the folder that a pattern searches."""
     if scheme := _FILE_URI.match(path):
         path = unquote(path[scheme.end() :])
     return "/" if ".." in "".join(_WILDCARD.findall(path)) else _WILDCARD.sub("", path)
 
 
 def _cannot_be_resolved(path: str) -> bool:
-    """`~` is the agent's home, which need not be the hub's."""
+    """True for an invalid path, or one in `~`: the agent's home need not be the hub's."""
     return path.startswith("~") or "\0" in path
 
 
@@ -99,6 +106,9 @@ def _is_project_file(files: FileSystem, folder: str, path: str) -> bool:
 
 
 def _is_plain_file_in(folder: str, path: PurePosixPath) -> bool:
-    """Hidden files hold git's hooks and the agents' own rules, so an edit there runs commands."""
+    """True if the path is inside the folder, and neither hidden nor an agent's settings.
+
+    Such files hold git's hooks and the agents' own rules, so an edit there runs commands.
+    """
     parts = path.relative_to(folder).parts if path.is_relative_to(folder) else ()
     return bool(parts) and not any(p.startswith(".") or p in _UNHIDDEN_SETTINGS for p in parts)

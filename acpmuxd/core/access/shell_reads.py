@@ -50,7 +50,7 @@ class _Program(NamedTuple):
 _GREP = _Program(recurses=r"-\w*[rd]|--(rec|di)", follows_links=r"-\w*R|--der")
 _OPEN_NO_FILE = ("basename", "df", "dirname", "echo", "ls", "pwd", "stat", "tr", "true", "which")
 _PROGRAMS = {
-    **dict.fromkeys((*_OPEN_NO_FILE, "cat", "cd", "cut", "head", "nl", "tail"), _Program()),
+    **dict.fromkeys((*_OPEN_NO_FILE, "cat", "cd", "cut", "head", "nl", "tail", "uniq"), _Program()),
     **dict.fromkeys(("grep", "egrep", "fgrep"), _GREP),
     **dict.fromkeys(("ack", "ag", "cp", "rsync", "tar", "zip"), _Program(_ALWAYS, _ALWAYS)),
     "diff": _Program(_ALWAYS, _ALWAYS, r"-\w*r|--rec"),
@@ -59,13 +59,13 @@ _PROGRAMS = {
     "rg": _Program(r"-\w*z|--(pre|hostname-bin|search-zip)", _ALWAYS, r"-\w*L|--follow"),
     "sed": _Program(r"-(?!n$)"),
     "sort": _Program(r"-\w*[oT]|--(o|co|t|f)"),
-    "uniq": _Program(r"(?!uniq$|-\w+$)"),
     "wc": _Program(r"--f"),
 }
 _READING_FORMS = {
     "git": r"(--no-pager )?((status|diff|log|show|blame|ls-files|rev-parse)( .*)?"
     r"|branch( (-[arv]+|--(all|list|remotes|show-current)))*)",
     "sed": r"-n (\d+(,(\d+|\$))?p;?)+( .*)?",
+    "uniq": r"(-\w+ ?)*",
 }
 """The arguments with which these programs only read, each without its own spaces."""
 _PATTERN_OPTION = re.compile(r"-\w*[ef]|--(reg|file)|--?$")
@@ -74,7 +74,7 @@ _PATTERN_OPTION = re.compile(r"-\w*[ef]|--(reg|file)|--?$")
 class _Word(NamedTuple):
     text: str
     has_wildcard: bool = False
-    """Outside quotes."""
+    """A wildcard counts only outside quotes."""
 
 
 @dataclass(slots=True)

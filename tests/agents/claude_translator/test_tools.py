@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from acpmuxd.agents.claude.access.background_shells import STARTED
+from acpmuxd.agents.claude.access.background_shells import STARTED_TEXT
 from acpmuxd.core.access.policy import decide
 from acpmuxd.core.agent.events import OwnWorkChanged, TurnEnded
 from tests.agents.driver import SECRET, mcp_server, tool
@@ -142,7 +142,7 @@ def test_a_background_shell_is_handed_to_the_hub(start, project, flag):
     assert agent.until(TurnEnded) == DONE
     printed = agent.updates("tool_call_update")[0]["content"][0]["content"]["text"]
     argv = ["bg", "start", "--grant", "once", "--description=-it's", "--", command]
-    assert printed == f"{argv}\n{STARTED}"
+    assert printed == f"{argv}\n{STARTED_TEXT}"
     assert (list(project.iterdir()), agent.all(OwnWorkChanged)) == ([], [])
 
 

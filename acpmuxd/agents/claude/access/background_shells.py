@@ -1,4 +1,4 @@
-"""A `run_in_background` command as a task of the hub's, with the foreground's shell state.
+"""Runs a `run_in_background` command as a task of the hub's, with the foreground's shell state.
 
 The line that starts the task runs in Claude Code's own shell. It first writes that shell's
 functions, aliases and options to a file, which the task's bash reads as its BASH_ENV and deletes.
@@ -8,10 +8,10 @@ So the task's command stays the one that was allowed.
 import shlex
 
 from acpmuxd.agents.claude.connection import ClaudeConnection
-from acpmuxd.common.json_access import at, text_at
+from acpmuxd.agents.claude.frames import ToolInput
 from acpmuxd.common.types import Json
 
-STARTED = (
+STARTED_TEXT = (
     "That is the id of an acpmux task, which runs in the background. You get one message when it "
     "ends, so end your turn instead of polling. bg_output reads it and bg_stop stops it."
 )
@@ -59,19 +59,19 @@ _SAVE_STATE = (
 )
 
 
-def background_command(tool_name: object, tool_input: object) -> str | None:
-    if tool_name == "Bash" and at(tool_input, "run_in_background") is True:
-        return text_at(tool_input, "command") or None
-    return None
+def background_command(tool_name: str, arguments: Json) -> str | None:
+    """Returns the command of a Bash call that asks to run in the background."""
+    given = ToolInput.parse(arguments)
+    return (given.command or None) if tool_name == "Bash" and given.run_in_background else None
 
 
 def as_task(claude: ClaudeConnection, shell: Json, grant: str) -> Json:
-    """The Bash input that starts `shell` in the hub, from Claude Code's own shell and folder."""
-    description = text_at(shell, "description")
+    """Returns the Bash input that starts `shell` as a task, from Claude Code's own shell."""
+    description = ToolInput.parse(shell).description
     arguments = ["bg", "start", "--grant", grant, f"--description={description}"]
     start = shlex.join([*claude.setup.client_argv, *arguments, "--", shell["command"]])
     command = (
-        f'{_SAVE_STATE} && BASH_ENV="$_acpmux_state" {start} && echo {shlex.quote(STARTED)} '
+        f'{_SAVE_STATE} && BASH_ENV="$_acpmux_state" {start} && echo {shlex.quote(STARTED_TEXT)} '
         '|| { command -p rm -f -- "$_acpmux_state"; false; }'
     )
     kept = {key: shell[key] for key in shell if key not in ("run_in_background", "timeout")}

@@ -1,4 +1,4 @@
-"""Which tool calls must reach the chat's policy, whatever Claude Code's own rules would allow."""
+"""Decides which tool calls must reach the policy, whatever Claude Code's own rules allow."""
 
 import os.path
 import re
@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 
 from acpmuxd.agents.claude.connection import ClaudeConnection
+from acpmuxd.agents.claude.frames import HookInput, ToolInput
 from acpmuxd.agents.claude.launch.project_files import SCHEDULE
 from acpmuxd.agents.claude.tool_calls import plain_call
 from acpmuxd.agents.translator import OWN_TOOL_PREFIX, OWN_TOOLS
-from acpmuxd.common.json_access import object_at, text_at
 from acpmuxd.common.types import Json
 from acpmuxd.core.access.call_paths import FileSystem, may_read_private_files, paths_in
 from acpmuxd.core.access.policy import PLAN, mode_exceeds
@@ -22,26 +22,24 @@ UNGATED_TOOLS = (
     *("TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskStop", "TaskUpdate", "TodoWrite"),
     *(OWN_TOOL_PREFIX + tool for tool in sorted(OWN_TOOLS)),
 )
-"""These act only on the conversation, or the hub gates them itself."""
+"""The tools that act only on the conversation, or that the hub gates itself."""
 
 _SUBAGENT_TOOLS = ("Agent", "Task")
 _PLAN_FILE = re.compile(r"/plans/[\w-]+\.md")
 
 
-def must_reach_policy(claude: ClaudeConnection, hook: Json) -> bool:
-    """`hook` is the input of a hook that runs before a tool or a skill's command."""
+def must_reach_policy(claude: ClaudeConnection, hook: HookInput) -> bool:
+    """True if the hook must send this tool call, or this command of a skill, to the policy."""
     setup, state = claude.setup, claude.state
-    name, arguments = text_at(hook, "tool_name"), object_at(hook, "tool_input")
-    mode = text_at(hook, "permission_mode")
+    name, arguments = hook.tool_name, hook.tool_input
+    mode, given = hook.permission_mode, ToolInput.parse(arguments)
     if not (setup.must_ask or setup.asks_every_command):
         return False
-    if name in _SUBAGENT_TOOLS:  # Its own calls pass through here, but not its checkout.
-        return bool(arguments.get("isolation")) and not _chose_wide_mode(claude)
+    if name in _SUBAGENT_TOOLS:  # Its calls pass through here, but not its checkout.
+        return given.isolation and not _chose_wide_mode(claude)
     if name in ("CronCreate", "CronDelete"):  # A durable schedule is a file in the project.
-        is_durable = (
-            arguments.get("durable") if name == "CronCreate" else _has_schedule_file(claude)
-        )
-        return bool(is_durable) and not _chose_wide_mode(claude)
+        is_durable = given.durable if name == "CronCreate" else _has_schedule_file(claude)
+        return is_durable and not _chose_wide_mode(claude)
     # A subagent's definition can give it a mode of its own.
     if mode and mode != state.chosen_mode and mode_exceeds(mode, "ask"):
         return True
@@ -52,7 +50,7 @@ def must_reach_policy(claude: ClaudeConnection, hook: Json) -> bool:
             setup.asks_every_command and not _reads_own_files(claude, hook, call)
         )
     if call["kind"] == "execute":
-        return setup.asks_every_command or is_risky_command(claude, text_at(arguments, "command"))
+        return setup.asks_every_command or is_risky_command(claude, given.command)
     if call["kind"] == "edit" and mode == PLAN and _writes_plan(hook, call):
         return False
     if call["kind"] == "edit" and _may_edit_parent_folder(claude, paths_in(call)):
@@ -101,25 +99,27 @@ def _has_schedule_file(claude: ClaudeConnection) -> bool:
 
 
 def rule_for(name: str, arguments: Json) -> Json | None:
-    """The rule that "always allow" adds for a call that the hook sent to the policy."""
+    """Returns the rule that "always allow" adds for a call that the hook sent to the policy."""
     if name == "WebFetch":
-        host = re.match(r"https?://([\w.-]+)(:\d+)?([/?#]|$)", text_at(arguments, "url"))
+        host = re.match(r"https?://([\w.-]+)(:\d+)?([/?#]|$)", ToolInput.parse(arguments).url)
         return {"toolName": name, "ruleContent": f"domain:{host[1]}"} if host else None
     return {"toolName": name} if name == "WebSearch" or name.startswith("mcp__") else None
 
 
 def _chose_wide_mode(claude: ClaudeConnection) -> bool:
+    """True if the chat was given a mode that allows more than edits."""
     return mode_exceeds(claude.state.chosen_mode or "default", "approve-edits")
 
 
-def _reads_own_files(claude: ClaudeConnection, hook: Json, call: Json) -> bool:
-    """The chat's folder, or where Claude Code keeps its memory and long tool results."""
+def _reads_own_files(claude: ClaudeConnection, hook: HookInput, call: Json) -> bool:
+    """True if the call reads only the chat's folder, or Claude Code's memory and tool results."""
     cwd = claude.setup.cwd
-    folders = [cwd, os.path.dirname(text_at(hook, "transcript_path")) or cwd]
+    folders = [cwd, os.path.dirname(hook.transcript_path) or cwd]
     return all(any(_is_inside(claude, path, each) for each in folders) for path in paths_in(call))
 
 
-def _writes_plan(hook: Json, call: Json) -> bool:
-    config, found, _ = text_at(hook, "transcript_path").rpartition("/projects/")
+def _writes_plan(hook: HookInput, call: Json) -> bool:
+    """True if the call edits a plan in Claude Code's own config folder."""
+    config, found, _ = hook.transcript_path.rpartition("/projects/")
     path = "".join(paths_in(call)[:1])
     return bool(found and path.startswith(config) and _PLAN_FILE.fullmatch(path, len(config)))

@@ -1,4 +1,4 @@
-"""Claude Code's permission requests and questions."""
+"""Passes Claude Code's permission requests and questions to the hub, and the answers back."""
 
 import hashlib
 
@@ -7,8 +7,8 @@ import orjson
 from acpmuxd.agents.claude.access.background_shells import as_task, background_command
 from acpmuxd.agents.claude.access.gate import rule_for
 from acpmuxd.agents.claude.connection import ClaudeConnection
+from acpmuxd.agents.claude.frames import HookInput, Request, Rule, ToolInput
 from acpmuxd.agents.claude.tool_calls import plain_call
-from acpmuxd.common.json_access import object_at, objects_at, text_at
 from acpmuxd.common.types import Json
 from acpmuxd.core.agent.commands import AnswerPermission
 from acpmuxd.core.agent.events import PermissionAsked, PermissionWithdrawn
@@ -23,51 +23,39 @@ def _option(kind: str, name: str) -> Json:
 
 
 def _questions(arguments: Json) -> list[Json]:
-    return [
-        {
-            "question": text_at(question, "question"),
-            "header": text_at(question, "header"),
-            "multiSelect": question.get("multiSelect") is True,
-            "options": [
-                {"label": text_at(option, "label"), "description": text_at(option, "description")}
-                for option in objects_at(question, "options")
-            ],
-        }
-        for question in objects_at(arguments, "questions")
-    ]
+    return [each.model_dump(by_alias=True) for each in ToolInput.parse(arguments).questions]
 
 
-def _suggested_rules(request: Json) -> list[Json]:
-    """Only rules: the other suggestions change the mode, or open whole folders."""
-    if request.get("suppress_always_allow_rule") or request.get("requires_user_interaction"):
+def _suggested_rules(request: Request) -> list[Json]:
+    """Returns the rules for "always allow". Other suggestions change the mode or open folders."""
+    if request.suppress_always_allow_rule or request.requires_user_interaction:
         return []
-    if request.get("decision_reason_type") == "hook":  # Then Claude Code suggests nothing.
-        rule = rule_for(text_at(request, "tool_name"), object_at(request, "input"))
+    if request.decision_reason_type == "hook":  # Then Claude Code suggests nothing.
+        rule = rule_for(request.tool_name, request.input)
         return [rule] if rule else []
     return [
         rule
-        for suggestion in objects_at(request, "permission_suggestions")
-        if (suggestion.get("type"), suggestion.get("behavior")) == ("addRules", "allow")
-        for rule in objects_at(suggestion, "rules")
+        for suggestion in request.permission_suggestions
+        if (suggestion.type, suggestion.behavior) == ("addRules", "allow")
+        for rule in suggestion.rules
     ]
 
 
-def _rule_text(rule: Json) -> str:
-    tool, content = text_at(rule, "toolName"), text_at(rule, "ruleContent")
-    return f"{tool}({content})" if content else tool
+def _rule_text(rule: Rule) -> str:
+    return f"{rule.tool_name}({rule.content})" if rule.content else rule.tool_name
 
 
-def _fingerprint(request: Json) -> str:
+def _fingerprint(request: Request) -> str:
     """Identifies a call with its arguments, which a hook of the settings may rewrite."""
-    call = [request.get(key) for key in ("tool_use_id", "tool_name", "input")]
+    call = [request.tool_use_id, request.tool_name, request.input]
     return hashlib.sha256(orjson.dumps(call, option=orjson.OPT_SORT_KEYS)).hexdigest()[:32]
 
 
-def on_request(claude: ClaudeConnection, request_id: str, request: Json) -> None:
+def on_request(claude: ClaudeConnection, request_id: str, request: Request) -> None:
     if request_id in claude.state.permissions:
         return
     allowed = claude.state.allowed_calls.pop(_fingerprint(request), None)
-    if claude.state.turn and claude.state.turn.interrupted and not request.get("agent_id"):
+    if claude.state.turn and claude.state.turn.interrupted and not request.by_subagent:
         claude.reply(request_id, {"behavior": "deny", "message": "The turn was cancelled."})
     elif allowed:
         claude.reply(request_id, allowed)
@@ -75,18 +63,23 @@ def on_request(claude: ClaudeConnection, request_id: str, request: Json) -> None
         _ask(claude, request_id, request, {})
 
 
-def on_tool_hook(claude: ClaudeConnection, request_id: str, hook: Json) -> None:
+def on_tool_hook(claude: ClaudeConnection, request_id: str, hook: HookInput) -> None:
     """Puts a call to the policy while its hook waits.
 
     If the call is allowed, Claude Code still checks its deny rules and sends its own request.
     """
-    request = {key: hook.get(key) for key in ("tool_use_id", "tool_name")}
-    request |= {"input": hook.get("tool_input"), "decision_reason_type": "hook"}
+    request = Request(
+        tool_use_id=hook.tool_use_id,
+        tool_name=hook.tool_name,
+        input=hook.tool_input,
+        decision_reason_type="hook",
+    )
     _ask(claude, request_id, request, {"hook": ASK, "call": _fingerprint(request)})
 
 
-def _ask(claude: ClaudeConnection, request_id: str, request: Json, needed: Json) -> None:
-    name, arguments = text_at(request, "tool_name"), object_at(request, "input")
+def _ask(claude: ClaudeConnection, request_id: str, request: Request, needed: Json) -> None:
+    """Opens a request. `needed` gains what the answer will need, and is saved until then."""
+    name, arguments = request.tool_name, request.input
     command = background_command(name, arguments)
     questions = _questions(arguments) if name == "AskUserQuestion" else []
     options = [_option("allow_once", "Answer" if questions else "Allow")]
@@ -95,24 +88,24 @@ def _ask(claude: ClaudeConnection, request_id: str, request: Json, needed: Json)
     elif questions:
         needed["questions"] = arguments
     elif name == "Skill" and claude.setup.asks_every_command:
-        needed["skill"] = text_at(request, "tool_use_id")
+        needed["skill"] = request.tool_use_id
     elif rules := _suggested_rules(request):
         needed["rules"] = rules
-        covered = ", ".join(map(_rule_text, rules))
+        covered = ", ".join(_rule_text(Rule.parse(rule)) for rule in rules)
         options.append(_option("allow_always", f"Always allow {covered}"))
     options.append(_option("reject_once", "Skip" if questions else "Deny"))
     claude.state.permissions[request_id] = needed
-    call = plain_call(text_at(request, "tool_use_id"), name, arguments, claude.state.cwd)
-    if target := text_at(request, "blocked_path"):  # Such as where a symbolic link leads.
+    call = plain_call(request.tool_use_id, name, arguments, claude.state.cwd)
+    if target := request.blocked_path:  # Such as where a symbolic link leads.
         call.setdefault("locations", []).append({"path": target})
     claude.events.append(PermissionAsked(request_id, call, options, questions, command))
 
 
-def on_skill_hook(claude: ClaudeConnection, request_id: str, hook: Json) -> None:
+def on_skill_hook(claude: ClaudeConnection, request_id: str, hook: HookInput) -> None:
     """Puts a skill's command to the policy while its hook waits."""
     claude.state.permissions[request_id] = {"hook": {}}
-    name, arguments = text_at(hook, "tool_name"), object_at(hook, "tool_input")
-    call = plain_call(text_at(hook, "tool_use_id"), name, arguments, claude.state.cwd)
+    name, arguments = hook.tool_name, hook.tool_input
+    call = plain_call(hook.tool_use_id, name, arguments, claude.state.cwd)
     options = [_option("allow_once", "Allow"), _option("reject_once", "Deny")]
     claude.events.append(PermissionAsked(request_id, call, options))
 
@@ -152,7 +145,6 @@ def _allow(claude: ClaudeConnection, needed: Json, command: AnswerPermission) ->
     return reply
 
 
-def on_request_cancelled(claude: ClaudeConnection, frame: Json) -> None:
-    key = text_at(frame, "request_id")
+def on_request_cancelled(claude: ClaudeConnection, key: str) -> None:
     if claude.state.permissions.pop(key, None) is not None:
         claude.events.append(PermissionWithdrawn(key))

@@ -1,4 +1,4 @@
-"""Claude Code's command line and environment."""
+"""Builds Claude Code's command line and environment."""
 
 import os
 
@@ -43,7 +43,7 @@ def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
     env = {name: value for name, value in env.items() if name != BARE_VARIABLE} | trust.env
     left_out = [os.path.relpath(path, os.path.realpath(setup.cwd)) for path in trust.left_out]
     state = ClaudeState(
-        folder_is_trusted=trust.is_whole,
+        folder_is_trusted=trust.is_trusted_itself,
         git_is_unsafe=trust.git_is_unsafe,
         added_parent=trust.added_parent,
         ask_rules=trust.ask_rules,

@@ -1,4 +1,4 @@
-"""Which project settings a Claude Code may load. In print mode it never asks about trust itself."""
+"""Decides which project settings Claude Code may load. In print mode it never asks about trust."""
 
 import os
 import re
@@ -14,12 +14,12 @@ from acpmuxd.agents.trust import shares_trust
 from acpmuxd.common.json_access import at
 
 _MAX_RECORD_BYTES = 64 * 2**20
-_COMPARED = (files.MCP_SERVERS, files.SHARED_SETTINGS, *files.EXTENSIONS, ".claude/hooks")
+_COMPARED_SETTINGS = (files.MCP_SERVERS, files.SHARED_SETTINGS, *files.EXTENSIONS, ".claude/hooks")
 
 
 @dataclass(slots=True)
 class Trust:
-    """How Claude Code is started in one folder."""
+    """The flags and rules that start Claude Code with only what is trusted in a folder."""
 
     flags: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)
@@ -27,12 +27,14 @@ class Trust:
     ask_rules: list[str] = field(default_factory=list)
     added_parent: str = ""
     left_out: list[Path] = field(default_factory=list)
-    is_whole: bool = False
+    """What the chat reports as not loaded. A `.git/config` means that git is asked about."""
+    is_trusted_itself: bool = False
     """The person trusts the folder itself, with all that is below it."""
     git_is_unsafe: bool = False
 
 
 def trust_for(setup: Setup, env: dict[str, str]) -> Trust:
+    """Returns the trust that `--trust` or Claude Code's own record gives the chat's folder."""
     folder = Path(os.path.realpath(setup.cwd))
     record_folder = config_folder(setup, env) if env.get("CLAUDE_CONFIG_DIR") else home(env)
     record = files.read_json(record_folder / ".claude.json", _MAX_RECORD_BYTES)
@@ -46,15 +48,15 @@ def trust_for(setup: Setup, env: dict[str, str]) -> Trust:
 
     originals = [Path(os.path.realpath(setup.trusted_folder))] if setup.trusted_folder else []
     if folder in originals or is_recorded(folder):
-        return _with_settings(folder, env, is_whole=True)
+        return _with_settings(folder, env, is_trusted_itself=True)
     repository = repository_of(folder)
     if repository and repository.main_checkout != repository.top:
         counterpart = repository.main_checkout / folder.relative_to(repository.top)
         originals += filter(is_recorded, [counterpart])
 
-    if original := next((each for each in originals if _stands_for(each, folder)), None):
+    if original := next((each for each in originals if _inherits_trust(each, folder)), None):
         # Read from the original, since Claude Code reloads settings that change while it runs.
-        trust = _with_settings(original, env, is_whole=False)
+        trust = _with_settings(original, env, is_trusted_itself=False)
         trust.flags.append(f"--project-config-root={original}")
     else:
         trust = _without_settings(folder, setup, env)
@@ -65,9 +67,9 @@ def trust_for(setup: Setup, env: dict[str, str]) -> Trust:
     return trust
 
 
-def _stands_for(original: Path, folder: Path) -> bool:
-    """True for a copy with the same settings, and for a subfolder that adds none."""
-    names = _COMPARED
+def _inherits_trust(original: Path, folder: Path) -> bool:
+    """True if `folder` is a copy of `original` with its settings, or a subfolder with none."""
+    names = _COMPARED_SETTINGS
     # A worktree usually lacks this untracked file, and loses nothing by that.
     if os.path.lexists(folder / files.LOCAL_SETTINGS):
         names += (files.LOCAL_SETTINGS,)
@@ -81,15 +83,23 @@ def _stands_for(original: Path, folder: Path) -> bool:
     return original in folders_up_to_top(folder)
 
 
-def _with_settings(folder: Path, env: dict[str, str], is_whole: bool) -> Trust:
-    """Claude Code takes settings that widen permissions only where its own record trusts them."""
+def _with_settings(folder: Path, env: dict[str, str], is_trusted_itself: bool) -> Trust:
+    """Returns a trusted folder's start, with its allow rules and added folders as flags.
+
+    Claude Code itself takes those two only where its own record trusts the folder.
+    """
     added = files.permission_list(folder, "additionalDirectories")
     paths = [folder / re.sub("^~(?=/|$)", lambda _: str(home(env)), path) for path in added]
     flags = [f"--add-dir={path}" for path in paths if os.path.isdir(path)]
-    return Trust(flags, allow_rules=files.permission_list(folder, "allow"), is_whole=is_whole)
+    return Trust(
+        flags,
+        allow_rules=files.permission_list(folder, "allow"),
+        is_trusted_itself=is_trusted_itself,
+    )
 
 
 def _without_settings(folder: Path, setup: Setup, env: dict[str, str]) -> Trust:
+    """Returns an untrusted folder's start, which keeps only its restrictions and instructions."""
     trust = Trust(["--setting-sources=user"], ask_rules=files.permission_list(folder, "ask"))
     if denied := files.permission_list(folder, "deny"):
         trust.flags.append(f"--disallowedTools={','.join(denied)}")

@@ -1,4 +1,4 @@
-"""The files in and above a folder that Claude Code takes settings and instructions from."""
+"""Finds the files in and around a folder that give Claude Code settings and instructions."""
 
 import os
 import re
@@ -28,19 +28,19 @@ _MAX_INSTRUCTION_FILES = 200
 _MAX_SEARCHED_FOLDERS = 300
 _MAX_NAMED_BELOW = 5
 _MAX_RULES_CHARACTERS = 24_000
-"""They travel as one argument."""
+"""The rules of one kind must fit into one argument."""
 _IMPORT = re.compile(r"@((?:\\ |[^\s#\0])+)")
 
 
 def read_json(path: Path, limit: int = _MAX_FILE_BYTES) -> Json:
-    """A JSON object, or an empty one if the file cannot be read as such."""
+    """Returns a file's JSON object, or an empty object if the file cannot be read as one."""
     with suppress(OSError, orjson.JSONDecodeError):
         return object_at(orjson.loads(read_regular_file(path, limit)))
     return {}
 
 
 def settings_of(folder: Path) -> list[Path]:
-    """What could run a command or widen a permission for a Claude Code started there."""
+    """Returns the files that could run a command or widen a permission for a start in `folder`."""
     in_repository = folders_up_to_top(folder)
     paths = [folder / SHARED_SETTINGS, folder / SCHEDULE]
     paths += [above / LOCAL_SETTINGS for above in in_repository]
@@ -50,6 +50,7 @@ def settings_of(folder: Path) -> list[Path]:
 
 
 def instructions_of(folder: Path) -> list[Path]:
+    """Returns the instruction files that Claude Code would load at a start in `folder`."""
     names = (*INSTRUCTIONS, "CLAUDE.local.md")
     paths = [above / name for above in (folder, *folder.parents) for name in names]
     found = list(filter(os.path.lexists, paths))
@@ -90,7 +91,7 @@ def permission_list(folder: Path, key: str) -> list[str]:
 
 
 def instructions_are_safe(folder: Path, top: Path, private_paths: tuple[str, ...]) -> bool:
-    """Whether `--add-dir` would load only text, and only from inside `top`.
+    """True if `--add-dir` would load only text, and only from inside `top`.
 
     Claude Code follows links out of the folder, and may take plugins from an added one.
     """
@@ -113,7 +114,7 @@ def instructions_are_safe(folder: Path, top: Path, private_paths: tuple[str, ...
 
 
 def _imports(folder: Path, file: Path, real: Path) -> set[Path]:
-    """The files named with `@`. Claude Code itself refuses those written as outside the folder."""
+    """Returns the files that `file` names with `@`. Claude Code refuses those outside `folder`."""
     names = set(_IMPORT.findall(os.fsdecode(read_regular_file(real, _MAX_FILE_BYTES // 4))))
     paths = {
         Path(os.path.normpath(base / os.path.expanduser(name.replace("\\ ", " "))))

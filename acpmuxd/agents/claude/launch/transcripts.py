@@ -1,4 +1,4 @@
-"""A spare of each chat's transcript, which any Claude Code process may delete once it is old.
+"""Keeps a spare of each chat's transcript, since any Claude Code process deletes old ones.
 
 The spare is a hard link where the file system allows, so it costs no space and stays current.
 """
@@ -17,7 +17,7 @@ def config_folder(setup: Setup, env: dict[str, str]) -> Path:
 
 
 def _file_name(setup: Setup) -> str | None:
-    """The id is the agent's word, so it must not be able to name another path."""
+    """Returns the transcript's name, or None if the agent's id for it could name another path."""
     is_plain = setup.context_folder and re.fullmatch(r"[\w-]{1,100}", setup.context_id or "")
     return f"{setup.context_id}.jsonl" if is_plain else None
 
@@ -56,7 +56,7 @@ def keep(setup: Setup, env: dict[str, str]) -> None:
 
 
 def restore(setup: Setup, env: dict[str, str]) -> None:
-    """Makes the transcript ready to be resumed. Raises OSError if it exists but is not."""
+    """Readies the transcript for a resume. Raises OSError if it exists but cannot be opened."""
     if (name := _file_name(setup)) is None:
         return
     projects = config_folder(setup, env) / "projects"

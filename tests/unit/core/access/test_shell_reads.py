@@ -76,7 +76,14 @@ def test_a_plain_read(line):
             "rg key *.sh",
         ),
         *("cd inner && git status", "cd bare; git log", "cd; cat a", "cd -", "cat l*", "rg key .*"),
-        *("rg -e key ..", "rg -- -key ..", "rg --files ..", "cat 'a", "sed -n '1p w x' a"),
+        *(
+            "rg -e key ..",
+            "rg -- -key ..",
+            "rg --files ..",
+            "cat 'a",
+            "uniq a",
+            "sed -n '1p w x' a",
+        ),
     ],
 )
 def test_what_may_do_more(line):
