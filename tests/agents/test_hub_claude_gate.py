@@ -286,3 +286,13 @@ def test_everyday_commands_that_an_allow_rule_matches_are_not_asked_about(claude
     hub.until_summary("a", lambda summary: summary["pendingPermissions"] or summary["lastTurn"])
     assert claude.requests() == []
     assert claude.model_saw("1:// fig")
+
+
+def test_a_chat_with_claude_code_makes_the_hub_import_nothing_more(claude):
+    claude.hub.start().arm("python.record_imports")
+    hub = claude.new(policy="approve-reads")
+    options = [{"label": label, "description": label} for label in ("Red", "Blue")]
+    question = {"question": "Which?", "header": "Colour", "multiSelect": False, "options": options}
+    calls = script(CAT, TOUCH, tool("AskUserQuestion", questions=[question]))
+    reply_to(hub, "a", calls, "allow", "deny")
+    assert hub.probe("python.late_imports") == []
