@@ -1,4 +1,4 @@
-"""The folder and environment that a new chat or task gets from whoever creates it."""
+"""The folder and environment that a new chat or task gets from the process that creates it."""
 
 import os
 
@@ -6,11 +6,11 @@ from acpmuxctl.failure import Failure
 from acpmuxctl.wire import Json, ensure_meta
 
 BRIDGE_ENVIRONMENT = "login"
-"""As the `env` of `_acpmux/start`: the bridge on the hub's host is to put in its own."""
+"""As the `env` of `_acpmux/start`, asks the bridge on the hub's host to put in its own."""
 
 
 def os_string(value: str) -> str | Json:
-    """An argument or variable, byte for byte."""
+    """Encodes an argument or variable for JSON, byte for byte: as base64 if it is not UTF-8."""
     raw = os.fsencode(value)
     try:
         return raw.decode()

@@ -1,4 +1,4 @@
-"""What went wrong, whether the hub said so or the client found it."""
+"""The one error type of the client, for the hub's refusals and for its own."""
 
 from acpmuxctl.remedies import for_host
 from acpmuxctl.wire import Json
@@ -24,7 +24,7 @@ _STATUS = {
 
 
 class Failure(Exception):
-    """`message` names the cause and `hint` the remedy. `main` prints both, with no traceback."""
+    """A cause (`message`) and its remedy (`hint`), which `main` prints with no traceback."""
 
     def __init__(
         self, reason: "Reason | ClientReason", message: str, hint: str = "", code: int = _REFUSED
@@ -37,7 +37,7 @@ class Failure(Exception):
         self.details: Json = {}
         self.status = _STATUS.get(reason, 1)
         self.was_shown = False
-        """The person has just read the same words as a warning."""
+        """True if the same words were just printed as a warning, and need no second printing."""
 
     @classmethod
     def from_error(cls, error: Json, host: str | None = None) -> "Failure":

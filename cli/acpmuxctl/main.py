@@ -1,9 +1,13 @@
-"""The entry point: parse, run one command, and turn what went wrong into an exit status."""
+"""The entry point: parses the arguments, runs one command, and returns its exit status."""
 
 import gc
 import io
 import sys
 
+# Imports and large replies make many objects and almost no cycles, so collecting is wasted time.
+gc.set_threshold(100_000)
+
+# ruff: noqa: E402
 from acpmuxctl.failure import Failure
 from acpmuxctl.grammar.parser import load_handler, parse
 from acpmuxctl.output.console import console, discard
@@ -26,7 +30,6 @@ def _run(argv: list[str]) -> int:
 
 
 def main() -> int:
-    gc.set_threshold(100_000)  # A large answer is many objects, and none of them is in a cycle.
     fill_closed_streams()
     argv = sys.argv[1:]
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -45,7 +48,7 @@ def main() -> int:
         return READER_LEFT
     except OSError as error:
         discard(sys.stdout)
-        console.report(Failure("client.os_error", str(error), "Mend that, then try again."))
+        console.report(Failure("client.os_error", str(error), "Fix that, then try again."))
         return 1
     finally:
         console.end_progress()

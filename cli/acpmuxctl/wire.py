@@ -1,4 +1,4 @@
-"""JSON-RPC messages, one a line."""
+"""Builds, encodes and splits JSON-RPC messages, one a line."""
 
 import json
 import os
@@ -13,7 +13,7 @@ else:
 
 
 def new_key() -> str:
-    """A promptId or idempotencyKey. Made before the first try, it makes every retry safe."""
+    """Returns a fresh promptId or idempotencyKey, which makes a request safe to repeat."""
     return os.urandom(12).hex()
 
 
@@ -31,12 +31,12 @@ def encode(message: Json) -> bytes:
 
 
 def given(**fields: object) -> Json:
-    """The fields that have a value."""
+    """Returns the fields that are not None."""
     return {name: value for name, value in fields.items() if value is not None}
 
 
 def meta(holder: Json) -> Json:
-    """What acpmux adds to one of ACP's shapes."""
+    """Returns `_meta.acpmux`, the fields that acpmux adds to one of ACP's objects."""
     return (holder.get("_meta") or {}).get("acpmux") or {}
 
 
@@ -53,7 +53,7 @@ def ensure_meta(params: Json) -> Json:
 
 
 class Lines:
-    """Cuts a stream into lines. One that outgrows `limit` is cut short, but stays too long."""
+    """Splits a stream into lines. A line over `limit` is truncated, but stays over the limit."""
 
     def __init__(self, limit: int | None = None) -> None:
         self._limit = limit
@@ -70,7 +70,7 @@ class Lines:
 
 
 class HubLines(Lines):
-    """Only the messages: a remote login's start-up files may print before its bridge does."""
+    """Drops lines that are not JSON objects, which a remote login's start-up files may print."""
 
     def feed(self, data: bytes) -> list[bytes]:
         return [line for line in super().feed(data) if line.startswith(b"{")]

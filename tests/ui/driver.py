@@ -10,7 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 from acpmuxctl.rpc.async_client import AsyncClient
-from acpmuxctl.ui.app import Attach
+from acpmuxctl.ui.app import AttachApp
 from tests.support.wire import PATIENCE
 
 _ARGV = [sys.executable, "-I", "-S", str(Path(__file__).with_name("scripted_agent.py"))]
@@ -116,7 +116,7 @@ async def attached(hub, name=None, size=(80, 24)):
     with mock.patch.dict(os.environ, hub.env, clear=True):
         async with AsyncClient() as client:
             first = await client.call("_acpmux/info", sessionId=name) if name else None
-            app = Attach(client, first)
+            app = AttachApp(client, first)
             async with app.run_test(size=size) as pilot:
                 screen = Screen(app, pilot)
                 await screen.sees(" chat", pane="sidebar")

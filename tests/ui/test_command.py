@@ -26,7 +26,7 @@ def test_inside_a_task_it_waits_for_the_hub_as_other_commands_do(hub):
         assert terminal.finish() == 0
 
 
-def test_it_works_over_ssh_and_mends_a_cut_link(hub, make_hub):
+def test_it_works_over_ssh_and_reconnects(hub, make_hub):
     local = make_hub()
     with closing(Hosts(local)) as hosts:
         hosts.add("far", hub)

@@ -1,1 +1,1 @@
-"""Servers on stdin and stdout that stand in for the hub, and hide its restarts."""
+"""The ACP and MCP servers on stdin and stdout, which relay to the hub and hide its restarts."""

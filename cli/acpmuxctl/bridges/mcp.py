@@ -1,4 +1,4 @@
-"""The MCP server that every chat's agent gets. The tools themselves live in the hub."""
+"""`acpmuxctl mcp`: the MCP server that every chat's agent gets. The tools are in the hub."""
 
 from argparse import Namespace
 

@@ -1,4 +1,4 @@
-"""The loop that both bridges share: a client on stdin and stdout, and a hub that comes and goes."""
+"""The poll loop of both bridges, between a client on stdin and stdout and the hub's socket."""
 
 import json
 import os
@@ -48,7 +48,7 @@ class Relay(ABC):
         sys.stdout.buffer.write(wire.encode(message))
 
     def run(self) -> None:
-        """Until stdin has ended and all is answered, or nobody reads stdout any more."""
+        """Relays until stdin has ended and all is answered, or until stdout's reader has left."""
         try:
             while not self._client_is_done or self.core.has_unfinished_work or self.core.outgoing:
                 if not self._hub and self.needs_hub() and time.monotonic() >= self._retry_at:

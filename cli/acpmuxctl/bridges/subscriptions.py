@@ -1,4 +1,4 @@
-"""What an ACP client follows and how far it has got, to take it up again with the next hub."""
+"""Tracks what an ACP client subscribes to, and up to which seq, to resume with the next hub."""
 
 from acpmuxctl.wire import Json, meta, notification
 
@@ -15,7 +15,7 @@ class Subscriptions:
         return bool(self._followed or self._attached or self._watched is not None)
 
     def id_of(self, chat: object) -> str:
-        """A client may use a name wherever an id is taken."""
+        """Returns a chat's id, if known. A client may use a name wherever an id is taken."""
         return self._ids.get(str(chat), str(chat))
 
     def learn_id(self, chat: object, session_id: str) -> None:
@@ -72,10 +72,10 @@ class Subscriptions:
                 listed = {chat["sessionId"] for chat in result["sessions"]}
                 self._watched = listed | (self._watched or set())
                 if "session" in result:
-                    wish: Json = {
+                    attach_params: Json = {
                         k: params[k] for k in ("sessionId", "afterSeq", "visible") if k in params
                     }
-                    self.saw_reply("_acpmux/attach", wish, result)
+                    self.saw_reply("_acpmux/attach", attach_params, result)
 
     def forget(self, session_id: str) -> None:
         self._followed.discard(session_id)
@@ -96,7 +96,7 @@ class Subscriptions:
         return calls
 
     def missed_notifications(self, method: str, result: Json) -> list[Json]:
-        """The answer to a resuming call, as the notifications that the client did not get."""
+        """Turns the result of a resuming call into the notifications that the client missed."""
         if method == "_acpmux/attach":
             return [notification("_acpmux/event", record) for record in result["events"]]
         if method != "_acpmux/watch":

@@ -1,4 +1,4 @@
-"""Checks on a client's line. The hub could not say which request a bad line was meant to be."""
+"""Validates a bridge client's lines, since the hub could not say which request a bad one was."""
 
 import json
 

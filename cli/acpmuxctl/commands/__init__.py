@@ -1,1 +1,1 @@
-"""One module per command group. `grammar` says which function runs which command."""
+"""One module for each group of commands. `grammar` says which function runs which command."""

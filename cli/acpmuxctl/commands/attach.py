@@ -8,18 +8,18 @@ from argparse import Namespace
 from acpmuxctl.failure import usage_error
 from acpmuxctl.output.console import console
 from acpmuxctl.rpc.async_client import AsyncClient
-from acpmuxctl.ui.app import Attach
+from acpmuxctl.ui.app import AttachApp
 
 
 async def _attach(host: str | None, name: str | None) -> int:
     # Before the screen is taken: ssh may have to ask something, and a wrong name is a plain error.
     async with AsyncClient(host) as client:
         first = await client.call("_acpmux/info", sessionId=name, queueLimit=0) if name else None
-        app = Attach(client, first)
+        app = AttachApp(client, first)
         await app.run_async()
-    for text in app.orders.unconfirmed.values():
+    for text in app.actions.unconfirmed.values():
         console.note(f"acpmuxctl: the hub was away, so this prompt may not have arrived:\n{text}")
-    return app.return_code or int(bool(app.orders.unconfirmed))
+    return app.return_code or int(bool(app.actions.unconfirmed))
 
 
 def run(args: Namespace) -> int:

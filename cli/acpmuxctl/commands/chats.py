@@ -3,35 +3,16 @@
 from argparse import Namespace
 
 from acpmuxctl.failure import Failure
-from acpmuxctl.output.chat_state import chat_error, shown_state, turn_error
+from acpmuxctl.output.chat_state import chat_error, chat_row, state_line, turn_error
 from acpmuxctl.output.console import console
 from acpmuxctl.output.listing import print_listing
-from acpmuxctl.output.table import Row, Table, age, memory
+from acpmuxctl.output.table import Row, Table, age
 from acpmuxctl.remedies import command_for_host, command_prefix, for_host
 from acpmuxctl.rpc.client import Client
 from acpmuxctl.wire import Json
-from acpmuxd.common.text import one_line
 
-_STATE_STYLES = {"running": "green", "waiting": "yellow", "closed": "dim"}
-_MARK_STYLES = {"!": "yellow", "*": "cyan"}
 # The hub times a wait out. Our own limit is for a hub that is away, and lets `--timeout 0` ask.
 _TIMEOUT_SLACK_SECS = 1
-
-
-def _chat_row(chat: Json, host: str | None) -> Row:
-    mark = "!" if chat["needsPerson"] else "*" if chat["unread"] else ""
-    state = shown_state(chat)
-    style = "red" if state == "failed" else _MARK_STYLES.get(mark) or _STATE_STYLES.get(state)
-    return [
-        chat["name"],
-        (state + mark, style),
-        age(chat["updatedAt"]),
-        str(chat["queued"]),
-        str(chat["runningTasks"]),
-        memory(chat.get("memoryBytes")),
-        chat["harness"],
-        (for_host(chat["problem"], host), "red") if chat["problem"] else chat["preview"],
-    ]
 
 
 def ls(args: Namespace) -> int:
@@ -44,7 +25,7 @@ def ls(args: Namespace) -> int:
             *("NAME", "STATE", "AGE", "QUEUE", "TASKS", "MEM", "HARNESS", "PREVIEW"),
             spare=("HARNESS", "TASKS", "MEM"),
         ),
-        lambda result: [_chat_row(chat, host) for chat in result["sessions"]],
+        lambda result: [chat_row(chat, host) for chat in result["sessions"]],
         "No chats. `acpmuxctl new` makes one.",
     )
 
@@ -77,14 +58,7 @@ def wait(args: Namespace) -> None:
     with Client(args.host, limit) as client:
         console.progress(f"waiting for {', '.join(args.names)}")
         result = client.call("_acpmux/wait", params)
-    console.result(result, "\n".join(_waited_line(chat, args.host) for chat in result["sessions"]))
-
-
-def _waited_line(chat: Json, host: str | None) -> str:
-    line = f"{chat['name']} {shown_state(chat)}"
-    if shown_state(chat) == "failed":
-        line += f": {one_line(for_host(chat_error(chat) or '', host), 500)}"
-    return line
+    console.result(result, "\n".join(state_line(chat, args.host) for chat in result["sessions"]))
 
 
 def _fetch_pending(client: Client) -> Json:

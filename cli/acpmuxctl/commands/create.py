@@ -9,7 +9,7 @@ from acpmuxctl.commands.prompt_input import (
     warn_of_unconfirmed_files,
     warn_of_unread_stdin,
 )
-from acpmuxctl.commands.send import Prompting
+from acpmuxctl.commands.send import PromptSender
 from acpmuxctl.failure import Failure, usage_error
 from acpmuxctl.output.console import console
 from acpmuxctl.remedies import command_prefix, for_host
@@ -59,8 +59,8 @@ def new(args: Namespace) -> None:
         console.result(created, _name(created))
         if content is None:
             return
-        with Prompting(client, created["sessionId"], {}) as prompting:
-            prompting.submit(content)
+        with PromptSender(client, created["sessionId"], {}) as sender:
+            sender.submit(content)
     warn_of_unconfirmed_files(content)
     warn_of_unread_stdin()
     if os.isatty(1):
@@ -92,7 +92,10 @@ def run(args: Namespace) -> None:
 
 
 def _interrupt_on_other_signals() -> None:
-    """One that is ignored, as under nohup, stays so. A second one must not cut the closing off."""
+    """Makes SIGTERM and SIGHUP raise KeyboardInterrupt, once, so that closing is not cut off.
+
+    A signal that is ignored, as under nohup, stays ignored.
+    """
     import signal
 
     others = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN]
@@ -108,8 +111,8 @@ def _interrupt_on_other_signals() -> None:
 
 def _run_and_close(client: Client, created: Json, content: list[Json]) -> None:
     try:
-        with Prompting(client, _name(created), {}) as prompting:
-            prompting.print_reply(content)
+        with PromptSender(client, _name(created), {}) as sender:
+            sender.print_reply(content)
     except Failure as failure:
         if _close(client, created) and failure.reason == "wait.timeout":
             failure.hint = f"The chat {_name(created)} is closed."
@@ -121,7 +124,7 @@ def _run_and_close(client: Client, created: Json, content: list[Json]) -> None:
 
 
 def _close(client: Client, created: Json) -> bool:
-    """Returns whether it is closed. What goes wrong here must not hide how the turn ended."""
+    """Closes the chat, and returns whether it could. An error must not hide how the turn ended."""
     client.set_timeout(_CLOSE_TIMEOUT_SECS)
     try:
         client.call("_acpmux/kill", {"sessionId": created["sessionId"]})

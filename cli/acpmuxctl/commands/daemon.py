@@ -12,14 +12,14 @@ from acpmuxctl.output.console import console
 from acpmuxctl.output.listing import print_listing
 from acpmuxctl.output.table import Row, Table, age, print_fields
 from acpmuxctl.rpc.client import Client, ConnectionLost
-from acpmuxctl.rpc.connection import HubAway, connect_if_listening, inside_chat
+from acpmuxctl.rpc.connection import HubNotRunning, connect_if_listening, inside_chat
 from acpmuxctl.wire import Json
 
 _STOP_TIMEOUT_SECS = 30
 
 
 def _status_if_running(client: Client) -> Json | None:
-    """Starts no hub, unless systemd holds the socket for one."""
+    """Returns the hub's status, or None. It starts no hub, unless systemd holds the socket."""
     for tries_left in reversed(range(3)):
         if not (connection := connect_if_listening()):
             break
@@ -47,7 +47,7 @@ def status(args: Namespace) -> int:
     with Client(args.host) as client:
         hub = client.call("_acpmux/status", {}) if args.host else _status_if_running(client)
     if hub is None:
-        raise HubAway
+        raise HubNotRunning
     if args.json:
         console.json_line(hub)
         return 0
@@ -88,7 +88,7 @@ def _wait_for_exit(pid: int) -> None:
 
 
 def _stop_local_hub(client: Client) -> bool:
-    """Whether one ran."""
+    """Stops this host's hub and its units. Returns whether a hub was running."""
     from acpmuxctl.host import hub_control
 
     by_units = not inside_chat() and hub_control.units_serve_socket()

@@ -1,4 +1,4 @@
-"""`acpmuxctl demo`. What it counts comes from the agent's own log, not from the hub."""
+"""`acpmuxctl demo`: two scenes on a scratch hub, checked against the agent's own log."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from acpmuxctl.wire import Json
 
 # The direct launcher needs nothing of the host, and leaves no trace in its systemd.
 _CONFIG = 'default_harness = "demo"\nlauncher = "direct"\n'
-_PATIENCE_SECS = 120
+_TIMEOUT_SECS = 120
 _SENDERS, _MESSAGES = 30, 285
 _EXCERPT_LINES = 14
 
@@ -40,7 +40,7 @@ class _Chat:
         self.name = name
         self._log = home / f"{name}.jsonl"
         self._log.touch()
-        self.hub = Client(timeout=_PATIENCE_SECS)
+        self.hub = Client(timeout=_TIMEOUT_SECS)
         options = {"name": name, "env": {"PATH": os.defpath, "ACPMUX_DEMO_LOG": str(self._log)}}
         self.hub.call("session/new", {"cwd": str(home), "_meta": {"acpmux": options}})
 
@@ -56,11 +56,11 @@ class _Chat:
     def kill_hub(self) -> int:
         hub = psutil.Process(self.hub_pid())
         hub.kill()
-        hub.wait(_PATIENCE_SECS)
+        hub.wait(_TIMEOUT_SECS)
         return hub.pid
 
     def agent_log(self, event: str) -> list[Json]:
-        """Once the chat has nothing left to do."""
+        """Waits until the chat is idle, and returns these events from its agent's log."""
         self.call("_acpmux/wait")
         entries = map(json.loads, self._log.read_text().splitlines())
         return [entry for entry in entries if entry["event"] == event]
@@ -78,7 +78,7 @@ def _task_ends_with_no_hub(home: Path) -> Json:
 
     _say(f"   The hub (pid {chat.kill_hub()}) got SIGKILL.")
     (home / "go").write_text("\n")
-    runner.wait(_PATIENCE_SECS)
+    runner.wait(_TIMEOUT_SECS)
     _say("   The task ended with no hub running.")
 
     _say(f"   The next call started a new hub (pid {chat.hub_pid()}), and the agent read:")
@@ -92,7 +92,7 @@ def _task_ends_with_no_hub(home: Path) -> Json:
 
 
 def _report(number: int) -> tuple[str, str]:
-    """A message's class and text."""
+    """Returns the class and text of the nth message."""
     if number == 200:
         return "block", f"Job {number} is stuck: the staging database is locked."
     if number == 120:

@@ -24,6 +24,6 @@ def run(args: Namespace) -> int:
         if not args.json:
             _print(finding)
     failed = [finding.name for finding in found if finding.status == "failed"]
-    verdict = f"\nTo mend: {', '.join(failed)}." if failed else "\nThis host is ready."
+    verdict = f"\nTo fix: {', '.join(failed)}." if failed else "\nThis host is ready."
     console.result({"ok": not failed, "checks": list(map(asdict, found))}, verdict)
     return 1 if failed else 0

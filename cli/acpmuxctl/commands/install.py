@@ -11,7 +11,7 @@ from acpmuxd.common import paths
 
 
 def _require_person_and_default_home() -> None:
-    """The hub is not asked: the units may be what keeps it from answering."""
+    """Refuses an agent, or another hub's home. The hub is not asked: its units may be broken."""
     if inside_chat():
         raise Failure(
             "caller.not_allowed",
@@ -37,7 +37,7 @@ def _enable_linger() -> bool:
 def install(_: Namespace) -> None:
     _require_person_and_default_home()
     manager.require_manager()
-    units.require_utf8_places()
+    units.require_utf8_xdg_folders()
     manager.start_bus()
     manager.require_bus()
     manager.require_transient_units()

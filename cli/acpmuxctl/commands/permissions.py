@@ -10,7 +10,7 @@ from acpmuxd.common.text import count
 
 
 def _pending_request(client: Client, args: Namespace) -> Json | None:
-    """None leaves it to the hub to say why there is no single request to answer."""
+    """Returns the one request that is meant. With None, the hub will say why there is none."""
     chat = client.chat(args.name)
     found: list[Json] = [
         request

@@ -1,4 +1,4 @@
-"""A prompt's content blocks, from the command line and back to text."""
+"""Builds a prompt's content blocks from the command line, stdin and attached files."""
 
 import os
 import select
@@ -39,7 +39,7 @@ def warn_of_unread_stdin() -> None:
 
 
 def warn_of_unconfirmed_files(content: list[Json]) -> None:
-    """For a sender that is gone before the agent shows what it can read."""
+    """Warns a sender that will not stay to hear whether the agent can read its files."""
     if any(block["type"] == "image" or "blob" in block.get("resource", ()) for block in content):
         console.warn("not every agent reads every kind of file; the transcript names any left out")
 
@@ -52,7 +52,7 @@ def text_block(text: str) -> Json:
 
 
 def file_block(path: str) -> Json:
-    """The file travels in the prompt, so it also reaches another host."""
+    """Returns a block with the file's content, which so reaches another host too."""
     from binascii import b2a_base64
     from mimetypes import guess_type
     from urllib.parse import quote

@@ -24,7 +24,7 @@ def _print_record(record: Json) -> None:
 
 
 def _history(client: Client, args: Namespace, session_id: str, method: str) -> Json:
-    """The newest records, as one page."""
+    """Returns the newest records, as one page."""
     params = given(sessionId=session_id, kinds=args.kinds)
     page = client.call(method, {**params, "limit": min(args.records, _PAGE)})
     while page["hasMore"] and 0 < len(page["events"]) < args.records:
@@ -37,7 +37,7 @@ def _history(client: Client, args: Namespace, session_id: str, method: str) -> J
 
 
 def _abridged_history(client: Client, args: Namespace, session_id: str) -> Json:
-    """Without the bulk of tool output, which a transcript does not print."""
+    """Like `_history`, without the bulk of tool output, which a transcript does not print."""
     try:
         return _history(client, args, session_id, "_acpmux/transcript")
     except Failure as failure:
@@ -55,7 +55,7 @@ def _chunks_before(client: Client, session_id: str, page: Json) -> list[Json]:
 
 
 def _follow(client: Client, params: Json, show: Callable[[Json], None]) -> None:
-    """Until the chat is purged."""
+    """Shows each new record, across lost connections, until the chat is purged."""
 
     def take(record: Json) -> None:
         params["afterSeq"] = record["seq"]

@@ -27,7 +27,7 @@ _FINAL_REFUSALS = (
 )
 
 
-class Prompting:
+class PromptSender:
     def __init__(self, client: Client, chat: str, options: Json) -> None:
         self._client = client
         self._chat = chat
@@ -39,28 +39,28 @@ class Prompting:
         self._requests_seen: set[str] = set()
         self._is_answered = False
 
-    def __enter__(self) -> "Prompting":
+    def __enter__(self) -> "PromptSender":
         self._lost_calls_before = self._client.lost_calls
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        """Leaves exit status 1 to a failure after which the prompt cannot run."""
+        """Gives a failure exit status 3 and the prompt's id, if the prompt may still run."""
         if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
             discard(sys.stdout)
-            raise self._with_fate(Failure("client.os_error", str(error))) from None
+            raise self._add_fate(Failure("client.os_error", str(error))) from None
         if isinstance(error, Failure) and error.reason != "client.usage":
-            self._with_fate(error)
+            self._add_fate(error)
 
-    def _with_fate(self, failure: Failure) -> Failure:
+    def _add_fate(self, failure: Failure) -> Failure:
         if self._may_still_run(failure):
             failure.status, failure.details["promptId"] = GAVE_UP, self._options["promptId"]
             if failure.reason == "wait.timeout":
                 failure.hint = ""
-            failure.add_hint(self.whereabouts())
+            failure.add_hint(self.fate_hint())
         return failure
 
     def submit(self, content: list[Json]) -> Json:
-        """Return the hub's word that the prompt is on disk."""
+        """Sends the prompt without waiting for a reply. Returns the hub's acceptance."""
 
         def accepted(message: Json) -> Json | None:
             if message["method"] == "_acpmux/prompt_accepted":
@@ -74,7 +74,7 @@ class Prompting:
         self._params["prompt"] = content
         console.progress(f"sending to {self._chat}")
         try:
-            answer = self._client.call("session/prompt", self._params, self._hear)
+            answer = self._client.call("session/prompt", self._params, self._on_notification)
             self._is_answered = True
         finally:
             console.end_line()
@@ -93,8 +93,8 @@ class Prompting:
         was_repeated = self._client.lost_calls > self._lost_calls_before
         return self._accepted is not None or self._is_id_chosen or was_repeated or lost_hub
 
-    def whereabouts(self) -> str:
-        """For a person who no longer waits."""
+    def fate_hint(self) -> str:
+        """Returns a hint on how to find or repeat the prompt, for a sender that stops waiting."""
         from shlex import quote
 
         prompt_id = quote(self._options["promptId"])
@@ -105,7 +105,7 @@ class Prompting:
         prefix = command_prefix(self._client.host)
         return f"The prompt lives on: `{prefix} session message {self._chat} {prompt_id}`."
 
-    def _hear(self, message: Json) -> None:
+    def _on_notification(self, message: Json) -> None:
         params = message["params"]
         match message["method"]:
             case "session/update":
@@ -168,19 +168,19 @@ def send(args: Namespace) -> None:
         supersede=args.supersede,
         **{"class": args.message_class},
     )
-    with Client(args.host) as client, Prompting(client, args.name, options) as prompting:
+    with Client(args.host) as client, PromptSender(client, args.name, options) as sender:
         # Even a file that cannot be read leaves open the fate of an earlier sending of this id.
         content = prompt_content(args.text, args.attach)
         client.set_timeout(args.timeout)
         try:
             if args.no_wait:
-                accepted = prompting.submit(content)
+                accepted = sender.submit(content)
                 console.result(accepted, accepted["promptId"])
                 console.flush()
                 warn_of_unconfirmed_files(content)
             else:
-                prompting.print_reply(content)
+                sender.print_reply(content)
         except KeyboardInterrupt:
-            console.note(prompting.whereabouts())
+            console.note(sender.fate_hint())
             raise
     warn_of_unread_stdin()

@@ -72,7 +72,7 @@ def info(args: Namespace) -> None:
 
 
 def _cancel_this_turn(client: Client, name: str) -> Json:
-    """A blind repeat could hit the next turn."""
+    """Cancels the running turn. A repeat first checks that the same turn still runs."""
     before = client.chat(name)
     while True:
         try:

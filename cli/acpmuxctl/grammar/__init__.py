@@ -14,7 +14,7 @@ _DAEMON = Command(
         Command(
             "status",
             "daemon:status",
-            "show the hub's version, launcher and load",
+            "show the hub's version, its load, and its launcher (how it starts processes)",
             more="The exit status is 1 if nothing listens.",
             reach="many",
         ),
@@ -59,7 +59,8 @@ ACPMUXCTL = Command(
         help="use the hub of another host, over ssh; ls, bg list, pending and daemon status "
         "take several",
     ),
-    more="Both belong to a hub, which starts when it is needed, and both outlive your login.",
+    more="Both belong to the hub, a daemon that starts when it is needed, and both outlive your "
+    "login.",
     commands=(
         *CHAT_COMMANDS,
         SESSION,
@@ -79,7 +80,7 @@ ACPMUXCTL = Command(
         Command(
             "uninstall", "install:uninstall", "remove the units; keep the state", reach="local"
         ),
-        Command("doctor", "doctor:run", "check this host, and say how to mend it", reach="local"),
+        Command("doctor", "doctor:run", "check this host, and say how to fix it", reach="local"),
         Command("demo", "demo:run", "see the hub at work, in a scratch folder", reach="local"),
         _ACP,
         Command(

@@ -8,7 +8,7 @@ _NEW_CHAT = (
         "-m",
         "--harness",
         metavar="HARNESS[/MODEL]",
-        help="claude, codex, gemini, opencode, demo or a harness of your config "
+        help="the agent program: claude, codex, gemini, opencode, demo or one from your config "
         "(default: default_harness)",
     ),
     Argument("--cwd", metavar="DIR", help="the agent's folder (default: the current one)"),
@@ -39,12 +39,17 @@ _SEND = Command(
         flag("--steer", help="put it into the running turn, if the agent can take it"),
         flag("--no-steer", help="queue it even if its class is block"),
     ),
-    Argument("--from", dest="sender", metavar="WHO", help="send it as an agent message from WHO"),
+    Argument(
+        "--from",
+        dest="sender",
+        metavar="WHO",
+        help="send it as an agent message from WHO; your own prompts go ahead of those",
+    ),
     Argument(
         "--class",
         dest="message_class",
         choices=("block", "question", "result", "fyi"),
-        help="how urgent an agent message is (default: result); block steers",
+        help="how urgent an agent message is (default: result); block implies --steer",
     ),
     Argument("--supersede", metavar="KEY", help="replace your waiting prompt with this key"),
     Argument("--prompt-id", metavar="ID", help="run at most once, however often ID is sent"),
@@ -100,8 +105,8 @@ CHAT_COMMANDS = (
         "chats:last",
         "print a chat's last reply",
         CHAT,
-        more="It skips quiet turns. If the last turn failed, or the agent cannot start, it prints "
-        "the error and exits 1.",
+        more="It skips quiet turns, such as a one-line answer to a task's success. If the "
+        "last turn failed, or the agent cannot start, it prints the error and exits 1.",
     ),
     Command(
         "wait",

@@ -36,7 +36,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _check_choice(choices: tuple[str, ...], value: str) -> str:
-    """Runs as the argument's type, before argparse would refuse the value with no advice."""
+    """Refuses an unknown choice with a suggestion, before argparse would refuse it with none."""
     if value not in choices:
         from acpmuxctl.grammar.usage_hints import for_value
 
@@ -83,7 +83,7 @@ def _fill(parser: _Parser, command: Command, words: list[str]) -> None:
 
 
 def build_parser(words: list[str] | None = None) -> argparse.ArgumentParser:
-    """The whole parser, or with `words` one that has only the commands that they begin with."""
+    """Returns the whole parser, or with `words` only the branch that they begin with."""
     parser = _Parser(
         prog=ACPMUXCTL.name,
         description=ACPMUXCTL.description,
@@ -113,7 +113,7 @@ def _check_hosts(args: argparse.Namespace) -> None:
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
-    """Every result has `json`, `hosts` (a list, maybe empty) and `host` (the first, or None)."""
+    """Parses a command line. The result has `json`, `hosts` and `host` (the first, or None)."""
     words = [word for word in argv if word != "--json"]
     args, leftovers = build_parser(words).parse_known_args(argv or ["--help"])
     if leftovers:

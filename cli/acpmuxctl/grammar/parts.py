@@ -1,4 +1,4 @@
-"""What the grammar is written in, and the kinds of value that its arguments take."""
+"""The classes that the grammar is written in, and the parsers of its arguments' values."""
 
 import re
 from argparse import ArgumentTypeError
@@ -9,7 +9,7 @@ POLICIES = ("deny-all", "ask", "approve-reads", "approve-edits", "approve-all")
 
 
 class Argument:
-    """What `add_argument` takes."""
+    """The arguments of one call of argparse's `add_argument`."""
 
     def __init__(self, *names: str, **options: object) -> None:
         self.names = names
@@ -22,7 +22,11 @@ class OneOf:
 
 
 class Command:
-    """`handler` is `module:function` under `commands`. `reach` is how many hosts -H may name."""
+    """A command, or a group of them.
+
+    `handler` is `module:function`, where a module with no dot is under `commands`. `reach` is how
+    many hosts -H may name: `local` for none, `one` or `many`.
+    """
 
     def __init__(
         self,
@@ -37,10 +41,14 @@ class Command:
         self.name = name
         self.handler = handler
         self.summary = summary
-        self.description = f"{summary[0].upper()}{summary[1:]}. {more}".strip()
+        self.more = more
         self.arguments = arguments
         self.reach = reach
         self.commands = commands
+
+    @property
+    def description(self) -> str:
+        return f"{self.summary[0].upper()}{self.summary[1:]}. {self.more}".strip()
 
 
 def flag(*names: str, help: str) -> Argument:

@@ -10,7 +10,7 @@ RECORD_KINDS = (
     *("agent_state", "chat_changed", "remark", "usage_update", "session_info_update"),
     *("available_commands_update", "current_mode_update", "config_option_update"),
 )
-"""The hub's own tables take too long to import. A test holds this to them."""
+"""The kinds that `--kind` takes. The hub's list is slow to import, so a test compares the two."""
 
 _PROMPT = Argument("prompt_id", metavar="PROMPT_ID", help="as `session queue NAME` lists it")
 _REQUEST = Argument(
@@ -45,6 +45,8 @@ _QUEUE = Command(
             "queue:resume",
             "free held and parked prompts",
             Argument("prompt_id", nargs="?", metavar="PROMPT_ID", help="only this one"),
+            more="A prompt is held after a cancelled or failed turn or a restore from a backup, "
+            "and parked when its turns keep failing.",
         ),
     ),
 )
@@ -120,7 +122,7 @@ SESSION = Command(
                 "--turn-cap",
                 type=seconds,
                 metavar="S",
-                help="let no agent message steer a turn older than S seconds; 0 turns it off",
+                help="let no agent message into a turn older than S seconds; 0 turns it off",
             ),
         ),
         Command(
@@ -163,6 +165,7 @@ SESSION = Command(
             CHAT,
             flag("--digest", help="put the digest in their place, so that they cost one turn"),
             flag("--dry-run", help="with --digest: print it and change nothing"),
+            more="A digest is a single prompt that holds many messages, the most urgent first.",
         ),
         Command("export", "records:export", "print all of a chat's records as JSON lines", CHAT),
     ),

@@ -1,4 +1,4 @@
-"""What to tell a person whose command line is wrong."""
+"""Hints for a wrong command line, such as the command or value that was probably meant."""
 
 from argparse import Namespace
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from acpmuxctl.grammar.parts import Command
 
 # Enough for one slip of the fingers. Any less takes `failed` for `killed`.
-_LIKENESS = 0.75
+_MIN_SIMILARITY = 0.75
 _SYNONYMS = {"list": "ls", "ls": "list", "tail": "output", "logs": "output", "kill": "stop"}
 _NOT_NEEDED = {
     ("daemon", "start"): "any command that needs the hub starts it, such as `acpmuxctl ls`",
@@ -17,7 +17,7 @@ _TAKE_A_PROMPT = ("send:send", "create:new", "create:run", "queue:edit")
 
 
 def for_value(word: str, choices: Iterable[str]) -> str:
-    near = get_close_matches(word, known := list(choices), 1, _LIKENESS)
+    near = get_close_matches(word, known := list(choices), 1, _MIN_SIMILARITY)
     return f"did you mean {near[0]}?" if near else f"use {', '.join(known)}"
 
 

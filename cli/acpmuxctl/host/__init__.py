@@ -1,1 +1,1 @@
-"""This host's systemd, as `install`, `uninstall` and `doctor` see it."""
+"""This host: its systemd and unit files, starting its hub, and the checks of `doctor`."""

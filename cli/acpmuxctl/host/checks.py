@@ -1,4 +1,4 @@
-"""What `doctor` looks at. Each finding that is not `ok` says what mends it."""
+"""The checks of `doctor`. Each finding that is not `ok` has a remedy."""
 
 import os
 import shlex
@@ -18,7 +18,7 @@ from acpmuxd.common import paths
 
 Status = Literal["ok", "warning", "failed"]
 
-_HUB_PATIENCE_SECS = 20
+_HUB_TIMEOUT_SECS = 20
 _LOW_DISK_BYTES = 256 * 2**20
 _DELEGATE = (
     "Boot with cgroup v2, and run `sudo systemctl edit user@.service` to add "
@@ -108,7 +108,7 @@ def _harness(name: str, harness: Json, hub: Json) -> Finding:
         return Finding(check, "ok", found)
     is_default = name == hub["defaultHarness"]
     hint, config = harness["installHint"], hub["configFile"]
-    remedy = f"Run `{hint}`" if hint else f"Install it, or mend [harness.{name}] in {config}"
+    remedy = f"Run `{hint}`" if hint else f"Install it, or fix [harness.{name}] in {config}"
     remedy += f", or set another default_harness in {config}." if is_default else "."
     status: Status = "failed" if is_default or not harness["builtIn"] else "warning"
     return Finding(check, status, f"{harness['program']} is not on your PATH", remedy)
@@ -118,17 +118,17 @@ def _launcher(hub: Json) -> Finding:
     detail = f"{hub['launcher']}: {hub['launcherReason']}"
     if hub["launcher"] != "unavailable":
         return Finding("launcher", "ok", detail)
-    remedy = "Mend what failed above, then run `acpmuxctl daemon stop` for a new hub."
+    remedy = "Fix what failed above, then run `acpmuxctl daemon stop` for a new hub."
     return Finding("launcher", "failed", detail, remedy)
 
 
 def _hub() -> Iterator[Finding]:
     try:
-        with Client(timeout=_HUB_PATIENCE_SECS) as client:
+        with Client(timeout=_HUB_TIMEOUT_SECS) as client:
             hub = client.call("_acpmux/status", {})
     except Failure as failure:
         if failure.reason == "wait.timeout":
-            detail = f"no answer at {paths.socket_path()} in {_HUB_PATIENCE_SECS} s"
+            detail = f"no answer at {paths.socket_path()} in {_HUB_TIMEOUT_SECS} s"
             remedy = "See `journalctl --user-unit acpmux.service`; run `acpmuxctl install`."
             yield Finding("socket", "failed", detail, remedy)
         else:

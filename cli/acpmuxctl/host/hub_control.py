@@ -1,4 +1,4 @@
-"""Starting and stopping the hub of this host, through systemd where its units serve the socket."""
+"""Starts and stops this host's hub, through systemd where its units serve the socket."""
 
 import json
 import os
@@ -26,7 +26,7 @@ _KEPT_VARIABLES = (
 
 
 def _state_of(unit: str, name: str) -> str:
-    """Empty where no manager answers."""
+    """Returns a unit's property, or an empty text if no user manager answers."""
     return manager.run("systemctl", "--user", "show", "-P", name, unit).stdout.strip()
 
 
@@ -44,7 +44,7 @@ def start_units() -> None:
 
 
 def stop_units() -> None:
-    """The socket too, or the next task that ends would wake the hub."""
+    """Stops the service and the socket, or the next task that ends would wake the hub."""
     manager.systemctl("stop", "acpmux.socket", "acpmux.service")
 
 

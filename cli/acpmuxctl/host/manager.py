@@ -1,4 +1,4 @@
-"""What the user's systemd manager can do for a hub. Each `require_` raises with the remedy."""
+"""Talks to the user's systemd manager. Each `require_` function raises with the remedy."""
 
 import os
 import pwd
@@ -15,7 +15,10 @@ _JOIN_BUS_SECS = 10
 
 
 def run(*argv: str) -> subprocess.CompletedProcess[str]:
-    """Reaches the manager from cron and sudo too. A missing program fails as in a shell."""
+    """Runs a program so that it finds the manager, from cron and sudo too.
+
+    A missing program or a time-out gives an exit status, as in a shell.
+    """
     runtime = paths.runtime_dir()
     env = {name: value for name, value in os.environ.items() if name != "DBUS_SESSION_BUS_ADDRESS"}
     try:
@@ -34,7 +37,7 @@ def run(*argv: str) -> subprocess.CompletedProcess[str]:
         return subprocess.CompletedProcess(argv, 124, "", f"{argv[0]} got no answer")
 
 
-def complaint(done: subprocess.CompletedProcess[str]) -> str:
+def last_error_line(done: subprocess.CompletedProcess[str]) -> str:
     return done.stderr.strip().rpartition("\n")[2] or f"exit {done.returncode}"
 
 
@@ -43,14 +46,14 @@ def systemctl(*arguments: str) -> str:
     if done.returncode:
         raise Failure(
             "hub.unit_failed",
-            f"`systemctl --user {' '.join(arguments)}` failed: {complaint(done)}",
+            f"`systemctl --user {' '.join(arguments)}` failed: {last_error_line(done)}",
             "See `journalctl --user-unit acpmux.service` and `acpmuxctl doctor`.",
         )
     return done.stdout.strip()
 
 
 def show(name: str, *unit: str) -> str:
-    """A property of a unit, or of the manager."""
+    """Returns a property of a unit, or of the manager."""
     return systemctl("show", "-P", name, *unit)
 
 
@@ -80,7 +83,7 @@ def require_manager() -> str:
         return done.stdout.strip()
     raise Failure(
         "host.no_manager",
-        f"no systemd user manager answers: {complaint(done)}",
+        f"no systemd user manager answers: {last_error_line(done)}",
         f"Start one with `{linger_command()}` (Debian: it needs libpam-systemd)."
         if host_runs_systemd()
         else "This host has no systemd. acpmux works without it: `acpmuxctl ls` starts a hub.",
@@ -88,7 +91,7 @@ def require_manager() -> str:
 
 
 def start_bus() -> None:
-    """A manager that ran before dbus-user-session was installed knows no bus until it reloads."""
+    """Starts the user bus. A manager older than dbus-user-session knows it only after a reload."""
     if show("ActiveState", "dbus.service") != "active":
         systemctl("daemon-reload")
         # If this fails, `require_bus` says what is missing.
@@ -96,7 +99,7 @@ def start_bus() -> None:
 
 
 def require_bus() -> None:
-    """The first call of a login starts the bus, which the manager joins a moment later."""
+    """Waits until the manager is on the user bus, which it joins a moment after the bus starts."""
     deadline = time.monotonic() + _JOIN_BUS_SECS
     while (done := run("busctl", "--user", "status", "org.freedesktop.systemd1")).returncode:
         is_coming = show("ActiveState", "dbus.service") in ("activating", "active")
@@ -105,13 +108,13 @@ def require_bus() -> None:
             continue
         raise Failure(
             "host.no_bus",
-            f"the user manager is not on the user bus: {complaint(done)}",
+            f"the user manager is not on the user bus: {last_error_line(done)}",
             "Run `sudo apt install dbus-user-session`, then `acpmuxctl install`.",
         )
 
 
 def require_transient_units() -> None:
-    """Tries what the service does, where the service runs: in a unit, without this login's env."""
+    """Checks that the hub's modules can be imported in a unit, without this login's variables."""
     if set(sys.executable) & set("\"'\\") or not sys.executable.isprintable():
         raise Failure(
             "host.bad_path",
@@ -136,6 +139,6 @@ def require_transient_units() -> None:
         remedy = "Install acpmux so that it needs no variable of your shell, such as PYTHONPATH."
     raise Failure(
         "launcher.unavailable",
-        f"a hub run by systemd could not start agents or tasks: {complaint(done)}",
+        f"a hub run by systemd could not start agents or tasks: {last_error_line(done)}",
         remedy,
     )

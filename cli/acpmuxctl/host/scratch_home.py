@@ -1,4 +1,4 @@
-"""A home for a hub that is gone afterwards, with every process that was started for it."""
+"""A temporary home for a hub, which is removed afterwards with all of that hub's processes."""
 
 import contextlib
 import ctypes
@@ -32,7 +32,7 @@ def _end_descendants() -> None:
 
 @contextlib.contextmanager
 def scratch_home(config: str) -> Iterator[Path]:
-    """From here on, this process and its children use that home and know of no other hub."""
+    """Makes this process and its children use a temporary home, and know of no other hub."""
     # The hub and its runners detach themselves, but so they remain our descendants.
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     for name in [name for name in os.environ if name.startswith("ACPMUX_")]:

@@ -1,4 +1,4 @@
-"""The unit files: where they come from, where they go, and how they are fitted to this install."""
+"""Writes and removes the systemd unit files, fitted to this install."""
 
 import os
 import re
@@ -14,7 +14,7 @@ SHIPPED = Path(__file__).parents[1] / "units"
 SOCKET, SERVICE = "acpmux.socket", "acpmux.service"
 
 _HEADER = "# `acpmuxctl install` overwrites this file. Change it with `systemctl --user edit`.\n"
-_PLACE_VARIABLES = ("XDG_STATE_HOME", "XDG_CONFIG_HOME")
+_XDG_VARIABLES = ("XDG_STATE_HOME", "XDG_CONFIG_HOME")
 
 
 def _search_path() -> list[Path]:
@@ -22,7 +22,7 @@ def _search_path() -> list[Path]:
 
 
 def user_folder() -> Path:
-    """As the manager has it: this login's XDG_CONFIG_HOME may be another."""
+    """Returns the manager's folder of user units. This login's XDG_CONFIG_HOME may differ."""
     control = next(folder for folder in _search_path() if folder.name == "user.control")
     return control.with_name("user")
 
@@ -38,7 +38,7 @@ def _fitted(unit: Path) -> str:
     return re.sub(r"(?m)^ExecStart=.*$", lambda _: start, unit.read_text())
 
 
-def _places_file(folder: Path) -> Path:
+def _xdg_drop_in(folder: Path) -> Path:
     return folder / f"{SERVICE}.d" / "50-acpmux-places.conf"
 
 
@@ -49,9 +49,9 @@ def _write(path: Path, text: str) -> None:
     draft.replace(path)
 
 
-def require_utf8_places() -> None:
-    """systemd would drop such a variable, and the hub would start on another folder."""
-    for name in _PLACE_VARIABLES:
+def require_utf8_xdg_folders() -> None:
+    """Refuses an XDG folder that is not UTF-8, since systemd would drop its variable."""
+    for name in _XDG_VARIABLES:
         if not paths.is_utf8(os.environ.get(name, "")):
             raise Failure(
                 "host.bad_path",
@@ -70,15 +70,15 @@ def write(folder: Path) -> None:
         else:
             _write(folder / unit.name, _fitted(unit))
     # The manager has not read this login's profile, and its hub would start on an empty folder.
-    places = [name for name in _PLACE_VARIABLES if os.path.isabs(os.environ.get(name, ""))]
+    places = [name for name in _XDG_VARIABLES if os.path.isabs(os.environ.get(name, ""))]
     if places:
         settings = " ".join(_quoted(f"{name}={os.environ[name]}") for name in places)
-        _write(_places_file(folder), f"[Service]\nEnvironment={settings}\n")
+        _write(_xdg_drop_in(folder), f"[Service]\nEnvironment={settings}\n")
 
 
 def remove(folder: Path) -> None:
-    """Leaves the drop-ins that the user wrote."""
-    places = _places_file(folder)
+    """Removes the files that `write` made, and leaves the user's own drop-ins."""
+    places = _xdg_drop_in(folder)
     for path in [places, *(folder / unit.name for unit in SHIPPED.iterdir())]:
         path.unlink(missing_ok=True)
     if places.parent.is_dir() and not any(places.parent.iterdir()):

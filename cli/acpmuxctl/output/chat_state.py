@@ -1,6 +1,12 @@
-"""What reads `failed`, in `ls`, `wait`, `last` and the terminal UI alike."""
+"""Shows a chat's state. `ls`, `wait`, `last` and the terminal UI agree on what reads `failed`."""
 
+from acpmuxctl.output.table import Row, age, memory
+from acpmuxctl.remedies import for_host
 from acpmuxctl.wire import Json
+from acpmuxd.common.text import one_line
+
+_STATE_STYLES = {"running": "green", "waiting": "yellow", "closed": "dim"}
+_MARK_STYLES = {"!": "yellow", "*": "cyan"}
 
 
 def shown_state(chat: Json) -> str:
@@ -20,3 +26,26 @@ def turn_error(turn: Json | None) -> str | None:
     if turn is None or turn["status"] != "failed":
         return None
     return str(turn["error"]["message"]) if "error" in turn else "its transcript says why"
+
+
+def chat_row(chat: Json, host: str | None) -> Row:
+    mark = "!" if chat["needsPerson"] else "*" if chat["unread"] else ""
+    state = shown_state(chat)
+    style = "red" if state == "failed" else _MARK_STYLES.get(mark) or _STATE_STYLES.get(state)
+    return [
+        chat["name"],
+        (state + mark, style),
+        age(chat["updatedAt"]),
+        str(chat["queued"]),
+        str(chat["runningTasks"]),
+        memory(chat.get("memoryBytes")),
+        chat["harness"],
+        (for_host(chat["problem"], host), "red") if chat["problem"] else chat["preview"],
+    ]
+
+
+def state_line(chat: Json, host: str | None) -> str:
+    line = f"{chat['name']} {shown_state(chat)}"
+    if shown_state(chat) == "failed":
+        line += f": {one_line(for_host(chat_error(chat) or '', host), 500)}"
+    return line

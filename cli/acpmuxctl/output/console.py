@@ -1,4 +1,4 @@
-"""Everything that the person sees goes through here, and loses its control codes on the way."""
+"""Writes all of a command's output, with control codes removed."""
 
 import json
 import os
@@ -20,7 +20,7 @@ def _is_screen(fd: int) -> bool:
 
 
 def terminal_width(fd: int = 1) -> int | None:
-    """None when the output is no terminal, and so has no edge."""
+    """Returns the width in columns, or None if the output is not a terminal."""
     return (os.get_terminal_size(fd).columns or 80) if os.isatty(fd) else None
 
 
@@ -32,7 +32,7 @@ def discard(stream: "TextIO") -> None:
 
 
 def _write_stderr(text: str) -> None:
-    """A message that cannot be shown changes neither the work nor the exit status."""
+    """Writes to stderr. A failure to do so changes neither the work nor the exit status."""
     try:
         sys.stderr.write(text)
         sys.stderr.flush()
@@ -55,17 +55,17 @@ class Console:
         return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if style and self.colour else text
 
     def write_styled(self, text: str) -> None:
-        """For text whose every part went through `styled`."""
+        """Writes text as it is. Every part of it must have gone through `styled`."""
         if text:
             self._erase()
             sys.stdout.write(text)
             self._line_open = not text.endswith("\n")
 
     def write(self, text: str, style: str | None = None) -> None:
-        self.write_styled(self.styled(text, style))
+        self.write_styled(self.styled(text, style) if style else printable(text))
 
     def write_raw(self, data: bytes) -> None:
-        """Only for a pipe or a file."""
+        """Writes bytes as they are. Only for a pipe or a file."""
         self._erase()
         sys.stdout.buffer.write(data)
 
@@ -90,12 +90,12 @@ class Console:
             self.line(text)
 
     def note(self, text: str) -> None:
-        """A word to the person. With --json, a program that reads stderr finds only the error."""
+        """Prints a line on stderr. With --json it is dropped, unless stderr is a terminal."""
         if not self.json or os.isatty(2):
             self._to_stderr(text)
 
     def warn(self, text: str) -> None:
-        """For what a program must hear too, such as a part of its prompt that was left out."""
+        """Prints a warning on stderr that a script must get too: with --json, as an object."""
         self._to_stderr(json.dumps({"warning": text}) if self.json else f"acpmuxctl: {text}")
 
     def report(self, failure: Failure) -> None:
@@ -117,7 +117,7 @@ class Console:
         _write_stderr(printable(text) + "\n")
 
     def progress(self, label: str) -> None:
-        """Say what the command waits for. It is drawn only on a terminal, and only in a lull."""
+        """Sets what the command waits for. That is drawn only on a terminal, and only in a lull."""
         if self._progress is None:
             self._progress_since = time.monotonic()
         self._progress = label

@@ -1,4 +1,4 @@
-"""The commands that list things, on one host or on many at once."""
+"""Prints the table or JSON of a listing command, from one host or from many."""
 
 from argparse import Namespace
 from collections.abc import Callable

@@ -51,7 +51,7 @@ def _clean(text: str) -> str:
 
 
 def print_fields(fields: dict[str, object]) -> None:
-    """One `name  value` line for each field that has a value."""
+    """Prints a `name  value` line for each field that has a value."""
     width = max(map(len, fields))
     for name, value in fields.items():
         if value is not None and value != "":
@@ -60,7 +60,7 @@ def print_fields(fields: dict[str, object]) -> None:
 
 
 class Table:
-    """The last column takes the room that is left. `spare` ones go, in order, to make it some.
+    """A table whose last column is cut to fit. `spare` columns are dropped to give it room.
 
     Rows may come in several batches. No other column is cut: names and ids get typed again.
     """
@@ -72,7 +72,7 @@ class Table:
         self._widths: dict[int, int] = {}
 
     def print(self, rows: list[Row]) -> None:
-        """Column by column, since one check of a joined column serves thousands of rows."""
+        """Prints rows. It works by column, so that one check serves thousands of cells."""
         if not rows:
             return
         first = not self._widths

@@ -74,7 +74,8 @@ class TailPrinter:
             if entry.text:
                 if entry.starts_message:
                     console.end_line()
-                console.write(self._cut_mark(entry.turn_id) + entry.text)
+                mark = self._cut_mark(entry.turn_id) if self._cut_turns else ""
+                console.write(mark + entry.text)
         elif entry.kind == "user_message":
             self._shown_turn = entry.turn_id
             _print_prompt(record)

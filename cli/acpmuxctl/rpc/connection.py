@@ -1,4 +1,4 @@
-"""Opening a connection to the hub: here or over ssh, starting the hub if need be."""
+"""Opens a connection to the hub, here or over ssh, and starts the hub if need be."""
 
 import _socket
 import os
@@ -13,8 +13,8 @@ Socket = _socket.socket
 _START_TRIES = 10
 
 
-class HubAway(Failure):
-    """Nothing listens, and it is not this client's place to start a hub. Try again later."""
+class HubNotRunning(Failure):
+    """Nothing listens, and this client may not start a hub. A later try may succeed."""
 
     def __init__(self) -> None:
         super().__init__(
@@ -29,7 +29,7 @@ def inside_chat() -> bool:
 
 
 def _runs_under_hub() -> bool:
-    """A hub started from here would be killed along with the agent or the task."""
+    """True in an agent or a task, along with which a hub started from here would be killed."""
     in_task = os.environ.get("ACPMUX_TASK_ID") and os.environ.get("ACPMUX_SOCKET")
     return inside_chat() or bool(in_task)
 
@@ -56,17 +56,17 @@ def open_connection(host: str | None = None, *, is_reconnect: bool = False) -> S
     """Returns a connected, blocking socket that speaks the hub's protocol. Raises `Failure`.
 
     With `is_reconnect`, a hub that crashed is started anew, but a hub that was stopped stays
-    stopped: `HubAway` is raised, as it always is inside a chat or a task.
+    stopped: `HubNotRunning` is raised, as it always is inside a chat or a task.
     """
     if host is not None:
         from acpmuxctl.rpc.ssh import SshSocket
 
-        return SshSocket(host, may_ask=not is_reconnect)
+        return SshSocket(host, may_prompt=not is_reconnect)
     if hub := connect_if_listening():
         return hub
     # A clean stop removes the socket; a crash leaves it.
     if _runs_under_hub() or (is_reconnect and not os.path.exists(paths.socket_path())):
-        raise HubAway
+        raise HubNotRunning
     return _start_hub(is_reconnect)
 
 
@@ -75,7 +75,8 @@ def _start_hub(is_reconnect: bool) -> Socket:
 
     by_units = hub_control.units_serve_socket()
     if by_units and is_reconnect:
-        raise HubAway  # systemd keeps listening through a crash, so somebody stopped the socket.
+        # systemd keeps listening through a crash, so somebody stopped the socket.
+        raise HubNotRunning
     for _ in range(_START_TRIES):
         if by_units:
             hub_control.start_units()
@@ -91,8 +92,8 @@ def _start_hub(is_reconnect: bool) -> Socket:
 
 
 def why_closed(connection: Socket) -> Failure:
-    """What to tell the person if this keeps happening. Call it before `close`."""
-    if explain := getattr(connection, "why_it_ended", None):
+    """Returns the error to report if connections keep ending. Call it before `close`."""
+    if explain := getattr(connection, "why_closed", None):
         failure: Failure = explain()
         return failure
     return Failure(

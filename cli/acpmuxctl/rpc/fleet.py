@@ -1,4 +1,4 @@
-"""One question to many hosts at once, and one table of their answers."""
+"""Asks many hosts at once, each in a thread of its own."""
 
 import threading
 import time

@@ -1,4 +1,4 @@
-"""Another host's hub, reached through the system's ssh and that host's `acpmuxctl acp`."""
+"""Connects to another host's hub, through the system's ssh and that host's `acpmuxctl acp`."""
 
 import contextlib
 import socket
@@ -32,36 +32,36 @@ _COMMAND_NOT_FOUND = 127
 class SshSocket(socket.socket):
     """One end of a socket pair; the other is the stdin and stdout of ssh. Closing it ends ssh."""
 
-    def __init__(self, host: str, may_ask: bool) -> None:
-        """`may_ask`: whether ssh may use the terminal, for a password say."""
-        options = _OPTIONS if may_ask else (*_OPTIONS, "-oBatchMode=yes")
+    def __init__(self, host: str, may_prompt: bool) -> None:
+        """With `may_prompt`, ssh may use the terminal, to ask for a password say."""
+        options = _OPTIONS if may_prompt else (*_OPTIONS, "-oBatchMode=yes")
         ours, theirs = socket.socketpair()
         self._host = host
-        self._complaints = tempfile.TemporaryFile()  # noqa: SIM115
+        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
         with ours, theirs:
             try:
                 self._ssh = subprocess.Popen(
                     ["ssh", *options, "--", host, "acpmuxctl", "acp"],
                     stdin=theirs.fileno(),
                     stdout=theirs.fileno(),
-                    stderr=self._complaints,
+                    stderr=self._stderr,
                 )
             except OSError as error:
-                self._complaints.close()
+                self._stderr.close()
                 raise Failure(
                     "host.no_ssh", f"cannot run ssh: {error.strerror}", "Install openssh-client."
                 ) from None
             super().__init__(fileno=ours.detach())
 
-    def why_it_ended(self) -> Failure:
-        """Call after the end of the stream, and before `close`."""
+    def why_closed(self) -> Failure:
+        """Returns ssh's last complaint. Call it after the end of the stream, and before `close`."""
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._ssh.wait(1)
-        self._complaints.seek(0)
-        said = self._complaints.read().decode(errors="replace").strip().splitlines()
+        self._stderr.seek(0)
+        lines = self._stderr.read().decode(errors="replace").strip().splitlines()
         return Failure(
             "host.unreachable",
-            f"{self._host}: {one_line(said[-1], 300) if said else 'the connection closed'}",
+            f"{self._host}: {one_line(lines[-1], 300) if lines else 'the connection closed'}",
             "Install acpmux there, on the PATH that ssh commands get."
             if self._ssh.returncode == _COMMAND_NOT_FOUND
             else f"Check that `ssh {self._host} acpmuxctl --version` works.",
@@ -71,4 +71,4 @@ class SshSocket(socket.socket):
         super().close()
         self._ssh.terminate()
         self._ssh.wait()
-        self._complaints.close()
+        self._stderr.close()

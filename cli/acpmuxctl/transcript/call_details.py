@@ -1,4 +1,4 @@
-"""How a tool call is drawn: its mark, its arguments and its output."""
+"""The parts of a tool call's rows: its mark, its arguments and its output."""
 
 import orjson
 
@@ -26,7 +26,7 @@ def _prefixed(prefix: str, text: str) -> str:
 
 
 def arguments(call: Json) -> list[Span]:
-    """What the call would do. Escapes are shown: dropping one would drop the words inside it."""
+    """Returns what the call would do. Escapes are shown, since removing one could hide words."""
     given = call.get("rawInput")
     if isinstance(given, dict):
         lines = [f"{name}: {_as_text(value)}" for name, value in given.items()]

@@ -1,4 +1,4 @@
-"""Cutting long texts into chunks that are drawn apart, so that no drawing takes long."""
+"""Cuts long texts into chunks that are drawn separately, so that no drawing takes long."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -13,13 +13,13 @@ _TABLE_RULE = re.compile(r" *\|? *:?-+:? *\|[ :|-]*$")
 class MarkdownChunk(NamedTuple):
     seq: int
     offset: int
-    """Where it begins. Loading earlier text moves no chunk, so the screen keeps its place."""
+    """With `seq`, where it begins. Loading earlier text moves no chunk, so the screen stays put."""
     text: str
     begins_block: bool
 
 
 def slices(text: str) -> Iterator[tuple[int, str]]:
-    """With their offsets. Each ends with a line where it can, or else with a word."""
+    """Yields short parts of a text with their offsets, cut after a line or else after a word."""
     start = 0
     while start < len(text):
         end = start + CHUNK_CHARACTERS
@@ -30,7 +30,7 @@ def slices(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _lines(runs: Iterable[tuple[int, str]]) -> Iterator[tuple[int, int, str]]:
-    """Each line with the place where it begins. One that is too long comes in parts."""
+    """Yields each line with the seq and offset where it begins. A very long line comes in parts."""
     place, begun, length = (0, 0), "", 0
     for seq, run in runs:
         for offset, text in slices(run):
@@ -53,7 +53,7 @@ def _lines(runs: Iterable[tuple[int, str]]) -> Iterator[tuple[int, int, str]]:
 
 
 def markdown_chunks(runs: Iterable[tuple[int, str]]) -> list[MarkdownChunk]:
-    """One for each block. A code block or table that must be cut is opened again after the cut."""
+    """Returns a chunk for each Markdown block. A code block or table that is cut is reopened."""
     chunks: list[MarkdownChunk] = []
     fence = reopening = previous = ""
     for seq, offset, line in _lines(runs):

@@ -33,10 +33,10 @@ _SENDERS_SHOWN_UNASKED = 4
 
 @dataclass(slots=True, frozen=True)
 class FoldState:
-    """What the person has opened or closed."""
+    """Which rows the person has opened or closed, and the fetched texts of digests' parts."""
 
     toggled: Container[Hashable]
-    originals: Mapping[str, str]
+    digest_parts: Mapping[str, str]
 
     def is_open(self, key: Hashable, at_first: bool = False) -> bool:
         return (key in self.toggled) != at_first
@@ -129,7 +129,7 @@ def _sender(key: Hashable, seq: int, sent: list[Json], folds: FoldState) -> Iter
 
 def _part(seq: int, label: Span, copies: list[Json], folds: FoldState) -> Iterator[Row]:
     key = DigestPartKey(seq, copies[-1]["promptId"], copies[-1]["bytes"])
-    text, is_open = folds.originals.get(key.prompt_id), folds.is_open(key)
+    text, is_open = folds.digest_parts.get(key.prompt_id), folds.is_open(key)
     times = (f" (×{len(copies)})" if len(copies) > 1 else "", "")
     if is_open:
         about = (f"  promptId {key.prompt_id}", MUTED)

@@ -25,7 +25,7 @@ def ends_turn(record: Json) -> bool:
 
 def ends_quiet_turn(record: Json) -> bool:
     """True at the end of a turn that the hub judged to hold nothing for the person."""
-    return ends_turn(record) and bool(record["msg"].get("quiet"))
+    return "quiet" in record["msg"] and ends_turn(record) and bool(record["msg"]["quiet"])
 
 
 def prompt_text(record: Json) -> str:

@@ -1,4 +1,4 @@
-"""A window's records as rows. It keeps no state, so a page may begin or end anywhere."""
+"""Lays out a window's items as rows. It keeps no state, so a page may begin or end anywhere."""
 
 from collections.abc import Iterator
 from itertools import groupby

@@ -1,4 +1,4 @@
-"""What the transcript is made of. A row is a value, so its drawing can be kept."""
+"""The rows that a transcript is drawn from. A row is a value, so its drawing can be cached."""
 
 from collections.abc import Hashable, Iterator
 from typing import Literal, NamedTuple
@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from acpmuxctl.transcript.markdown_chunks import slices
 
 Span = tuple[str, str]
-"""A text, as it came, and a style."""
+"""A text, which may still hold control codes, and its style."""
 
 # The terminal's own colours, which its owner chose to suit its background.
 PERSON, AGENT, MUTED, OWN_TURN = "blue", "magenta", "dim", "cyan"

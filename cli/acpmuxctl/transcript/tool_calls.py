@@ -1,4 +1,4 @@
-"""Tool calls, each put together from the records that speak of it."""
+"""Puts each tool call together from its records."""
 
 from acpmuxctl.transcript.messages import block_text
 from acpmuxctl.wire import Json
@@ -8,7 +8,7 @@ CALL_KINDS = ("tool_call", "tool_call_update", "permission_request", "permission
 
 
 class ToolCall:
-    """What the records of one call, and of the request to allow it, have said so far."""
+    """One tool call and its permission request, as far as their records have come."""
 
     __slots__ = ("fields", "permission", "seq", "turn_id")
 
@@ -17,10 +17,10 @@ class ToolCall:
         self.turn_id: str | None = first["turnId"]
         self.fields: Json = {}
         self.permission: Json | None = None
-        """The request, and once there is one, with its decision."""
+        """The permission request, or its decision once there is one."""
 
-    def update(self, news: Json) -> None:
-        self.fields.update((key, value) for key, value in news.items() if value is not None)
+    def update(self, fields: Json) -> None:
+        self.fields.update((key, value) for key, value in fields.items() if value is not None)
 
     def title(self) -> str:
         title = _text_at(self.fields, "rawInput", "description") or self.fields.get("title")

@@ -1,4 +1,4 @@
-"""The part of one chat's log that is in memory: a bounded stretch with no gap or repeat."""
+"""The records of one chat that are in memory: a bounded stretch with no gap or repeat."""
 
 import orjson
 
@@ -24,7 +24,7 @@ def _append(entries: list[Entry], record: Json) -> int:
 
 class Window:
     def __init__(self, through: int = 0, newest: int = 0) -> None:
-        """An empty window that lies right after the record `through`."""
+        """Makes an empty window that lies right after the record `through`."""
         self.entries: list[Entry] = []
         self.size = 0
         self.has_earlier = through > 0
@@ -40,7 +40,7 @@ class Window:
         return self.entries[0].seq if self.entries else self.through + 1
 
     def add_live(self, record: Json) -> None:
-        """A record that does not follow on is only noted, and is fetched when it is wanted."""
+        """Adds a live record. After a gap only its seq is noted, and paging fetches it later."""
         if record["seq"] > self.newest:
             if not self.has_later:
                 self.size += _append(self.entries, record)
@@ -59,7 +59,7 @@ class Window:
         self.newest = max(self.newest, page["lastSeq"])
 
     def trim(self, keep_from: int, keep_through: int) -> None:
-        """Down to its bounds, from the end that is farther from what must be kept."""
+        """Drops entries until the window fits, from the end that is farther from those to keep."""
         entries = self.entries
         spare_before = sum(entry.last_seq < keep_from for entry in entries)
         spare_after = sum(entry.seq > keep_through for entry in entries)

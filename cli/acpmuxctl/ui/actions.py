@@ -1,4 +1,4 @@
-"""What the person asks of the hub. Each returns what they should be told, if anything."""
+"""The hub calls behind the UI's keys. Each returns the line to show the person, if any."""
 
 from contextlib import suppress
 
@@ -8,7 +8,7 @@ from acpmuxctl.wire import Json, new_key
 from acpmuxd.common.text import count
 
 
-class Orders:
+class Actions:
     def __init__(self, client: AsyncClient) -> None:
         self._client = client
         self.unconfirmed: dict[str, str] = {}
@@ -20,7 +20,7 @@ class Orders:
         self._accepted[acceptance["promptId"]] = acceptance
 
     def was_queued(self, delivered: Json) -> bool:
-        """Whether this is the prompt of which the person last heard that it waits."""
+        """True if this is the prompt that the status line last reported as queued."""
         return bool(delivered["promptId"] == self._last_queued)
 
     async def send(self, chat_id: str, text: str, steer: bool) -> str | None:

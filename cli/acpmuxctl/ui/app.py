@@ -1,4 +1,4 @@
-"""The panes put together, and what the person's keys ask of the hub."""
+"""The terminal UI's app: it lays out the panes, and routes keys and the hub's notifications."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -13,17 +13,17 @@ from acpmuxctl.failure import Failure
 from acpmuxctl.rpc.async_client import AsyncClient, Disconnected
 from acpmuxctl.transcript.rows import BAD
 from acpmuxctl.ui import bars
-from acpmuxctl.ui.actions import Orders
+from acpmuxctl.ui.actions import Actions
 from acpmuxctl.ui.composer import Composer
 from acpmuxctl.ui.pager import Pager
 from acpmuxctl.ui.request_panel import RequestPanel
 from acpmuxctl.ui.sidebar import Sidebar
-from acpmuxctl.ui.status_line import Word
+from acpmuxctl.ui.status_line import StatusLine
 from acpmuxctl.ui.transcript_view import TranscriptView
 from acpmuxctl.wire import Json
 
 
-class Attach(App[None]):
+class AttachApp(App[None]):
     TITLE = "acpmux"
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
@@ -47,7 +47,7 @@ class Attach(App[None]):
     def __init__(self, client: AsyncClient, first: Json | None = None) -> None:
         super().__init__(ansi_color=True)
         self.theme = "ansi-dark"
-        self.client, self.orders = client, Orders(client)
+        self.client, self.actions = client, Actions(client)
         self.chats: dict[str, Json] = {first["sessionId"]: first} if first else {}
         self.sidebar = Sidebar(self.chats)
         self.transcript = TranscriptView()
@@ -57,7 +57,7 @@ class Attach(App[None]):
             "heading", lambda width: bars.heading(self.chat, client.host, width)
         )
         self._keys = bars.Bar("keys", lambda width: bars.keys(self._pane(), self.chat, width))
-        self._word = Word()
+        self._status = StatusLine()
 
     @property
     def chat(self) -> Json | None:
@@ -67,18 +67,18 @@ class Attach(App[None]):
         with Horizontal():
             yield self.sidebar
             with Vertical(id="chat"):
-                yield from (self._heading, self.transcript, self.panel, self._word, self.composer)
+                yield from (self._heading, self.transcript, self.panel, self._status, self.composer)
         yield self._keys
 
     def on_mount(self) -> None:
         self.client.on_notification, self.client.on_connection_change = (
-            self._hear,
+            self._on_notification,
             self._connection_changed,
         )
         self._show(next(iter(self.chats), None))
         (self.composer if self.chat else self.sidebar).focus()
-        self._word.say("\n".join(self.client.hub_warnings()), BAD)
-        self._do(self._watch_chats)
+        self._status.say("\n".join(self.client.hub_warnings()), BAD)
+        self._in_background(self._watch_chats)
 
     def on_unmount(self) -> None:
         self.client.on_notification, self.client.on_connection_change = (
@@ -90,10 +90,10 @@ class Attach(App[None]):
 
     def _connection_changed(self) -> None:
         if outage := self.client.outage:
-            self._word.warn(f"Reconnecting: {outage.message}. {outage.hint}")
+            self._status.warn(f"Reconnecting: {outage.message}. {outage.hint}")
             return
-        self._word.warn("")
-        self._do(self._watch_chats)
+        self._status.warn("")
+        self._in_background(self._watch_chats)
         if self.transcript.pager:
             self.transcript.pager.attach(visible=self.app_focus)
 
@@ -110,11 +110,11 @@ class Attach(App[None]):
                 self.chats.pop(chat_id, None)
             self._chats_changed()
 
-    def _hear(self, method: str, params: Json) -> None:
+    def _on_notification(self, method: str, params: Json) -> None:
         if method == "_acpmux/event" and self.transcript.pager:
             self.transcript.pager.add_live(params)
-            if params["kind"] == "user_message" and self.orders.was_queued(params["msg"]):
-                self._word.say("")
+            if params["kind"] == "user_message" and self.actions.was_queued(params["msg"]):
+                self._status.say("")
         elif method == "_acpmux/session_changed":
             if params["session"]:
                 self.chats[params["sessionId"]] = params["session"]
@@ -122,13 +122,13 @@ class Attach(App[None]):
                 self.chats.pop(params["sessionId"], None)
             self._chats_changed()
         elif method == "_acpmux/prompt_accepted":
-            self.orders.accepted(params)
+            self.actions.accepted(params)
 
     def _chats_changed(self) -> None:
         if self.sidebar.current and self.chat is None:
             # No other takes its place, or words meant for this one could go there.
             self._show(None)
-            self._word.say("That chat was purged.", BAD)
+            self._status.say("That chat was purged.", BAD)
             self.sidebar.focus()
         elif self.chat is None:
             self._show(None)
@@ -142,7 +142,7 @@ class Attach(App[None]):
         if left := self.transcript.pager:
             left.close()
             if left.chat_id in self.chats:
-                self._do(partial(self.orders.detach, left.chat_id))
+                self._in_background(partial(self.actions.detach, left.chat_id))
         self.sidebar.current = chat_id
         self.composer.switch_to(chat_id)
         self.composer.disabled = chat_id is None
@@ -158,19 +158,19 @@ class Attach(App[None]):
         self._chats_changed()
 
     def _report(self, failure: Failure) -> None:
-        self._word.say(f"{failure.message}. {failure.hint}", BAD)
+        self._status.say(f"{failure.message}. {failure.hint}", BAD)
 
-    def _do(self, order: Callable[[], Awaitable[str | None]]) -> None:
-        """In the background, and then tells the person what came of it."""
+    def _in_background(self, action: Callable[[], Awaitable[str | None]]) -> None:
+        """Runs an action in the background, and shows its result or error in the status line."""
 
-        async def carry_out() -> None:
+        async def run_and_report() -> None:
             try:
-                if word := await order():
-                    self._word.say(word)
+                if outcome := await action():
+                    self._status.say(outcome)
             except Failure as failure:
                 self._report(failure)
 
-        self.run_worker(carry_out)  # type: ignore[arg-type]
+        self.run_worker(run_and_report)  # type: ignore[arg-type]
 
     def _pane(self) -> str:
         return (
@@ -184,57 +184,63 @@ class Attach(App[None]):
 
     def on_app_focus(self) -> None:
         if self.sidebar.current:
-            self._do(partial(self.orders.view, self.sidebar.current, True))
+            self._in_background(partial(self.actions.view, self.sidebar.current, True))
 
     def on_app_blur(self) -> None:
-        """A chat in a window that nobody looks at must still call the person."""
+        """Tells the hub that the chat is out of sight, so that it can become unread and ping."""
         if self.sidebar.current:
-            self._do(partial(self.orders.view, self.sidebar.current, False))
+            self._in_background(partial(self.actions.view, self.sidebar.current, False))
 
     def on_sidebar_chosen(self, chosen: Sidebar.Chosen) -> None:
         if chosen.chat_id != self.sidebar.current and chosen.chat_id in self.chats:
             self._show(chosen.chat_id)
-            self._word.say("")
+            self._status.say("")
         self.action_back()
 
     def on_composer_submitted(self, submitted: Composer.Submitted) -> None:
         async def send() -> str | None:
             try:
-                return await self.orders.send(submitted.chat_id, submitted.text, submitted.steer)
+                return await self.actions.send(submitted.chat_id, submitted.text, submitted.steer)
             except Failure:
-                self.composer.give_back(submitted.chat_id, submitted.text)
+                self.composer.restore_draft(submitted.chat_id, submitted.text)
                 raise
 
         self.transcript.action_end()
-        self._word.say("" if self.client.is_connected else "It will be sent once the hub is back.")
-        self._do(send)
+        self._status.say(
+            "" if self.client.is_connected else "It will be sent once the hub is back."
+        )
+        self._in_background(send)
 
     def on_request_panel_answered(self, answered: RequestPanel.Answered) -> None:
         self.action_back()
         if chat_id := self.sidebar.current:
-            self._do(partial(self.orders.respond, chat_id, answered.request_id, answered.answer))
+            self._in_background(
+                partial(self.actions.respond, chat_id, answered.request_id, answered.answer)
+            )
 
-    def on_transcript_view_original_wanted(self, wanted: TranscriptView.OriginalWanted) -> None:
-        self._do(partial(wanted.pager.fetch_original, wanted.prompt_id))
+    def on_transcript_view_digest_part_wanted(
+        self, wanted: TranscriptView.DigestPartWanted
+    ) -> None:
+        self._in_background(partial(wanted.pager.fetch_digest_part, wanted.prompt_id))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action in ("quit", "interrupt") or not isinstance(self.screen, bars.Help)
 
     def action_interrupt(self) -> None:
-        """As in a shell, it first drops what is being typed."""
+        """Clears the composer, as a shell would, or leaves if it is empty."""
         self.composer.clear() if self.composer.text else self.exit()
 
     def action_cancel(self) -> None:
         if self.sidebar.current:
-            self._do(partial(self.orders.cancel, self.sidebar.current))
+            self._in_background(partial(self.actions.cancel, self.sidebar.current))
 
     def action_drain(self) -> None:
         if self.sidebar.current:
-            self._do(partial(self.orders.drain, self.sidebar.current))
+            self._in_background(partial(self.actions.drain, self.sidebar.current))
 
     def action_respond(self) -> None:
         if self.panel.request:
-            self.panel.take_keyboard()
+            self.panel.focus_choices()
 
     def action_page(self, direction: int) -> None:
         if self.panel.has_focus_within:

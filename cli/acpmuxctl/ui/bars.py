@@ -71,7 +71,7 @@ def heading(chat: Json | None, host: str | None, width: int) -> Strip:
 
 
 def keys(focus: str, chat: Json | None, width: int) -> Strip:
-    """Those that do something now, the most useful first, as many as fit."""
+    """Returns the line of the keys that do something now: the most useful, as many as fit."""
     useful = _KEYS_BY_FOCUS.get(focus)
     if useful is None:
         useful = ["^f chats"]

@@ -15,20 +15,22 @@ _PAUSE_PER_WORK = 4
 
 
 class Canvas(Widget):
+    """A widget that draws its own lines, seldom enough to leave time for the keyboard."""
+
     ALLOW_SELECT = False
 
     def __init__(self, id: str) -> None:
         super().__init__(id=id)
         self.lines: list[Strip] = []
         self._next_frame: asyncio.TimerHandle | None = None
-        self._rests_until = 0.0
+        self._next_redraw_at = 0.0
         self._base_style = Style()
 
     def compose_lines(self) -> list[Strip]:
         raise NotImplementedError
 
     def redraw(self) -> None:
-        """At once: for what the person did."""
+        """Redraws now, in answer to the person."""
         if self._next_frame:
             self._next_frame.cancel()
             self._next_frame = None
@@ -37,17 +39,17 @@ class Canvas(Widget):
         began = time.monotonic()
         old, self.lines = self.lines, self.compose_lines()
         self._base_style = self.rich_style
-        # Only these go to the terminal, which may be at the end of a slow link.
+        # Only these go to the terminal, which may be behind a slow connection.
         changed = [y for y, (a, b) in enumerate(zip_longest(old, self.lines)) if a != b]
         if changed:
             self.refresh(*(Region(0, y, self.size.width, 1) for y in changed))
         now = time.monotonic()
-        self._rests_until = now + max(_SHORTEST_PAUSE_SECS, _PAUSE_PER_WORK * (now - began))
+        self._next_redraw_at = now + max(_SHORTEST_PAUSE_SECS, _PAUSE_PER_WORK * (now - began))
 
     def redraw_soon(self) -> None:
-        """For news from the hub, which may come thousands of times a second."""
+        """Redraws after a pause, for the hub's updates, of which thousands may come a second."""
         if self._next_frame is None:
-            delay = max(0.0, self._rests_until - time.monotonic())
+            delay = max(0.0, self._next_redraw_at - time.monotonic())
             self._next_frame = asyncio.get_running_loop().call_later(
                 delay, self.call_later, self.redraw
             )
@@ -65,9 +67,10 @@ class Canvas(Widget):
 
 
 class KeepsKeyOrder:
-    """Textual inserts a letter at once, and runs a binding only after the key has bubbled up.
+    """Makes a widget handle its keys in the order in which they were typed.
 
-    A slow link delivers keys in bursts, so a backspace would erase a letter typed after it.
+    Textual inserts a letter at once, and runs a binding only after the key has bubbled up. A slow
+    connection delivers keys in bursts, so a backspace would erase a letter typed after it.
     """
 
     async def on_key(self, event: events.Key) -> None:

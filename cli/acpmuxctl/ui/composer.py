@@ -1,4 +1,4 @@
-"""Where the person writes. Each chat keeps its own draft."""
+"""The text box in which the person writes prompts. Each chat keeps its own draft."""
 
 from typing import ClassVar
 
@@ -34,8 +34,8 @@ class Composer(KeepsKeyOrder, TextArea):
         self._chat_id = chat_id
         self._set(self._drafts.pop(chat_id, ""))
 
-    def give_back(self, chat_id: str, text: str) -> None:
-        """For a prompt that the hub refused."""
+    def restore_draft(self, chat_id: str, text: str) -> None:
+        """Puts a prompt that the hub refused back in front of its chat's draft."""
         if chat_id == self._chat_id:
             self._set(f"{text}\n{self.text}".rstrip("\n"))
         else:

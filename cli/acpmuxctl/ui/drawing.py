@@ -1,4 +1,4 @@
-"""Rows as the lines of a screen. All foreign text in the transcript is cleaned here."""
+"""Draws rows as lines of the screen. All control codes in a transcript are removed here."""
 
 from functools import lru_cache
 from typing import ClassVar
@@ -74,7 +74,7 @@ def _strip(spans: tuple[Span, ...]) -> Strip:
 
 
 def line(spans: tuple[Span, ...], width: int, aside: tuple[Span, ...] = ()) -> Strip:
-    """Exactly `width` cells: `spans`, cut if need be, and `aside` at the right edge."""
+    """Returns exactly `width` cells: `spans`, cut if need be, and `aside` at the right edge."""
     left, right = _strip(spans), _strip(aside)
     room = max(1, width - right.cell_length - bool(right.cell_length))
     if left.cell_length > room:
@@ -102,7 +102,7 @@ def _body(row: Row, width: int) -> list[Strip]:
 
 @lru_cache(maxsize=512)
 def draw(row: Row, width: int) -> list[Strip]:
-    """At least one line."""
+    """Returns the row's lines, of which there is at least one."""
     margin = _strip(row.margin)
     body = _body(row, max(8, width - margin.cell_length)) or [Strip([])]
     return [Strip([])] * row.spaced + [margin + strip for strip in body]

@@ -1,4 +1,4 @@
-"""Keeping one chat's window filled: live records, and pages in either direction on demand."""
+"""Keeps one chat's window filled: with live records, and with pages in either direction."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -16,7 +16,7 @@ _WORTH_CATCHING_UP = 5 * PAGE
 
 
 class Pager:
-    """One request at a time changes the window. After a lost connection, call `attach` again."""
+    """Fetches pages, one request at a time. After a lost connection, call `attach` again."""
 
     def __init__(
         self,
@@ -29,7 +29,7 @@ class Pager:
         self.host = client.host
         self.window = Window()
         self.is_loaded = False
-        self.originals: dict[str, str] = {}
+        self.digest_parts: dict[str, str] = {}
         """The full texts of the digest parts that have been on screen, by promptId."""
         self._client = client
         self._on_change = on_change
@@ -70,11 +70,11 @@ class Pager:
             self.window = Window(0, self.window.newest)
             self._begin(self._page_on())
 
-    async def fetch_original(self, prompt_id: str) -> None:
+    async def fetch_digest_part(self, prompt_id: str) -> None:
         found = await self._client.call(
             "_acpmux/message", sessionId=self.chat_id, promptId=prompt_id
         )
-        self.originals[prompt_id] = found["text"]
+        self.digest_parts[prompt_id] = found["text"]
         self._on_change()
 
     def _may_page(self) -> bool:

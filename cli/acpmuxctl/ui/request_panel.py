@@ -30,7 +30,7 @@ def _details(request: Json) -> list[Span]:
     return [(request["title"], "bold"), *(span for span in said if span[0] != repeated)]
 
 
-class _OwnWords(KeepsKeyOrder, Input):
+class _AnswerInput(KeepsKeyOrder, Input):
     pass
 
 
@@ -51,7 +51,7 @@ class RequestPanel(Vertical):
         self.details = VerticalScroll(can_focus=False)
         self.choices = OptionList(compact=True)
         self._text = Static()
-        self._own_words = _OwnWords(placeholder="or type your own answer", compact=True)
+        self._answer_input = _AnswerInput(placeholder="or type your own answer", compact=True)
         self._answers: dict[str, str] = {}
         self._ticked: set[int] = set()
         self.display = False
@@ -61,7 +61,7 @@ class RequestPanel(Vertical):
         with self.details:
             yield self._text
         yield self.choices
-        yield self._own_words
+        yield self._answer_input
 
     def show(self, requests: list[Json]) -> bool:
         """Returns whether the request on screen is now another one."""
@@ -79,7 +79,7 @@ class RequestPanel(Vertical):
             self._ask()
         return True
 
-    def take_keyboard(self) -> None:
+    def focus_choices(self) -> None:
         self.choices.focus()
 
     def _question(self) -> Json | None:
@@ -93,7 +93,7 @@ class RequestPanel(Vertical):
         spans = [(question["question"], "bold")] if question else _details(self.request)
         self._text.update(Text("\n").join(Text(printable(text), style) for text, style in spans))
         self.details.scroll_home(animate=False)
-        self._own_words.value, self._own_words.display = "", question is not None
+        self._answer_input.value, self._answer_input.display = "", question is not None
         self._ticked = set()
         self._list_choices(highlighted=0)
 
@@ -139,7 +139,7 @@ class RequestPanel(Vertical):
         else:
             self._answers = answers
             self._ask()
-            self.take_keyboard()
+            self.focus_choices()
 
     def _respond(self, **answer: object) -> None:
         assert self.request
@@ -147,10 +147,10 @@ class RequestPanel(Vertical):
 
     def action_move(self, by: int) -> None:
         index = (self.choices.highlighted or 0) + by
-        if self._own_words.has_focus:
-            self.take_keyboard()
-        elif index == self.choices.option_count and self._own_words.display:
-            self._own_words.focus()
+        if self._answer_input.has_focus:
+            self.focus_choices()
+        elif index == self.choices.option_count and self._answer_input.display:
+            self._answer_input.focus()
         else:
             self.choices.highlighted = index
 

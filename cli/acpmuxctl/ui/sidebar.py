@@ -40,7 +40,7 @@ def _urgency(chat: Json) -> tuple[bool, bool, bool, str]:
 
 @cache
 def _alphabetical(name: str) -> str:
-    """With worker-9 before worker-10."""
+    """Returns a sort key that puts worker-9 before worker-10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name.casefold())
 
 
@@ -82,7 +82,7 @@ class Sidebar(KeepsKeyOrder, Canvas, can_focus=True):
         self._ids_by_line: list[str] = []
 
     def listed(self) -> list[Json]:
-        """Names that match the filter come before previews and states that do."""
+        """Returns the chats that match the filter, those that match by name first."""
         wanted = self.filter.casefold()
         chats = sorted(self._chats.values(), key=_urgency)
         if not wanted:
@@ -125,7 +125,7 @@ class Sidebar(KeepsKeyOrder, Canvas, can_focus=True):
         return line(((f" {count(listed, 'chat')}", "bold"),), width, ((aside, URGENT),))
 
     def _entry(self, chat: Json, width: int, name_width: int | None) -> list[Strip]:
-        """On two lines, or with a `name_width` on one."""
+        """Returns a chat's two lines, or with a `name_width` its one line."""
         is_current = chat["sessionId"] == self.current
         bar = ("▌" if is_current else " ", PERSON)
         style = "bold" if chat["unread"] or is_current else MUTED * (chat["status"] == "closed")

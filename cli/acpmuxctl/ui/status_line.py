@@ -1,4 +1,4 @@
-"""The UI's own word to the person, above the composer."""
+"""The line above the composer, for the UI's own messages."""
 
 from rich.text import Text
 from textual.timer import Timer
@@ -10,30 +10,30 @@ from acpmuxd.common.text import printable
 _SHOWN_SECS = 8
 
 
-class Word(Static):
+class StatusLine(Static):
     def __init__(self) -> None:
-        super().__init__(id="word")
+        super().__init__(id="status")
         self.display = False
         self._warning = ""
-        self._news = Text()
+        self._message = Text()
         self._timer: Timer | None = None
 
     def warn(self, text: str) -> None:
-        """It stays until another takes its place."""
+        """Shows a warning until another, or an empty one, takes its place."""
         if text != self._warning:
             self._warning = text
             self._draw()
 
     def say(self, text: str, style: str = MUTED) -> None:
-        """It goes away by itself."""
+        """Shows a message for a few seconds."""
         if self._timer:
             self._timer.stop()
         self._timer = self.set_timer(_SHOWN_SECS, lambda: self.say("")) if text else None
-        self._news = Text(printable(text), style)
+        self._message = Text(printable(text), style)
         self._draw()
 
     def _draw(self) -> None:
-        lines = [line for line in (self._news, Text(printable(self._warning), BAD)) if line]
+        lines = [line for line in (self._message, Text(printable(self._warning), BAD)) if line]
         if lines or self.display:
             self.update(Text("\n").join(lines))
             self.display = bool(lines)

@@ -32,7 +32,7 @@ class TranscriptView(Canvas, can_focus=True):
         ("end,G", "end"),
     ]
 
-    class OriginalWanted(Message):
+    class DigestPartWanted(Message):
         def __init__(self, pager: Pager, prompt_id: str) -> None:
             super().__init__()
             self.pager, self.prompt_id = pager, prompt_id
@@ -65,13 +65,13 @@ class TranscriptView(Canvas, can_focus=True):
         port.width, port.height = self.size
         if pager and self._is_stale:
             self._is_stale = False
-            folds = FoldState(self._toggled, pager.originals)
+            folds = FoldState(self._toggled, pager.digest_parts)
             port.set_rows(RowBuilder(pager.window.entries, folds, pager.host).rows())
         lines = port.lines()
         self._shown = [row for row, _ in lines]
         if pager:
-            self._tend_window(pager)
-            self._ask_for_originals(pager)
+            self._page_and_trim(pager)
+            self._ask_for_digest_parts(pager)
         if not lines:
             self.cursor = None
             is_empty = pager is None or (pager.is_loaded and not pager.is_busy)
@@ -94,14 +94,14 @@ class TranscriptView(Canvas, can_focus=True):
     def _has_more_below(self, pager: Pager) -> bool:
         return pager.window.has_later or self._viewport.around(0)[1] < len(self._viewport.rows)
 
-    def _tend_window(self, pager: Pager) -> None:
+    def _page_and_trim(self, pager: Pager) -> None:
         port, window = self._viewport, pager.window
         if pager.is_busy:
             return
         first, last = port.around(0 if port.follows else 1)
         if window.has_later and last == len(port.rows):
             pager.page_on(to_the_end=port.follows)
-        elif window.has_earlier and (first == 0 or self._shows_headless_reply(pager)):
+        elif window.has_earlier and (first == 0 or self._shows_reply_without_start(pager)):
             pager.page_back()
         if window.is_overfull and port.rows and not pager.is_busy:
             # More is kept than paging asks for, or the two would undo each other.
@@ -110,15 +110,15 @@ class TranscriptView(Canvas, can_focus=True):
             window.trim(port.rows[first - 1].seq if first else 0, through)
             self._is_stale = True
 
-    def _ask_for_originals(self, pager: Pager) -> None:
+    def _ask_for_digest_parts(self, pager: Pager) -> None:
         for row in self._shown:
             if not isinstance(key := row.key, DigestPartKey) or key in self._asked_for:
                 continue
             if row.is_open or key.size <= _PREVIEW_BYTES:
                 self._asked_for.add(key)
-                self.post_message(self.OriginalWanted(pager, key.prompt_id))
+                self.post_message(self.DigestPartWanted(pager, key.prompt_id))
 
-    def _shows_headless_reply(self, pager: Pager) -> bool:
+    def _shows_reply_without_start(self, pager: Pager) -> bool:
         room = _REPLY_START_WITHIN
         for entry in pager.window.entries:
             room -= entry.size
@@ -139,7 +139,7 @@ class TranscriptView(Canvas, can_focus=True):
             self.redraw()
 
     def action_step(self, direction: int) -> None:
-        """To the next row on screen that opens; with none, it scrolls until one appears."""
+        """Moves to the next row on screen that opens. With none, it scrolls by a line."""
         if not self._move_cursor(direction):
             self.scroll_lines(direction)
             self._move_cursor(direction)

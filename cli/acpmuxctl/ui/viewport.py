@@ -23,7 +23,7 @@ class Viewport:
         self.top = Place(0, 0)
 
     def set_rows(self, rows: list[Row]) -> None:
-        """Keeps the same text on screen, whatever came or went above it."""
+        """Replaces the rows, and keeps the same text on screen whatever changed above it."""
         old, (index, line) = self.rows, self.top
         if self.follows or not old:
             self.rows, self.top = rows, Place(0, 0)
@@ -39,7 +39,7 @@ class Viewport:
         self.top = self.moved(Place(found, 0), line)
 
     def moved(self, place: Place, lines: int) -> Place:
-        """It stops at the first line, and just past the last."""
+        """Returns the place so many lines on, from the first line to just past the last."""
         index, line = place.row, place.line + lines
         while line < 0 and index > 0:
             index -= 1
@@ -68,7 +68,7 @@ class Viewport:
         return lines[self.top.line : self.top.line + self.height]
 
     def around(self, screens: int) -> tuple[int, int]:
-        """The first and last row within so many screens of this one. The last may be past all."""
+        """Returns the first and last row within so many screens. The last may be past the end."""
         above = self.moved(self.top, -screens * self.height)
         return above.row, self.moved(self.top, (screens + 1) * self.height).row
 
