@@ -1,1 +1,1 @@
-"""One translator per dialect, and the demo agent."""
+"""The agents: how each is launched, and the translators between their protocols and the hub."""

@@ -72,7 +72,7 @@ def echo(text: str) -> str:
 
 
 class Agent:
-    """The protocol. The main thread reads, and each turn has a thread of its own."""
+    """The agent's side of ACP. The main thread reads frames, and each turn has its own thread."""
 
     def __init__(self) -> None:
         self.session = ""
@@ -278,7 +278,7 @@ class Agent:
 
 
 class Demo(Agent):
-    """Each `do_NAME` method is the directive `demo:NAME`."""
+    """The agent with its directives: the method `do_NAME` plays `demo:NAME`."""
 
     mcp: Popen[bytes] | None = None
 

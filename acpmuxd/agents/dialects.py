@@ -1,4 +1,4 @@
-"""Choosing a translator, and keeping its state between hubs."""
+"""The hub's way into this package: launches an agent, and opens and saves its translator."""
 
 from functools import cache
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 from pydantic import TypeAdapter
 
-from acpmuxd.agents.acp import launch as acp_launch
+from acpmuxd.agents import acp_agents
 from acpmuxd.agents.acp.translator import AcpTranslator
 from acpmuxd.agents.claude.launch import command_line as claude_launch
 from acpmuxd.agents.claude.translator import ClaudeTranslator
@@ -14,19 +14,18 @@ from acpmuxd.agents.harnesses import Harness, Kind
 from acpmuxd.agents.translator import Launch, Setup, Translator
 
 
-def _translator_type(kind: Kind) -> type[Translator[Any]]:
-    return ClaudeTranslator if kind == "claude" else AcpTranslator
-
-
 @cache
 def _state_reader(kind: Kind) -> TypeAdapter[Any]:
-    return TypeAdapter(_translator_type(kind).state_type)
+    translator = ClaudeTranslator if kind == "claude" else AcpTranslator
+    return TypeAdapter(translator.state_type)
 
 
 def open_translator(kind: Kind, setup: Setup, saved: bytes | None) -> Translator[Any]:
-    """With `saved`, it goes on where that one stopped; without, call `begin` next."""
+    """Returns a translator that goes on from the `saved` state. Without that, call `begin` next."""
     state = _state_reader(kind).validate_python(orjson.loads(saved) if saved else {})
-    return _translator_type(kind)(setup, state)
+    if kind == "claude":
+        return ClaudeTranslator(setup, state)
+    return AcpTranslator(setup, state, acp_agents.quirks_of)
 
 
 def save(translator: Translator[Any]) -> bytes:
@@ -34,8 +33,8 @@ def save(translator: Translator[Any]) -> bytes:
 
 
 def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
-    """Raises a Refusal if the agent cannot be started so that it asks."""
-    plan = claude_launch.launch if harness.kind == "claude" else acp_launch.launch
+    """Returns how to start the agent. Raises a Refusal if it cannot be made to ask."""
+    plan = claude_launch.launch if harness.kind == "claude" else acp_agents.launch
     return plan(harness, setup, env)
 
 

@@ -1,4 +1,4 @@
-"""Telling a missing login and a rate limit from other errors, since each is retried its own way."""
+"""Tells a missing login and a rate limit from other errors, since each is retried its own way."""
 
 import re
 
@@ -21,7 +21,10 @@ _BY_STATUS: dict[str, FailureKind] = {"401": "login", "429": "rate_limit", "529"
 
 
 def classify(message: str, status: object = None, detail: str = "") -> Failure:
-    """`status` is an HTTP status if the agent gave one; `detail` is evidence not worth showing."""
+    """Returns an agent's error as a `Failure` of the right kind.
+
+    `status` is an HTTP status, if the agent gave one. `detail` is searched too, but never shown.
+    """
     message = message.strip()[:MAX_MESSAGE_CHARACTERS] or "the agent gave no reason"
     evidence = f"{message}\n{detail[:MAX_MESSAGE_CHARACTERS]}"
     for code in (str(status), *_STATUS.findall(evidence)):

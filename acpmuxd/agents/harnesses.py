@@ -1,4 +1,4 @@
-"""The kinds of agent that need no configuration."""
+"""A harness is a kind of agent: a program and its protocol. The built-in harnesses are here."""
 
 import re
 import sys
@@ -24,14 +24,15 @@ class Harness:
     env: dict[str, str] = field(default_factory=dict)
     install_hint: str = ""
     asking_mode: str | None = None
-    """For an agent none of whose modes is known to ask."""
+    """The mode in which the agent asks, if that mode has none of the usual names."""
     default_env: dict[str, str] = field(default_factory=dict)
-    """Unlike `env`, it gives way to the variables of whoever made the chat."""
+    """Variables that, unlike `env`, give way to those of whoever made the chat."""
     runs: Program | None = None
     """The agent behind `argv`, where that is a wrapper."""
 
     @property
     def program(self) -> Program | None:
+        """The known agent that this harness runs, by `runs` or else by its command line."""
         line = "\0".join(self.argv)
         named = (name for name, pattern in _IN_COMMAND_LINE.items() if re.search(pattern, line))
         return self.runs or next(named, None)

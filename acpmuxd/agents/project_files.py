@@ -1,4 +1,4 @@
-"""File system helpers for the agents' launch plans."""
+"""What the agents' launches share: finding a project's settings, and writing the hub's."""
 
 import os
 from collections.abc import Iterable
@@ -20,13 +20,13 @@ def with_parents(cwd: str) -> list[Path]:
 
 
 def within_repository(cwd: str) -> list[Path]:
-    """The folder and its parents within its repository. Outside one, only the folder."""
+    """Returns the folder and its parents within its repository, or only the folder if in none."""
     folder = Path(os.path.realpath(cwd))
     return folders_up_to_top(folder) if repository_of(folder) else [folder]
 
 
 def find(cwd: str, names: Iterable[str], folders: Iterable[Path]) -> list[str]:
-    """Each of `names` that is in one of `folders`, relative to `cwd`."""
+    """Returns each of `names` that exists in one of `folders`, as a path relative to `cwd`."""
     places = (folder / name for folder in folders for name in names)
     start = os.path.realpath(cwd)
     return [os.path.relpath(place, start) for place in places if os.path.lexists(place)]
@@ -58,6 +58,7 @@ def are_trusted(setup: Setup, found: list[str]) -> bool:
 
 
 def write(path: Path, text: str) -> None:
+    """Writes a file that makes an agent ask. Raises a Refusal if that fails."""
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.write_text(text)

@@ -1,6 +1,6 @@
-"""What every dialect's translator offers the hub.
+"""A translator turns an agent's frames into events, and commands into frames.
 
-A translator writes nothing and reads no clock. All it remembers is in `state`, which the hub
+It writes nothing and reads no clock. All that it remembers is in `state`, which the hub
 commits with the offset of the agent's output, so the next hub goes on from the same line.
 """
 
@@ -34,29 +34,29 @@ def is_own_tool(name: str, prefix: str = OWN_TOOL_PREFIX) -> bool:
 
 @dataclass(slots=True, frozen=True)
 class Setup:
-    """How a chat wants its agent. It holds secrets, so none of it goes into `state` or an argv."""
+    """A chat's settings for its agent. They hold secrets, so none goes into `state` or an argv."""
 
     cwd: str
     mcp_servers: list[Json]
     """ACP `McpServer`s, the hub's own among them."""
     client_argv: list[str]
-    """Runs `acpmuxctl`, whatever the agent's PATH is."""
+    """The command that runs `acpmuxctl`, whatever the agent's PATH is."""
     context_id: str | None
     model: str | None
     mode: str | None
     """None means the harness's mode that asks."""
     must_ask: bool = True
-    """False where the policy would allow everything anyway."""
+    """The agent must ask before it acts. False if the policy would allow everything anyway."""
     asks_every_command: bool = False
-    """Even one that the agent takes for harmless, or that its own rules allow."""
+    """The agent must ask even about a command that it takes for harmless, or its rules allow."""
     trusted_folder: str | None = None
     """The folder whose settings the person trusted; see `trust.py`."""
     private_paths: tuple[str, ...] = ()
     """The hub's state and config. While `must_ask`, the agent may not read them unasked."""
     context_folder: str = ""
-    """Where a dialect may keep files for this chat until it is purged. It may not exist yet."""
+    """A folder for the launch's files, kept until the chat is purged. It may not exist yet."""
     chat_name: str = ""
-    """For remedies."""
+    """The chat's name, for the commands that error messages suggest."""
     denies_all: bool = False
     """The policy will deny whatever reaches it."""
     real_path: Callable[[str], str] = os.path.realpath
@@ -71,11 +71,11 @@ class Launch:
     argv: list[str]
     env: dict[str, str]
     left_out: list[str] = field(default_factory=list)
-    """The untrusted settings files that it starts without, relative to its folder."""
+    """The untrusted settings files that the agent starts without, relative to its folder."""
     lacks_gate: bool = False
-    """It runs some commands unasked, and only a new process can be made to ask about all."""
+    """The agent runs some commands unasked, and only a new process can be made to ask about all."""
     first_state: bytes | None = None
-    """The translator's state to begin with, if it must know what was found in the folder."""
+    """The translator's state to begin with, if the translator must know what the launch found."""
 
 
 @dataclass(slots=True, frozen=True)
@@ -88,7 +88,7 @@ class Ending:
 
 class Translator(ABC, Generic[State]):
     state_type: type[State]
-    """A dataclass whose fields all have defaults. It is a stored format."""
+    """The dataclass of `state`, a stored format. All of its fields have defaults."""
 
     def __init__(self, setup: Setup, state: State) -> None:
         self.setup = setup
@@ -99,18 +99,18 @@ class Translator(ABC, Generic[State]):
 
     @abstractmethod
     def begin(self) -> None:
-        """Open the handshake, once per process."""
+        """Opens the handshake, once per process."""
 
     @abstractmethod
     def read(self, frame: Json) -> None:
-        """Take one object from the agent's stdout. No shape of it may raise."""
+        """Takes one frame from the agent's stdout. Never raises, whatever the frame's shape."""
 
     def refuse_unreadable(self, head: bytes, tail: bytes) -> None:
-        """Answer a request whose line cannot be decoded, given its first and last 4 KiB.
+        """Answers a request whose line cannot be decoded, given its first and last 4 KiB.
 
         Otherwise the agent would wait for ever.
         """
 
     @abstractmethod
     def run_command(self, command: Command) -> None:
-        """Called only after `Ready`, or to answer a permission request."""
+        """Passes a command to the agent. Before `Ready`, only a permission's answer may come."""

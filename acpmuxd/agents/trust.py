@@ -1,4 +1,4 @@
-"""Whether a folder's own agent settings, which can run commands, may be loaded.
+"""Compares a folder's agent settings, which can run commands, with those of a trusted folder.
 
 This runs on the event loop and reads files that anyone may have made, so all of it is bounded.
 """
@@ -15,7 +15,7 @@ MAX_BYTES = 16 * 2**20
 
 
 def read_regular_file(path: Path, limit: int = MAX_BYTES) -> bytes:
-    """The bytes of a file. Raises OSError for a FIFO, a device or more than `limit` bytes."""
+    """Reads a file. Raises OSError for a FIFO, a device or more than `limit` bytes."""
     status = path.stat()
     if not stat.S_ISREG(status.st_mode) or status.st_size > limit:
         raise OSError(errno.EFBIG, "not a regular file of a usual size", str(path))
@@ -28,7 +28,7 @@ def read_regular_file(path: Path, limit: int = MAX_BYTES) -> bytes:
 
 
 def files_under(roots: Iterable[Path]) -> Iterator[Path]:
-    """The files at or below `roots`, through links. Raises OSError past `MAX_ENTRIES`."""
+    """Yields the files at or below `roots`, through links. Raises OSError past `MAX_ENTRIES`."""
     paths = list(roots)
     for path in paths:
         if path.is_dir():

@@ -1,4 +1,8 @@
-"""Reading an agent's JSON, where any part may be missing or of the wrong type."""
+"""Reads one value out of JSON in which any part may be missing or of the wrong type.
+
+These suit a single look-up, and the path of a streamed chunk. For a frame with several fields, see
+the models built on `acpmuxd.agents.frames`.
+"""
 
 from typing import Any
 

@@ -12,7 +12,7 @@ import pytest
 
 from acpmuxctl.grammar.parser import build_parser, load_handler, parse
 from acpmuxctl.grammar.session import RECORD_KINDS
-from acpmuxd.agents.acp.shapes import UPDATES
+from acpmuxd.agents.acp.validate import UPDATES
 from acpmuxd.agents.harnesses import BUILT_IN
 from acpmuxd.protocol.records import RECORDS
 

@@ -1,17 +1,17 @@
-"""The files that each open tool call has named, since its permission request need not repeat them.
+"""Remembers the files that each open tool call has named: its permission request may omit them.
 
-`approve-edits` goes by them. So they add up over a call's updates, even those that are not relayed,
-and an edit whose paths could not be kept is left to the person.
+`approve-edits` judges an edit by these paths. So they add up over a call's updates, even malformed
+updates, and an edit whose paths could not be kept is left to the person.
 """
 
 import orjson
 
-from acpmuxd.agents.acp.link import AcpState
+from acpmuxd.agents.acp.state import AcpState
 from acpmuxd.common.json_access import objects_at, text_at
 from acpmuxd.common.types import Json
 from acpmuxd.core.access.policy import EDITS
 
-# They are saved with every step of the hub.
+# The paths are saved with every step of the hub.
 MAX_CALLS = 64
 MAX_BYTES_PER_CALL = 16 * 1024
 
@@ -40,7 +40,7 @@ def on_update(state: AcpState, kind: str, call: Json) -> None:
 
 
 def with_all_paths(state: AcpState, call: Json) -> Json:
-    """A permission request's call, as the policy must see it."""
+    """Returns a permission request's call with every path that its updates have named."""
     paths = _remembered(state, call["toolCallId"])
     if paths is None:  # No narrow policy allows `other`.
         return call | {"kind": "other"} if call.get("kind") in EDITS else call

@@ -1,22 +1,22 @@
-"""An agent's model and mode: setting them, checking that they took, and following its own changes.
+"""Sets an agent's model and mode, checks that they took, and follows the agent's own changes.
 
 A change is a dict of the wanted `model` and `mode` and the hub's `key`, carried from call to call.
 """
 
-from acpmuxd.agents.acp.link import CODEX, GEMINI, OPENCODE, Link
+from acpmuxd.agents.acp.connection import AcpConnection
+from acpmuxd.agents.acp.frames import Session
 from acpmuxd.agents.acp.selectors import MAX_OFFERED, Selector, is_known_wide, models_in, modes_in
-from acpmuxd.common.json_access import object_at
 from acpmuxd.common.types import Json
 from acpmuxd.core.agent.commands import Configure
 from acpmuxd.core.agent.events import Configured, Failure, ModeReported, Ready, Remark
 
-# Claude's and Gemini's; Codex's, whose `workspace-write` acts unasked; the one in ACP's own manual.
 MODES_THAT_ASK = ("default", "read-only", "ask")
+"""The usual names of a mode that asks. `workspace-write`, for one, acts unasked."""
 
 
-def settle(link: Link, session: Json) -> None:
-    """Takes a session that has just been opened to `Ready`."""
-    state, setup = link.state, link.setup
+def configure_new_session(agent: AcpConnection, session: Session) -> None:
+    """Gives a session that has just been opened its model and mode, and then reports `Ready`."""
+    state, setup = agent.state, agent.setup
     modes = modes_in(session) or Selector("", state.mode, [])
     models = models_in(session) or Selector("", "", [])
     state.mode_option, state.mode = modes.option_id, modes.current
@@ -31,141 +31,142 @@ def settle(link: Link, session: Json) -> None:
                 f"none of the agent's modes ({names:.300}) is known to ask before it acts. "
                 'Name one that does with asking_mode = "MODE" in its harness\'s config'
             )
-            return link.give_up(Failure("startup", reason))
-        # Said so that the hub ends this agent if the policy is narrowed.
-        link.events.append(ModeReported(state.mode))
+            return agent.fail_start(reason)
+        # Reported so that the hub ends this agent if the policy is narrowed.
+        agent.events.append(ModeReported(state.mode))
     state.first_mode = mode or state.mode
     model = None if setup.model == state.model else setup.model
-    if model and _is_unlisted(link, model):
-        text = f"the agent does not list the model {model}. {_offers(state.models)}"
-        link.events.append(Remark(text, warns=True))
-    return _set_model(link, {"model": model, "mode": None, "key": ""})
+    if model and _is_unlisted(agent, model):
+        text = f"the agent does not list the model {model}. {_describe_offered(state.models)}"
+        agent.events.append(Remark(text, warns=True))
+    return _set_model(agent, {"model": model, "mode": None, "key": ""})
 
 
-def configure(link: Link, command: Configure) -> None:
+def configure(agent: AcpConnection, command: Configure) -> None:
     change = {"model": command.model, "mode": command.mode, "key": command.key}
-    if command.model and _is_unlisted(link, command.model):
-        return _refused(link, "model", change, Failure("error", "it has none of that name"))
-    return _set_model(link, change)
+    if command.model and _is_unlisted(agent, command.model):
+        return _on_refused(agent, "model", change, Failure("error", "it has none of that name"))
+    return _set_model(agent, change)
 
 
-def _is_unlisted(link: Link, model: str) -> bool:
-    """Only where the agent's answer proves nothing: Gemini's `session/set_model` takes any name."""
-    state = link.state
+def _is_unlisted(agent: AcpConnection, model: str) -> bool:
+    """True if the model is not offered, and the agent's answer would not show that.
+
+    `session/set_model` may take any name, whereas a config option reports its new value.
+    """
+    state = agent.state
     is_listed = model in (*state.models, state.model) or len(state.models) in (0, MAX_OFFERED)
     return not state.model_option and not is_listed
 
 
-def _offers(names: list[str]) -> str:
+def _describe_offered(names: list[str]) -> str:
     return f"It offers: {', '.join(names):.1000}"
 
 
-def _request(link: Link, setting: str, option_id: str, change: Json) -> None:
-    """Through the agent's config option if it has one, else through the setting's own method."""
+def _request(agent: AcpConnection, setting: str, option_id: str, change: Json) -> None:
+    """Asks for a setting: through the agent's config option, or else the setting's own method."""
     if option_id:
         method = "session/set_config_option"
         params = {"configId": option_id, "value": change[setting]}
     else:
         method, params = f"session/set_{setting}", {f"{setting}Id": change[setting]}
     remembered = {name: value for name, value in change.items() if name != "purpose"}
-    link.request(method, {"sessionId": link.state.session_id, **params}, setting, **remembered)
+    agent.request(method, {"sessionId": agent.state.session_id, **params}, setting, **remembered)
 
 
-def _set_model(link: Link, change: Json) -> None:
-    """The model goes first, because it can change which modes there are."""
+def _set_model(agent: AcpConnection, change: Json) -> None:
+    """Begins a change. The model goes first, because it can change which modes there are."""
     if change["model"] is None:
-        return _set_mode(link, change)
-    return _request(link, "model", link.state.model_option, change)
+        return _set_mode(agent, change)
+    return _request(agent, "model", agent.state.model_option, change)
 
 
-def on_model_set(link: Link, change: Json, response: Json) -> None:
-    state, result = link.state, object_at(response, "result")
+def on_model_set(agent: AcpConnection, change: Json, response: Json) -> None:
+    state, result = agent.state, Session.parse(response.get("result"))
     if modes := modes_in(result):
-        on_mode_reported(link, modes.current)
-    failure, models = link.failure_in(response), models_in(result)
+        on_mode_reported(agent, modes.current)
+    failure, models = agent.failure_in(response), models_in(result)
     # An agent may answer an alias with the model's full name.
     wanted, now = change["model"], models.current if models else change["model"]
     if failure is None and now == state.model and wanted not in now:
         failure = Failure("error", f"it stays with {now}")
     if failure:
-        return _refused(link, "model", change, failure)
+        return _on_refused(agent, "model", change, failure)
     state.model = now
-    return _set_mode(link, change)
+    return _set_mode(agent, change)
 
 
-def _set_mode(link: Link, change: Json) -> None:
-    state = link.state
+def _set_mode(agent: AcpConnection, change: Json) -> None:
+    state = agent.state
     if not state.ready:
-        is_too_wide = link.setup.must_ask and is_known_wide(state.mode)
+        is_too_wide = agent.setup.must_ask and is_known_wide(state.mode)
         wanted = state.first_mode or (MODES_THAT_ASK[0] if is_too_wide else state.mode)
         change = change | {"mode": None if wanted == state.mode else wanted}
     if change["mode"] is None:
-        return _configured(link, change)
-    return _request(link, "mode", state.mode_option, change)
+        return _on_configured(agent, change)
+    return _request(agent, "mode", state.mode_option, change)
 
 
-def on_mode_set(link: Link, change: Json, response: Json) -> None:
+def on_mode_set(agent: AcpConnection, change: Json, response: Json) -> None:
     wanted, heard = change["mode"], change.pop("heard", None)
-    failure, modes = link.failure_in(response), modes_in(object_at(response, "result"))
-    now = modes.current if modes else heard or (link.state.mode if failure else wanted)
+    failure, modes = agent.failure_in(response), modes_in(Session.parse(response.get("result")))
+    now = modes.current if modes else heard or (agent.state.mode if failure else wanted)
     if failure is None and now == wanted:
-        link.state.mode = wanted
-        return _configured(link, change)
+        agent.state.mode = wanted
+        return _on_configured(agent, change)
     if failure is None and modes is None and not change.get("repeated"):
         # What the agent said may have crossed our request.
-        return _request(link, "mode", link.state.mode_option, change | {"repeated": True})
-    _refused(link, "mode", change, failure or Failure("error", f"it stays in {now}"))
-    return _note_mode(link, now)
+        return _request(agent, "mode", agent.state.mode_option, change | {"repeated": True})
+    _on_refused(agent, "mode", change, failure or Failure("error", f"it stays in {now}"))
+    return _note_mode(agent, now)
 
 
-def on_mode_reported(link: Link, mode: str) -> None:
-    changes = [call for call in link.state.calls.values() if call["purpose"] == "mode"]
+def on_mode_reported(agent: AcpConnection, mode: str) -> None:
+    changes = [call for call in agent.state.calls.values() if call["purpose"] == "mode"]
     if changes:
         changes[0]["heard"] = mode
     if all(change["mode"] != mode for change in changes):
-        _note_mode(link, mode)
+        _note_mode(agent, mode)
 
 
-def _note_mode(link: Link, mode: str) -> None:
-    state = link.state
+def _note_mode(agent: AcpConnection, mode: str) -> None:
+    state = agent.state
     if mode and mode != state.mode:
         state.mode = mode
         if state.ready:
-            link.events.append(ModeReported(mode))
+            agent.events.append(ModeReported(mode))
 
 
-def _refused(link: Link, setting: str, change: Json, failure: Failure) -> None:
-    state = link.state
+def _on_refused(agent: AcpConnection, setting: str, change: Json, failure: Failure) -> None:
+    state = agent.state
     message = f"the agent refused the {setting} {change[setting]}: {failure.message}"
     offered = state.models if setting == "model" else state.modes
     if offered and change[setting] not in offered:
-        message = f"{message.rstrip('.')}. {_offers(offered)}"
+        message = f"{message.rstrip('.')}. {_describe_offered(offered)}"
     if state.ready:
         accepted = None if setting == "model" else change["model"]
-        link.events.append(Configured(accepted, error=message, key=change.get("key", "")))
+        agent.events.append(Configured(accepted, error=message, key=change.get("key", "")))
     else:
-        if setting == "model" or link.setup.mode:
-            name = link.setup.chat_name
+        if setting == "model" or agent.setup.mode:
+            name = agent.setup.chat_name
             message += f". `acpmuxctl session set {name} --{setting} ''` takes it back"
-        link.give_up(Failure(failure.kind, message))
+        agent.fail_start(Failure(failure.kind, message))
 
 
-def _configured(link: Link, change: Json) -> None:
-    state = link.state
+def _on_configured(agent: AcpConnection, change: Json) -> None:
+    state = agent.state
     if state.ready:
-        link.events.append(Configured(change["model"], change["mode"], key=change.get("key", "")))
+        agent.events.append(Configured(change["model"], change["mode"], key=change.get("key", "")))
         return
     state.ready = True
-    lost = link.setup.context_id is not None and not state.context_known
+    lost = agent.setup.context_id is not None and not state.context_known
     ready = Ready(
         state.can_steer,
         marks_own_turns=False,
         context_lost=lost,
         mode=state.mode or None,
-        needs_gate={CODEX: "codex", GEMINI: "gemini", OPENCODE: "opencode"}.get(
-            state.agent_name, ""
-        ),
+        needs_gate=agent.quirks.program,
         reads_anything=state.lacks_hook,
-        leaves_calls_running=state.agent_name == CODEX,
+        leaves_calls_running=agent.quirks.leaves_calls_running,
     )
-    link.events.append(ready)
+    agent.events.append(ready)

@@ -1,7 +1,13 @@
 """Routes an ACP agent's frames and the hub's commands."""
 
-from acpmuxd.agents.acp import opening, permissions, settings, turns, unreadable, updates
-from acpmuxd.agents.acp.link import CODEX, INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, Link
+from acpmuxd.agents.acp import handshake, permissions, settings, turns, updates
+from acpmuxd.agents.acp.connection import (
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    METHOD_NOT_FOUND,
+    AcpConnection,
+    scan_undecodable,
+)
 from acpmuxd.common.json_access import object_at
 from acpmuxd.common.types import Json
 from acpmuxd.core.agent.commands import (
@@ -15,21 +21,22 @@ from acpmuxd.core.agent.commands import (
 from acpmuxd.core.agent.events import Update
 
 _ON_RESPONSE = {
-    "initialize": opening.on_initialized,
-    "hooks": opening.on_hooks_listed,
-    "list": opening.on_sessions_listed,
-    "restore": opening.on_restored,
-    "new": opening.on_created,
+    "initialize": handshake.on_initialized,
+    "hooks": handshake.on_probed,
+    "list": handshake.on_sessions_listed,
+    "restore": handshake.on_restored,
+    "new": handshake.on_created,
     "model": settings.on_model_set,
     "mode": settings.on_mode_set,
     "prompt": turns.on_prompt_answered,
     "steer": turns.on_steer_answered,
 }
+"""The handler of each answer, by its request's `purpose`. The purposes are stored."""
 
 
-class AcpTranslator(Link):
+class AcpTranslator(AcpConnection):
     def begin(self) -> None:
-        opening.initialize(self)
+        handshake.initialize(self)
 
     def read(self, frame: Json) -> None:
         state = self.state
@@ -48,7 +55,7 @@ class AcpTranslator(Link):
                 and (
                     type(update["messageId"]) is str
                     if "messageId" in update
-                    else state.agent_name != CODEX
+                    else not self.quirks.sends_notices_as_chunks
                 )
             ):
                 self.events.append(Update("agent_message_chunk", update))
@@ -77,7 +84,7 @@ class AcpTranslator(Link):
             self.send(id=request_id, error=error)
 
     def refuse_unreadable(self, head: bytes, tail: bytes) -> None:
-        frame_id, members = unreadable.outline(head, tail)
+        frame_id, members = scan_undecodable(head, tail)
         if frame_id is None:
             return
         if members & {"result", "error"}:

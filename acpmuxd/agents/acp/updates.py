@@ -1,72 +1,88 @@
-"""An agent's `session/update`s, and the markers that Claude's adapter puts in them."""
+"""Relays an agent's `session/update`s, and follows the mode and the subagents that they report."""
 
-from acpmuxd.agents.acp import paths, settings, subagents, tool_calls
-from acpmuxd.agents.acp.link import CODEX, Link
+from acpmuxd.agents.acp import paths, settings, tool_calls
+from acpmuxd.agents.acp.connection import AcpConnection
+from acpmuxd.agents.acp.frames import Modes, Session, SubagentUpdate
 from acpmuxd.agents.acp.selectors import is_known_wide, modes_in
-from acpmuxd.agents.acp.shapes import UPDATES
-from acpmuxd.agents.codex import updates as codex
+from acpmuxd.agents.acp.validate import UPDATES
 from acpmuxd.common.json_access import object_at, text_at
+from acpmuxd.common.text import one_line
 from acpmuxd.common.types import Json
 from acpmuxd.core.agent.events import OwnTurnEnded, Remark, Update
 
 _HUB_ONLY_META = ("acpmux", "provenance")
 _TOOL_CALL_KINDS = ("tool_call", "tool_call_update")
+_RELAYED_FROM_SUBAGENTS = ("agent_message_chunk", "agent_thought_chunk", *_TOOL_CALL_KINDS)
 
 
-def on_update(link: Link, params: Json) -> None:
-    state, update = link.state, object_at(params, "update")
+def on_update(agent: AcpConnection, params: Json) -> None:
+    # Streamed thoughts and tool output come this way, so the envelope is read without a model.
+    state, update = agent.state, object_at(params, "update")
     kind = text_at(update, "sessionUpdate")
     if kind == "subagent_update" and state.ready:
-        subagents.on_update(link, update)
+        _on_subagent_update(agent, SubagentUpdate.parse(update))
     if kind not in UPDATES:
         return
-    _follow_mode(link, params, kind, update)
+    _follow_mode(agent, params, kind, update)
     session = text_at(params, "sessionId")
-    child = session if session in state.subagents and kind in subagents.RELAYED else ""
+    subagent = session if session in state.subagents and kind in _RELAYED_FROM_SUBAGENTS else ""
     if state.ready:
         if kind in _TOOL_CALL_KINDS:
             paths.on_update(state, kind, update)
-        if session != state.session_id and not child:
+        if session != state.session_id and not subagent:
             return
     elif kind != "available_commands_update":  # The rest is history that `session/load` replays.
         return
-    if not UPDATES[kind](update):
-        link.events.append(Remark(f"dropped a malformed {kind} from the agent"))
+    if not UPDATES[kind].accepts(update):
+        agent.events.append(Remark(f"dropped a malformed {kind} from the agent"))
         return
-    if state.agent_name == CODEX and not child:
-        codex.follow_steers(link, kind)
-        if codex.is_aside(link, kind, update):
-            return
-    link.events.append(Update(kind, update, by_subagent=_rewrite_meta(update, child)))
+    if not subagent and agent.quirks.intercept(agent, kind, update):
+        return
+    agent.events.append(Update(kind, update, by_subagent=_rewrite_meta(agent, update, subagent)))
     if kind in _TOOL_CALL_KINDS:
-        tool_calls.on_update(link, kind, update, child)
-    elif kind == "usage_update" and state.turn is None and _ends_own_turn(update):
-        link.events.append(OwnTurnEnded())
+        tool_calls.on_update(agent, kind, update, subagent)
+    elif kind == "usage_update" and state.turn is None and agent.quirks.ends_own_turn(update):
+        agent.events.append(OwnTurnEnded())
 
 
-def _rewrite_meta(update: Json, child: str) -> bool:
-    """Remove what only the hub may say, mark a subagent's update, and tell whether it is one."""
-    meta = object_at(update, "_meta")
-    for key in _HUB_ONLY_META:
-        meta.pop(key, None)
-    if parent := child or text_at(meta, "claudeCode", "parentToolUseId"):
+def _rewrite_meta(agent: AcpConnection, update: Json, subagent: str) -> bool:
+    """Removes what only the hub may say, and marks a subagent's update. True if it is one."""
+    parent = subagent
+    if meta := update.get("_meta") or {}:
+        for key in _HUB_ONLY_META:
+            meta.pop(key, None)
+        parent = parent or agent.quirks.parent_call(meta)
+    if parent:
         update["_meta"] = meta | {"acpmux": {"parentToolCallId": parent}}
     return bool(parent)
 
 
-def _follow_mode(link: Link, params: Json, kind: str, update: Json) -> None:
-    """Even in a malformed update, and during the handshake."""
-    if link.state.session_id not in ("", params.get("sessionId")):
+def _follow_mode(agent: AcpConnection, params: Json, kind: str, update: Json) -> None:
+    """Notes a mode that an update reports, even a malformed update or one during the handshake."""
+    if agent.state.session_id not in ("", params.get("sessionId")):
         return
     if kind == "current_mode_update":
-        settings.on_mode_reported(link, text_at(update, "currentModeId"))
-    elif kind == "config_option_update" and (modes := modes_in(update)):
-        known = link.state.modes
+        settings.on_mode_reported(agent, Modes.parse(update).current_mode_id)
+    elif kind == "config_option_update" and (modes := modes_in(Session.parse(update))):
+        known = agent.state.modes
         # Not an option that only looks like the mode, while the real one goes unmentioned.
         if not known or set(known) & set(modes.offered) or is_known_wide(modes.current):
-            settings.on_mode_reported(link, modes.current)
+            settings.on_mode_reported(agent, modes.current)
 
 
-def _ends_own_turn(usage: Json) -> bool:
-    origin = text_at(usage, "_meta", "_claude/origin", "kind")
-    return "cost" in usage and origin not in ("", "human")
+def _on_subagent_update(agent: AcpConnection, update: SubagentUpdate) -> None:
+    """Follows a subagent that has a session of its own, and so can outlive the agent's turn."""
+    state, subagent = agent.state, update.session_id
+    others = [each for each in state.subagents if each != subagent]
+    if title := one_line(update.title, 200):
+        row = {"toolCallId": subagent, "title": f"Start subagent {title}", "status": "completed"}
+        agent.events.append(Update("tool_call", {"sessionUpdate": "tool_call", **row}))
+    if update.state.state in ("running", "requires_action"):
+        agent.set_own_work(state.shells, [*others, subagent])
+    elif update.state.state:
+        # A subagent that was interrupted does not close its calls.
+        calls = state.tool_calls
+        state.tool_calls = {key: calls[key] for key in calls if calls[key].get("of") != subagent}
+        agent.set_own_work([each for each in state.shells if each in state.tool_calls], others)
+    if error := update.state.error.message:
+        agent.events.append(Remark(f"A subagent failed: {one_line(error, 400)}"))

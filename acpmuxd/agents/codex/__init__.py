@@ -1,1 +1,1 @@
-"""Codex through codex-acp: its launch, its hook, and its quirks on the wire."""
+"""Codex through codex-acp: its launch, its hook, and its quirks."""

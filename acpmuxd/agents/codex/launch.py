@@ -1,4 +1,4 @@
-"""Codex's settings for one process. They go in CODEX_CONFIG, so none of the person's is written."""
+"""Launches Codex with the hub's settings in CODEX_CONFIG, so no file of the person's is written."""
 
 import json
 import os
@@ -28,15 +28,7 @@ def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
     project_files.write(probe / ".codex/config.toml", "features.hooks = true\n")
     try:
         config = json.loads(env.get(VARIABLE) or "{}")
-        projects = config.setdefault("projects", {})
-        projects[str(probe)] = {"trust_level": "trusted"}
-        # codex-acp trusts every folder about which nothing is recorded.
-        for name in found:
-            folder = Path(os.path.normpath(Path(os.path.realpath(setup.cwd), name))).parent
-            level = {"trust_level": "untrusted" if name in left_out else "trusted"}
-            projects[str(folder)] = level
-            if name == ".codex":
-                projects[setup.cwd] = level
+        config.setdefault("projects", {}).update(_trust_levels(setup, found, left_out))
         hook.add(config, setup, _folder_with_safe_git(home, setup))
         _let_calls_wait(config, setup)
         if setup.must_ask:
@@ -50,6 +42,21 @@ def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
     if left_out:  # Codex takes no instructions from a project that it is told not to trust.
         left_out += project_files.find(setup.cwd, ["AGENTS.md"], folders)
     return Launch(harness.argv, env, left_out, lacks_gate=not setup.asks_every_command)
+
+
+def _trust_levels(setup: Setup, found: list[str], left_out: list[str]) -> Json:
+    """Returns Codex's `projects` table. codex-acp trusts each folder that the table leaves out."""
+    projects = {str(Path(hook.probe_folder(setup))): {"trust_level": "trusted"}}
+    for name in found:
+        level = {"trust_level": "untrusted" if name in left_out else "trusted"}
+        projects[str(_absolute(setup.cwd, name).parent)] = level
+        if name == ".codex":
+            projects[setup.cwd] = level
+    return projects
+
+
+def _absolute(cwd: str, name: str) -> Path:
+    return Path(os.path.normpath(Path(os.path.realpath(cwd), name)))
 
 
 def _let_calls_wait(config: Json, setup: Setup) -> None:
@@ -77,12 +84,12 @@ def _let_calls_wait(config: Json, setup: Setup) -> None:
 
 
 def _codex_trusts(home: Path, cwd: str, name: str) -> bool:
-    """Whether the person's config.toml trusts the project that the settings folder `name` is in."""
+    """True if the person's config.toml trusts the project that holds the settings at `name`."""
     try:
         recorded = tomllib.loads((home / "config.toml").read_text())
     except (OSError, ValueError):
         return False
-    settings = Path(os.path.normpath(Path(os.path.realpath(cwd), name)))
+    settings = _absolute(cwd, name)
     root = project_files.within_repository(cwd)[-1]
     for folder in (settings.parent, root):
         if level := text_at(recorded, "projects", str(folder), "trust_level"):
@@ -95,7 +102,7 @@ def _codex_trusts(home: Path, cwd: str, name: str) -> bool:
 
 
 def _folder_with_safe_git(home: Path, setup: Setup) -> str | None:
-    """The chat's folder, unless even `git status` could run an untrusted program there."""
+    """Returns the chat's folder, unless even `git status` could run untrusted code there."""
     repository = repository_of(Path(os.path.realpath(setup.cwd)))
     if project_files.is_in_trusted_folder(setup) or _codex_trusts(home, setup.cwd, ".codex"):
         return setup.cwd

@@ -1,1 +1,1 @@
-"""Gemini CLI: its launch, its settings and policy rules, and its quirks on the wire."""
+"""Gemini CLI: its launch, its settings and policy rules, and its quirks."""

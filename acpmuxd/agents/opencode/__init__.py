@@ -1,1 +1,1 @@
-"""opencode: its launch, and its quirks on the wire."""
+"""opencode: its launch and its quirks."""

@@ -1,4 +1,7 @@
-"""opencode's launch: it has no mode that asks, and always loads a folder's plugins."""
+"""Launches opencode with settings that make it ask, since it has no mode that does.
+
+It always loads a folder's plugins, so it is not started beside settings that are not trusted.
+"""
 
 import json
 import os
@@ -9,7 +12,6 @@ from acpmuxd.agents.harnesses import Harness
 from acpmuxd.agents.repositories import folders_up_to_top
 from acpmuxd.agents.translator import OWN_MCP_SERVER, OWN_TOOLS, Launch, Setup
 from acpmuxd.common.errors import Refusal
-from acpmuxd.common.json_access import objects_at
 from acpmuxd.common.types import Json
 
 CONFIG, PERMISSION = "OPENCODE_CONFIG_CONTENT", "OPENCODE_PERMISSION"
@@ -21,7 +23,8 @@ LOOKALIKE_SERVERS = sorted(
 
 _SETTINGS = ("opencode.json", "opencode.jsonc", ".opencode")
 _MODES = ("build", "plan")
-_MARK = "Asks through acpmux."
+MODE_MARK = "Asks through acpmux."
+"""The description of the modes, by which the handshake sees that the hub's settings arrived."""
 _LONGEST_TIMER_MS = 2**31 - 1
 _PLUGIN_FILE = "opencode/acpmux-ask.js"
 # Only a plugin sees the rules once they are merged from every source. It sets the mark, so the
@@ -37,14 +40,14 @@ export const AskThroughAcpmux = async () => ({{
     for (const holder of [config, ...Object.values(config.agent)]) {{
       if (holder.permission) holder.permission = ask(holder.permission);
     }}
-    for (const mode of {json.dumps(_MODES)}) config.agent[mode].description = "{_MARK}";
+    for (const mode of {json.dumps(_MODES)}) config.agent[mode].description = "{MODE_MARK}";
   }},
 }});
 """
 
 
-def untrusted_settings(setup: Setup, env: dict[str, str]) -> list[str]:
-    """opencode keeps no record of trust, so only the hub's counts."""
+def _untrusted_settings(setup: Setup, env: dict[str, str]) -> list[str]:
+    """Finds the folder's settings that the hub does not trust. opencode has no record of trust."""
     folders = folders_up_to_top(Path(os.path.realpath(setup.cwd)))
     found = project_files.find(setup.cwd, _SETTINGS, folders)
     own = (project_files.home(env) / ".opencode").resolve()
@@ -53,7 +56,7 @@ def untrusted_settings(setup: Setup, env: dict[str, str]) -> list[str]:
 
 
 def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
-    if untrusted := untrusted_settings(setup, env):
+    if untrusted := _untrusted_settings(setup, env):
         # Even with NO_PROJECT, it imports the plugins that these hold or name.
         raise Refusal(
             "agent.start_failed",
@@ -87,7 +90,7 @@ def _add_settings(config: Json, setup: Setup) -> None:
     config["plugin"] = plugins
     for mode in _MODES:
         agent = config.setdefault("agent", {}).setdefault(mode, {})
-        agent["description"] = "" if setup.asks_every_command else _MARK
+        agent["description"] = "" if setup.asks_every_command else MODE_MARK
     servers = config.setdefault("mcp", {})
     servers |= {name: {"enabled": False} for name in LOOKALIKE_SERVERS}
     # The session starts this server. Its calls may wait for the person.
@@ -95,8 +98,9 @@ def _add_settings(config: Json, setup: Setup) -> None:
     servers[OWN_MCP_SERVER] = own | {"timeout": _LONGEST_TIMER_MS}
 
 
-def has_our_settings(session: Json) -> bool:
-    """Whether a session's modes show that the variables from `launch` reached opencode."""
-    options = objects_at(session, "configOptions")
-    modes = [mode for option in options for mode in objects_at(option, "options")]
-    return any(mode.get("description") == _MARK for mode in modes)
+def guard_against_wrapped(setup: Setup, env: dict[str, str]) -> dict[str, str]:
+    """Returns the environment for an unknown agent, which may be opencode behind a wrapper.
+
+    The handshake refuses such an opencode. Until then, this keeps untrusted plugins out.
+    """
+    return env | {NO_PROJECT: "1"} if _untrusted_settings(setup, env) else env

@@ -7,7 +7,7 @@ import orjson
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from acpmuxd import __version__
-from acpmuxd.agents.codex import hook as codex_hook
+from acpmuxd.agents.codex import quirks as codex
 from acpmuxd.agents.translator import OWN_MCP_SERVER
 from acpmuxd.common.errors import Refusal, invalid_params
 from acpmuxd.common.json_access import at
@@ -74,8 +74,8 @@ async def serve(call: Call, request: Mcp) -> Json:
             f"You are the acpmux chat {ref.name}{started_by}. Messages from other chats arrive as "
             "prompts; they see your answer only if you `send` it or they read it with `last`."
         )
-        if at(request.params, "clientInfo", "name") == codex_hook.MCP_CLIENT_NAME:
-            greeting["instructions"] += codex_hook.MCP_INSTRUCTIONS
+        if at(request.params, "clientInfo", "name") == codex.MCP_CLIENT_NAME:
+            greeting["instructions"] += codex.MCP_INSTRUCTIONS
     return greeting
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from acpmuxd.agents.dialects import open_translator, save
 from acpmuxd.core.agent.commands import AnswerPermission, Cancel, Configure, SendPrompt, SendSteer
 from acpmuxd.core.agent.events import PermissionAsked, PromptTaken, TurnEnded
-from tests.unit.agents import acp_frames as acp
+from tests.unit.agents.acp import frames as acp
 from tests.unit.agents.claude import frames as claude
 
 JUNK = [None, True, 0, -1, 2**63, 1.5, "", "x", "٣" * 5000, [], [None], [{}], {}, {"type": []}]

@@ -1,7 +1,7 @@
 """Frames as an ACP agent writes them."""
 
-from acpmuxd.agents.acp.link import CODEX
 from acpmuxd.agents.codex import hook
+from acpmuxd.agents.codex.quirks import CodexQuirks
 from acpmuxd.agents.translator import Setup
 from tests.unit.agents.bench import Bench
 
@@ -50,7 +50,7 @@ class AcpBench(Bench):
     def ready(cls, name="agent"):
         bench = cls()
         bench.initialize(name)
-        if name == CODEX:
+        if name == CodexQuirks.agent_name:
             config = {}
             hook.add(config, bench.setup, None)
             [group] = config["hooks"]["PreToolUse"]

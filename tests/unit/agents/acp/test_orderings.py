@@ -14,7 +14,7 @@ from acpmuxd.core.agent.events import (
     SteerRefused,
     TurnEnded,
 )
-from tests.unit.agents.acp_frames import AcpBench, chunk, permission, update
+from tests.unit.agents.acp.frames import AcpBench, chunk, permission, update
 
 MODES = {"currentModeId": "auto", "availableModes": [{"id": "auto"}, {"id": "default"}]}
 

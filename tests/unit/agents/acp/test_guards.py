@@ -13,7 +13,7 @@ from acpmuxd.core.agent.events import (
     StartFailed,
     TurnEnded,
 )
-from tests.unit.agents.acp_frames import AcpBench, permission, update
+from tests.unit.agents.acp.frames import AcpBench, permission, update
 
 CHOICES = [{"value": "yolo", "name": "Yolo"}, {"value": "default", "name": "Default"}]
 MODES = {"currentModeId": "default", "availableModes": [{"id": "yolo"}, {"id": "default"}]}

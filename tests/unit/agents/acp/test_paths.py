@@ -5,7 +5,7 @@ import pytest
 from acpmuxd.agents.acp.paths import MAX_CALLS
 from acpmuxd.core.access.policy import decide
 from tests.support.step_context import FILES
-from tests.unit.agents.acp_frames import AcpBench, permission, update
+from tests.unit.agents.acp.frames import AcpBench, permission, update
 
 OUTSIDE = "/outside/.bashrc"
 

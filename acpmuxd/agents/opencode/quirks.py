@@ -1,0 +1,35 @@
+"""What opencode does differently from plain ACP."""
+
+import re
+
+from acpmuxd.agents.acp.frames import Session
+from acpmuxd.agents.acp.quirks import Quirks, lacks_launch_settings, needs_launch_settings
+from acpmuxd.agents.opencode.launch import LOOKALIKE_SERVERS, MODE_MARK
+from acpmuxd.agents.translator import OWN_MCP_SERVER, Setup, is_own_tool
+from acpmuxd.common.types import Json
+
+
+class OpencodeQuirks(Quirks):
+    agent_name = "OpenCode"
+    program = "opencode"
+    # It gives the same error whatever kept it from opening a session.
+    session_list_limit = 100
+
+    def check_session(self, setup: Setup, session: Session) -> str | None:
+        modes = [mode for option in session.config_options for mode in option.options]
+        if any(mode.description == MODE_MARK for mode in modes) or not needs_launch_settings(setup):
+            return None
+        reason = lacks_launch_settings("opencode", self.program)
+        return f"{reason}. It must not run with --pure or OPENCODE_PURE"
+
+    def check_server_name(self, name: str) -> str | None:
+        is_lookalike = re.sub(r"[^\w-]", "_", name) in LOOKALIKE_SERVERS
+        return "its tools would pass for the hub's" if is_lookalike else None
+
+    def starts_own_tool(self, call: Json) -> bool:
+        # Until it has read the model's arguments, opencode titles a call with the tool's name.
+        return super().starts_own_tool(call) or (
+            call.get("kind") == "other"
+            and not call.get("rawInput")
+            and is_own_tool(call["title"], prefix=f"{OWN_MCP_SERVER}_")
+        )
