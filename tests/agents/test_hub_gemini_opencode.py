@@ -86,6 +86,8 @@ def test_a_wrapped_agent_is_refused_until_it_is_declared(make_hub, model, harnes
     hub.start().new("a", harness="m", ready=False)
     assert f'runs = "{harness}"' in first_state(hub)["text"]
     assert list(marks.iterdir()) == []
+    # The refused opencode may have been ended while it held a lock, on which the next would wait.
+    table = table.replace("env = { ", f'env = {{ XDG_STATE_HOME = "{hub.root}/state", ')
     hub.configure(f'{table}runs = "{harness}"')
     hub.call("_acpmux/set_trust", sessionId="a", trusted=True)
     reply_to(hub, "a", run(harness, "ls"), "deny")

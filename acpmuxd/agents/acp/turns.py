@@ -27,10 +27,9 @@ def _params(agent: AcpConnection, command: SendPrompt | SendSteer) -> Json:
         for block in command.content
     ]
     if command.literal:
+        escape = agent.quirks.escape
         blocks = [
-            block | {"text": agent.quirks.escape(block["text"])}
-            if block["type"] == "text"
-            else block
+            block | {"text": escape(block["text"])} if block["type"] == "text" else block
             for block in blocks
         ]
         # ACP has no flag for literal text, but agents look for a command only at the very start.
@@ -69,9 +68,7 @@ def cancel(agent: AcpConnection) -> None:
 
 def on_steer_answered(agent: AcpConnection, call: Json, response: Json) -> None:
     outcome = SteerResult.parse(response.get("result")).outcome
-    if (
-        outcome == "startedNewTurn"
-    ):  # Against the hub's wish, but the steer must not be delivered again.
+    if outcome == "startedNewTurn":  # Unwanted, but the steer must not be delivered again.
         agent.events.append(SteerRead(call["delivery"]))
     elif outcome != "injected":
         agent.events.append(SteerRefused(call["delivery"]))

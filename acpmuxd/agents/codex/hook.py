@@ -92,7 +92,5 @@ def _hash(group: Json) -> str:
 
 def find(listing: object, setup: Setup) -> ListedHook | None:
     """Returns the hub's hook from Codex's answer to `LIST_METHOD`."""
-    line = _gate_line(setup)
-    return next(
-        (hook for hook in HookList.parse(listing).hooks if hook.command.endswith(line)), None
-    )
+    hooks, line = HookList.parse(listing).hooks, _gate_line(setup)
+    return next((hook for hook in hooks if hook.command.endswith(line)), None)
