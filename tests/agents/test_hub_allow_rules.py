@@ -140,3 +140,21 @@ def test_codex_asks_once_about_another_servers_tool(make_hub, model, approval):
     reply_to(hub, "a", call, "allow")
     assert SECRET in model.last_input()
     assert len(titles(hub)) == 2
+
+
+@pytest.mark.parametrize(
+    "settings", [{"permission": {"*": "deny", "read": "allow"}}, {"tools": {"bash": False}}]
+)
+def test_opencode_keeps_a_denial_of_a_whole_tool(make_hub, model, settings):
+    hub = hub_with(make_hub, model, "opencode", OPENCODE, settings)
+    start_hub(hub, "opencode", model, policy="approve-all")
+    reply_to(hub, "a", run("opencode", "touch made"))
+    assert list(hub.work.iterdir()) == []
+
+
+@pytest.mark.parametrize("settings", [{"permission": "allow"}, {"tools": {"bash": True}}])
+def test_opencode_asks_despite_a_blanket_allow(make_hub, model, settings):
+    hub = hub_with(make_hub, model, "opencode", OPENCODE, settings)
+    start_hub(hub, "opencode", model, policy="approve-reads")
+    reply_to(hub, "a", run("opencode", "touch made"), "deny")
+    assert list(hub.work.iterdir()) == []

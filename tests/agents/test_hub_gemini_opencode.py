@@ -159,3 +159,13 @@ def test_gemini_asks_about_git_in_a_repository_that_nobody_trusted(make_hub, mod
         start_child(hub, "gemini", model, trusted=hub.root / "other")
     assert titles_of_denied_turn(hub, run("gemini", "git status"))
     assert not (hub.root / "ran").exists()
+
+
+@pytest.mark.parametrize("policy", ["deny-all", "approve-reads"])
+def test_opencode_asks_about_a_line_that_only_redirects(make_hub, model, policy):
+    hub = start_hub(make_hub(), "opencode", model, policy=policy)
+    for line in ("> a", "cd . > b", "export X=1 > c", "cd . && { X=1; } > d", "[[ x ]] > e"):
+        assert titles_of_denied_turn(hub, run("opencode", line)), line
+    assert list(hub.work.iterdir()) == []
+    line = "cd . && ls > f"
+    assert titles_of_denied_turn(hub, run("opencode", line)) == [line]

@@ -142,7 +142,7 @@ def on_created(agent: AcpConnection, call: Json, response: Json) -> None:
 
 
 def _on_opened(agent: AcpConnection, session: Session) -> None:
-    if reason := agent.quirks.check_session(agent.setup, session):
+    if reason := agent.quirks.check_session(agent, session):
         agent.fail_start(reason)
     else:
         settings.configure_new_session(agent, session)

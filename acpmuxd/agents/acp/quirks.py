@@ -34,7 +34,7 @@ class Quirks:
         """Returns why the agent may not start, given its answer to `launch_probe`."""
         return None
 
-    def check_session(self, setup: Setup, session: Session) -> str | None:
+    def check_session(self, agent: Translator[AcpState], session: Session) -> str | None:
         """Returns why the agent may not start, given the session that it has opened."""
         return None
 

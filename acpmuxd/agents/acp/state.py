@@ -31,7 +31,7 @@ class AcpState:
     agent_name: str = ""
     """The name that the agent gave in `initialize`, which selects its quirks."""
     lacks_hook: bool = False
-    """The agent needs the hub's hook to ask about commands, and does not run that hook."""
+    """The agent needs the hub's hook or plugin to ask about commands, and does not run it."""
     has_own_server: bool = False
     """The hub's MCP server is in the agent's launch settings."""
     can_steer: bool = False

@@ -1,1 +1,1 @@
-"""opencode: its launch and its quirks."""
+"""opencode: its launch, the hub's plugin for it, and its quirks."""

@@ -1,4 +1,4 @@
-"""Launches opencode with settings that make it ask, since it has no mode that does.
+"""Launches opencode with a plugin that makes it ask, since it has no mode that does.
 
 It always loads a folder's plugins, so it is not started beside settings that are not trusted.
 """
@@ -9,6 +9,7 @@ from pathlib import Path
 
 from acpmuxd.agents import project_files
 from acpmuxd.agents.harnesses import Harness
+from acpmuxd.agents.opencode import plugin
 from acpmuxd.agents.repositories import folders_up_to_top
 from acpmuxd.agents.translator import OWN_MCP_SERVER, OWN_TOOLS, Launch, Setup
 from acpmuxd.common.errors import Refusal
@@ -22,28 +23,8 @@ LOOKALIKE_SERVERS = sorted(
 """A tool is named SERVER_TOOL, so `start` of the server `acpmux_bg` would pass for the hub's."""
 
 _SETTINGS = ("opencode.json", "opencode.jsonc", ".opencode")
-_MODES = ("build", "plan")
-MODE_MARK = "Asks through acpmux."
-"""The description of the modes, by which the handshake sees that the hub's settings arrived."""
 _LONGEST_TIMER_MS = 2**31 - 1
 _PLUGIN_FILE = "opencode/acpmux-ask.js"
-# Only a plugin sees the rules once they are merged from every source. It sets the mark, so the
-# handshake shows that it ran.
-_PLUGIN = f"""\
-const ask = (rules) => {{
-  if (rules === null || typeof rules !== "object") return rules === "allow" ? "ask" : rules;
-  return Object.fromEntries(Object.entries(rules).map(([key, rule]) => [key, ask(rule)]));
-}};
-
-export const AskThroughAcpmux = async () => ({{
-  config: async (config) => {{
-    for (const holder of [config, ...Object.values(config.agent)]) {{
-      if (holder.permission) holder.permission = ask(holder.permission);
-    }}
-    for (const mode of {json.dumps(_MODES)}) config.agent[mode].description = "{MODE_MARK}";
-  }},
-}});
-"""
 
 
 def _untrusted_settings(setup: Setup, env: dict[str, str]) -> list[str]:
@@ -65,32 +46,30 @@ def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
         )
     # A chat that was made from a shell of opencode's inherits what the hub set for that folder.
     env = {name: value for name, value in env.items() if name != NO_PROJECT or name in harness.env}
+    # opencode would skip a broken value, and with it the person's deny rules.
+    _read_object(PERMISSION, setup, env)
+    config = _read_object(CONFIG, setup, env)
     try:
-        permission = json.loads(env.get(PERMISSION) or "{}")
-        permission = {"*": "ask"} | permission | {"*": "ask"}
-    except (ValueError, TypeError, RecursionError):
-        raise project_files.bad_variable(PERMISSION, setup) from None
-    try:
-        config = json.loads(env.get(CONFIG) or "{}")
         _add_settings(config, setup)
-    except (ValueError, AttributeError, TypeError, RecursionError):
+    except TypeError:
         raise project_files.bad_variable(CONFIG, setup) from None
-    env |= {CONFIG: json.dumps(config), PERMISSION: json.dumps(permission)}
+    env[CONFIG] = json.dumps(config)
     return Launch(harness.argv, env, lacks_gate=not setup.asks_every_command)
 
 
+def _read_object(variable: str, setup: Setup, env: dict[str, str]) -> Json:
+    try:
+        return {**json.loads(env.get(variable) or "{}")}
+    except (ValueError, TypeError, RecursionError):
+        raise project_files.bad_variable(variable, setup) from None
+
+
 def _add_settings(config: Json, setup: Setup) -> None:
-    # The last matching rule wins. Naming `*` here moves that rule ahead of the person's own.
-    config["tools"] = {"*": False} | config.get("tools", {})
-    # A chat that was made from a shell of opencode's inherits that chat's plugin and mark.
-    plugins = [each for each in config.get("plugin", []) if not str(each).endswith(_PLUGIN_FILE)]
-    if setup.asks_every_command:
-        project_files.write(file := Path(setup.context_folder, _PLUGIN_FILE), _PLUGIN)
-        plugins.append(file.as_uri())
-    config["plugin"] = plugins
-    for mode in _MODES:
-        agent = config.setdefault("agent", {}).setdefault(mode, {})
-        agent["description"] = "" if setup.asks_every_command else MODE_MARK
+    file = Path(setup.context_folder, _PLUGIN_FILE)
+    project_files.write(file, plugin.source(setup.asks_every_command))
+    # A chat that was made from a shell of opencode's inherits that chat's plugin.
+    others = [each for each in config.get("plugin", []) if not str(each).endswith(_PLUGIN_FILE)]
+    config["plugin"] = [*others, file.as_uri()]
     servers = config.setdefault("mcp", {})
     servers |= {name: {"enabled": False} for name in LOOKALIKE_SERVERS}
     # The session starts this server. Its calls may wait for the person.

@@ -4,8 +4,10 @@ import re
 
 from acpmuxd.agents.acp.frames import Session
 from acpmuxd.agents.acp.quirks import Quirks, lacks_launch_settings, needs_launch_settings
-from acpmuxd.agents.opencode.launch import LOOKALIKE_SERVERS, MODE_MARK
-from acpmuxd.agents.translator import OWN_MCP_SERVER, Setup, is_own_tool
+from acpmuxd.agents.acp.state import AcpState
+from acpmuxd.agents.opencode.launch import LOOKALIKE_SERVERS
+from acpmuxd.agents.opencode.plugin import MODE_MARK
+from acpmuxd.agents.translator import OWN_MCP_SERVER, Translator, is_own_tool
 from acpmuxd.common.types import Json
 
 
@@ -15,9 +17,10 @@ class OpencodeQuirks(Quirks):
     # It gives the same error whatever kept it from opening a session.
     session_list_limit = 100
 
-    def check_session(self, setup: Setup, session: Session) -> str | None:
+    def check_session(self, agent: Translator[AcpState], session: Session) -> str | None:
         modes = [mode for option in session.config_options for mode in option.options]
-        if any(mode.description == MODE_MARK for mode in modes) or not needs_launch_settings(setup):
+        agent.state.lacks_hook = all(mode.description != MODE_MARK for mode in modes)
+        if not (agent.state.lacks_hook and needs_launch_settings(agent.setup)):
             return None
         reason = lacks_launch_settings("opencode", self.program)
         return f"{reason}. It must not run with --pure or OPENCODE_PURE"
