@@ -44,9 +44,9 @@ def on_agent_event(step: Step, event: events.AgentEvent) -> None:
             turns.end(step, event)
             if event.failure and event.failure.kind == "login" and step.chat.is_idle:
                 lifecycle.put_to_sleep(step, "The next agent will pick up a new login.")
-        case events.OwnTurnStarted():
+        case events.BackgroundTurnStarted():
             background_turns.begin(step, event.trigger)
-        case events.OwnTurnEnded():
+        case events.BackgroundTurnEnded():
             background_turns.end(step, "result")
         case events.OwnWorkChanged():
             lifecycle.own_work_changed(step, event.pending)

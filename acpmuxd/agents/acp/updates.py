@@ -8,7 +8,7 @@ from acpmuxd.agents.acp.validate import UPDATES
 from acpmuxd.common.json_access import object_at, text_at
 from acpmuxd.common.text import one_line
 from acpmuxd.common.types import Json
-from acpmuxd.core.agent.events import OwnTurnEnded, Remark, Update
+from acpmuxd.core.agent.events import BackgroundTurnEnded, Remark, Update
 
 _HUB_ONLY_META = ("acpmux", "provenance")
 _TOOL_CALL_KINDS = ("tool_call", "tool_call_update")
@@ -42,7 +42,7 @@ def on_update(agent: AcpConnection, params: Json) -> None:
     if kind in _TOOL_CALL_KINDS:
         tool_calls.on_update(agent, kind, update, subagent)
     elif kind == "usage_update" and state.turn is None and agent.quirks.ends_own_turn(update):
-        agent.events.append(OwnTurnEnded())
+        agent.events.append(BackgroundTurnEnded())
 
 
 def _rewrite_meta(agent: AcpConnection, update: Json, subagent: str) -> bool:

@@ -14,10 +14,10 @@ from acpmuxd.agents.translator import Ending
 from acpmuxd.common.types import Json
 from acpmuxd.core.agent.commands import SendPrompt, SendSteer
 from acpmuxd.core.agent.events import (
+    BackgroundTurnEnded,
+    BackgroundTurnStarted,
     ContextChanged,
     Failure,
-    OwnTurnEnded,
-    OwnTurnStarted,
     PromptTaken,
     Remark,
     SteerRead,
@@ -124,7 +124,7 @@ def start_own_turn_if_silent(claude: ClaudeConnection) -> None:
     """Announces a run that Claude Code began by itself, just before its first work."""
     if claude.state.run == "own_silent":
         claude.state.run = "own"
-        claude.events.append(OwnTurnStarted(claude.state.trigger))
+        claude.events.append(BackgroundTurnStarted(claude.state.trigger))
 
 
 def on_api_retry(claude: ClaudeConnection, frame: System) -> None:
@@ -147,7 +147,7 @@ def on_result(claude: ClaudeConnection, result: Result) -> None:
         if failure:
             claude.events.append(Remark(f"a background turn failed: {failure.message}"))
         if run == "own":
-            claude.events.append(OwnTurnEnded())
+            claude.events.append(BackgroundTurnEnded())
     own_work.after_run(claude)
 
 

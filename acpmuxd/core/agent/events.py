@@ -23,7 +23,7 @@ class Ready:
 
     can_steer: bool
     marks_own_turns: bool
-    """Whether `OwnTurnStarted` is sent. If not, any work outside a prompt opens a bracket."""
+    """Whether `BackgroundTurnStarted` is sent. If not, any work outside a prompt opens a bracket."""
     context_lost: bool = False
     """There was a context to restore, and the agent starts without it."""
     mode: str | None = None
@@ -120,14 +120,14 @@ class TurnEnded:
 
 
 @dataclass(slots=True, frozen=True)
-class OwnTurnStarted:
+class BackgroundTurnStarted:
     """Sent just before the first work of a turn that the hub did not start."""
 
     trigger: Trigger
 
 
 @dataclass(slots=True, frozen=True)
-class OwnTurnEnded:
+class BackgroundTurnEnded:
     pass
 
 
@@ -181,8 +181,8 @@ AgentEvent = (
     | SteerRead
     | SteerRefused
     | TurnEnded
-    | OwnTurnStarted
-    | OwnTurnEnded
+    | BackgroundTurnStarted
+    | BackgroundTurnEnded
     | OwnWorkChanged
     | PermissionAsked
     | PermissionWithdrawn

@@ -2,9 +2,9 @@
 
 from acpmuxd.core.agent.commands import Cancel
 from acpmuxd.core.agent.events import (
+    BackgroundTurnEnded,
+    BackgroundTurnStarted,
     ContextChanged,
-    OwnTurnEnded,
-    OwnTurnStarted,
     OwnWorkChanged,
     PermissionAsked,
     PromptTaken,
@@ -46,8 +46,8 @@ def test_a_subagent_starts_no_background_turn_until_it_ends(agent, gate):
     parent = agent.updates("tool_call")[0]["toolCallId"]
     assert found.body["_meta"]["acpmux"]["parentToolCallId"] == parent
     assert agent.marks() == [PromptTaken(), DONE]
-    agent.until(OwnTurnEnded)
-    assert agent.marks()[2:] == [OwnTurnStarted("task_notification"), OwnTurnEnded()]
+    agent.until(BackgroundTurnEnded)
+    assert agent.marks()[2:] == [BackgroundTurnStarted("task_notification"), BackgroundTurnEnded()]
     assert agent.all(OwnWorkChanged)[-1] == OwnWorkChanged(False)
 
 
@@ -70,7 +70,12 @@ def test_the_end_of_an_own_turn_does_not_answer_a_prompt(start, model, tmp_path,
     agent.queued(agent.prompt("mock:say mine"))
     gate.touch()
     agent.until(TurnEnded)
-    assert agent.marks()[2:] == [OwnTurnStarted("system"), OwnTurnEnded(), PromptTaken(), DONE]
+    assert agent.marks()[2:] == [
+        BackgroundTurnStarted("system"),
+        BackgroundTurnEnded(),
+        PromptTaken(),
+        DONE,
+    ]
     assert agent.said() == "first,own,mine"
 
 
@@ -82,7 +87,7 @@ def test_a_prompt_takes_an_own_turn_over_at_a_tool_boundary(start, tmp_path):
     agent.queued(agent.prompt("and this"))
     agent.choose(asked, "allow_once")
     agent.until(TurnEnded)
-    assert agent.marks()[2:] == [OwnTurnStarted("system"), PromptTaken(), DONE]
+    assert agent.marks()[2:] == [BackgroundTurnStarted("system"), PromptTaken(), DONE]
 
 
 def test_a_cancel_ends_an_own_turn(start, tmp_path):
@@ -91,8 +96,8 @@ def test_a_cancel_ends_an_own_turn(start, tmp_path):
     (tmp_path / "wake").touch()
     agent.until(PermissionAsked)
     agent.run_command(Cancel())
-    agent.until(OwnTurnEnded)
-    assert agent.marks()[2:] == [OwnTurnStarted("system"), OwnTurnEnded()]
+    agent.until(BackgroundTurnEnded)
+    assert agent.marks()[2:] == [BackgroundTurnStarted("system"), BackgroundTurnEnded()]
 
 
 def test_a_schedule_is_own_work_until_it_is_gone(agent):

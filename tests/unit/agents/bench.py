@@ -8,8 +8,8 @@ from acp import schema
 from acpmuxd.agents.dialects import open_translator, save
 from acpmuxd.core.agent.commands import SendPrompt, SendSteer
 from acpmuxd.core.agent.events import (
-    OwnTurnEnded,
-    OwnTurnStarted,
+    BackgroundTurnEnded,
+    BackgroundTurnStarted,
     PermissionAsked,
     PromptTaken,
     SteerRead,
@@ -96,7 +96,7 @@ class Bench:
     def marks(self):
         """The events that say whose turn it is."""
         hubs = PromptTaken | SteerRead | SteerRefused | TurnEnded
-        return self.all(hubs | OwnTurnStarted | OwnTurnEnded)
+        return self.all(hubs | BackgroundTurnStarted | BackgroundTurnEnded)
 
     def updates(self, kind):
         return [event.body for event in self.all(Update) if event.kind == kind]

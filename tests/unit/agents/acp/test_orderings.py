@@ -5,8 +5,8 @@ import pytest
 from acpmuxd.agents.failures import classify
 from acpmuxd.core.agent.commands import AnswerPermission, Cancel, SendPrompt
 from acpmuxd.core.agent.events import (
+    BackgroundTurnEnded,
     ModeReported,
-    OwnTurnEnded,
     PermissionAsked,
     PermissionWithdrawn,
     Ready,
@@ -165,7 +165,7 @@ def test_claudes_adapter_marks_subagents_and_the_end_of_its_own_turn():
     origin = {"_claude/origin": {"kind": "task-notification"}}
     cost = {"amount": 1, "currency": "USD"}
     events = bench.read(update("usage_update", used=1, size=2, cost=cost, _meta=origin))
-    assert events[-1] == OwnTurnEnded()
+    assert events[-1] == BackgroundTurnEnded()
 
 
 def test_a_mode_that_the_agent_enters_is_reported(busy):

@@ -4,9 +4,9 @@ import pytest
 
 from acpmuxd.core.agent.commands import AnswerPermission, Cancel
 from acpmuxd.core.agent.events import (
+    BackgroundTurnEnded,
+    BackgroundTurnStarted,
     Failure,
-    OwnTurnEnded,
-    OwnTurnStarted,
     OwnWorkChanged,
     PermissionAsked,
     PromptTaken,
@@ -80,8 +80,8 @@ def test_an_own_turn_has_its_trigger(idle, before, trigger):
     idle.read(*before)
     for _ in range(2):
         idle.read(INIT, say("tick"), say("tock"), result())
-    first, second = OwnTurnStarted(trigger), OwnTurnStarted("system")
-    assert idle.marks() == [first, OwnTurnEnded(), second, OwnTurnEnded()]
+    first, second = BackgroundTurnStarted(trigger), BackgroundTurnStarted("system")
+    assert idle.marks() == [first, BackgroundTurnEnded(), second, BackgroundTurnEnded()]
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_an_own_turn_has_its_trigger(idle, before, trigger):
 )
 def test_a_notification_counts_until_a_turn_has_read_it(busy, after, trigger):
     busy.read(tasks("task"), NOTIFIED, tasks(), *after, result(), INIT, say("tick"))
-    assert busy.marks() == [DONE, OwnTurnStarted(trigger)]
+    assert busy.marks() == [DONE, BackgroundTurnStarted(trigger)]
 
 
 def test_a_run_with_no_work_of_its_own_is_no_turn(idle):
@@ -99,7 +99,7 @@ def test_a_run_with_no_work_of_its_own_is_no_turn(idle):
 
 def test_a_failed_own_turn_is_remarked_on_and_closed(idle):
     events = idle.read(INIT, say("tick"), result(is_error=True, result="boom"))
-    assert events[-2:] == [Remark("a background turn failed: boom"), OwnTurnEnded()]
+    assert events[-2:] == [Remark("a background turn failed: boom"), BackgroundTurnEnded()]
 
 
 def test_a_prompt_that_lands_in_a_silent_own_run_is_no_background_turn(idle):
@@ -113,7 +113,13 @@ def test_an_own_turn_may_come_before_a_kept_steer(busy):
     busy.read(result(), lifecycle("prompt", "completed"), INIT, say("own"), result())
     busy.read(lifecycle("steer", "started"), INIT, say("steered"), result())
     kept = TurnEnded("end_turn", kept_steers=("steer",))
-    assert busy.marks() == [kept, OwnTurnStarted("system"), OwnTurnEnded(), PromptTaken(), DONE]
+    assert busy.marks() == [
+        kept,
+        BackgroundTurnStarted("system"),
+        BackgroundTurnEnded(),
+        PromptTaken(),
+        DONE,
+    ]
 
 
 def test_a_steer_that_outruns_the_cancel_ends_with_the_cancelled_turn(busy):

@@ -115,7 +115,7 @@ def test_a_message_whose_agent_died_is_delivered_again_and_says_so(live):
 
 
 def test_a_death_ends_the_background_turn_and_cancels_the_requests(live):
-    live.hear(events.OwnTurnStarted("scheduled"))
+    live.hear(events.BackgroundTurnStarted("scheduled"))
     live.hear(events.PermissionAsked("key", {"toolCallId": "call", "kind": "execute"}, []))
     live.exit_agent()
     assert [msg.get("reason") for msg in live.records("background_turn")] == [None, "exit"]

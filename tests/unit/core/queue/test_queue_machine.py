@@ -201,7 +201,9 @@ class QueueMachine(RuleBasedStateMachine):
     @rule()
     def background_turn_begins_or_ends(self):
         began = self.chat.background_turn is not None
-        self.hub.hear(events.OwnTurnEnded() if began else events.OwnTurnStarted("system"))
+        self.hub.hear(
+            events.BackgroundTurnEnded() if began else events.BackgroundTurnStarted("system")
+        )
 
     @precondition(lambda self: self.agent_is(Starting))
     @rule(can_steer=st.sampled_from([True, True, False]))
