@@ -23,7 +23,7 @@ class Ready:
 
     can_steer: bool
     marks_own_turns: bool
-    """Whether `BackgroundTurnStarted` is sent. If not, any work outside a prompt opens a bracket."""
+    """Whether `BackgroundTurnStarted` is sent. If not, any work outside a prompt begins one."""
     context_lost: bool = False
     """There was a context to restore, and the agent starts without it."""
     mode: str | None = None

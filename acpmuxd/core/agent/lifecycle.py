@@ -109,7 +109,7 @@ def stop_agent(step: Step, failure: Failure | None = None) -> None:
         chat.turn.cancelled = True
     turns.end(step, TurnEnded("cancelled", failure), holds)
     step.commands[:] = [
-        order for order in step.commands if isinstance(order, StartAgent | StopAgent)
+        command for command in step.commands if isinstance(command, StartAgent | StopAgent)
     ]
     step.commands.append(StopAgent(chat.agent.job_id))
 
