@@ -7,7 +7,7 @@ BIN = .venv/bin
 WITH_SYSTEMD = tests/support/with-systemd
 LOWEST = build/lowest
 # Between them they use every dependency.
-LOWEST_TESTS = tests/faults/test_odd_hosts.py tests/integration/test_tasks.py \
+LOWEST_TESTS = tests/faults/host/test_odd_hosts.py tests/integration/test_tasks.py \
 	tests/systemd/test_service.py tests/ui/test_transcript.py tests/unit/cli/ui/test_drawing.py \
 	tests/unit/test_config.py tests/unit/common/test_jsonl.py
 

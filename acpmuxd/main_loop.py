@@ -5,7 +5,6 @@ import gc
 import os
 import signal
 import socket
-from typing import get_args
 
 from sdnotify import SystemdNotifier
 
@@ -24,7 +23,8 @@ REFUSING_SECS = 1
 
 
 def _report_status(hub: Hub, systemd: SystemdNotifier, every: float | None) -> None:
-    agents, tasks = (count(len(hub.jobs.of_kind(kind)), kind) for kind in get_args(JobKind))
+    kinds: tuple[JobKind, ...] = ("agent", "task")
+    agents, tasks = (count(len(hub.jobs.of_kind(kind)), kind) for kind in kinds)
     systemd.notify(f"WATCHDOG=1\nSTATUS={agents} and {tasks} running")
     if every:
         asyncio.get_running_loop().call_later(every, _report_status, hub, systemd, every)

@@ -141,6 +141,8 @@ class Turn:
     """The prompts in state Steering, by delivery id."""
     taken: bool = False
     """The agent has begun this turn. Until then its work belongs to a background turn."""
+    spans_restart: bool = False
+    """The hub restarted during the turn, so a sender that waits may not be back yet."""
     cancelled: bool = False
     cancelled_by_chat: str | None = None
     """The parent chat that cancelled the turn, unless the person did too."""
@@ -296,19 +298,20 @@ class Chat:
     last_message: Json | None = None
     last_turn: Json | None = None
     last_error: str | None = None
-    """Why the turn of `last_reply` failed, if it did."""
+    """Why the last turn failed. Unlike `last_turn`, a quiet turn does not replace it."""
     last_reply: tuple[str, int, int] | None = None
     """The last prompted turn that was not quiet, and the seqs that its records lie between."""
 
     @property
     def problem(self) -> str | None:
-        """Why the chat counts as failed: a failure that lasts, or that of its last reply's turn."""
-        streak = self.failure_streak
-        return (
-            streak.message
-            if streak and (streak.at_start or streak.pending_kind)
-            else self.last_error
-        )
+        """Why the chat counts as failed: a failure that lasts, or that of its last turn."""
+        streak, turn = self.failure_streak, self.last_turn
+        if streak and (streak.at_start or streak.pending_kind):
+            return streak.message
+        if turn and turn["status"] == "failed":
+            # Database format 1 kept no error here.
+            return str(turn["error"]["message"]) if "error" in turn else "its transcript says why"
+        return self.last_error
 
     @property
     def is_idle(self) -> bool:

@@ -69,7 +69,7 @@ class StepContext:
     """Whether a process that the agent left behind, as with `nohup`, still runs."""
     own_secrets: Callable[[], OwnSecrets]
     files: FileSystem
-    person_waits: Callable[[str], bool] = lambda _: False
+    person_waits_for_idle: Callable[[str], bool] = lambda _: False
     """Whether the person waits for this chat to come to rest."""
 
 

@@ -1,4 +1,4 @@
-"""Calls back when files change, with many watches on one inotify instance."""
+"""Calls back when files change: agents' spools, tasks' output, or ssh-agent sockets."""
 
 import asyncio
 from collections.abc import Callable
@@ -10,6 +10,8 @@ _WRITES = Mask.MODIFY | Mask.CREATE | Mask.MOVED_TO
 
 
 class FileWatcher:
+    """Many watches on one inotify instance. By default they report writes."""
+
     def __init__(self, changes: Mask = _WRITES) -> None:
         self._changes = changes
         self._loop = asyncio.get_running_loop()
@@ -17,9 +19,12 @@ class FileWatcher:
         self._callbacks: dict[Watch, Callable[[], None]] = {}
 
     def add(self, path: str, changed: Callable[[], None]) -> Watch:
-        """Calls `changed` after a file, or any file in a folder, changes. One watch per path."""
+        """Calls `changed` after a file, or any file in a folder, changes.
+
+        Adding a path again replaces its callback.
+        """
         if self._inotify is None:
-            # Its NONBLOCK flag has no effect, so without the time-out a read would block the loop.
+            # asyncinotify ignores NONBLOCK, so without the time-out a read would block the loop.
             self._inotify = Inotify(cache_size=64, sync_timeout=0)
             self._loop.add_reader(self._inotify.fd, self._dispatch, self._inotify)
         watch = self._inotify.add_watch(path, self._changes)

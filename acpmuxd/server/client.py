@@ -121,14 +121,13 @@ class Client(Connection):
         try:
             if self.congested:
                 await self.drained()
-            try:
-                result = await invoke(self._services, self, method, params)
-            finally:
-                # Before the answer, after which the client may send its next request at once.
-                self._release(asyncio.current_task())
+            result = await invoke(self._services, self, method, params)
+            # Before the answer, after which the client may send its next request at once.
+            self._release(asyncio.current_task())
             if request_id is not None:
                 self.write(frame(id=request_id, result=result))
         except Exception as error:
+            self._release(asyncio.current_task())
             self._refuse_request(request_id, self._services.host.explain(error, f"in {method}"))
 
     def _release(self, request: Any) -> None:

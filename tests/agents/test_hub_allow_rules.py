@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from tests.agents.codex.test_hub_codex_gate import titles
+from tests.agents.codex.test_hub_codex_guards import first_state
 from tests.agents.driver import SECRET, mcp_server, tool
 from tests.agents.hub_rig import start_hub
-from tests.agents.test_hub_codex_gate import titles
-from tests.agents.test_hub_codex_guards import first_state
 from tests.agents.test_hub_gemini_opencode import both, run
 from tests.support.chat_checks import reply_to
 from tests.support.real_agents import agent_environment

@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
+from tests.agents.codex.test_hub_codex_gate import titles
+from tests.agents.codex.test_hub_codex_guards import first_state
 from tests.agents.driver import MCP_SERVER, tool
 from tests.agents.hub_rig import start_child, start_hub
-from tests.agents.test_hub_codex_gate import titles
-from tests.agents.test_hub_codex_guards import first_state
 from tests.agents.test_hub_untrusted_acp import plant
 from tests.support.chat_checks import decide, put_to_sleep, reply_to
 from tests.support.hub import eventually

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 
 import pytest
 
@@ -175,3 +176,16 @@ def test_agents_and_tasks_get_the_callers_umask(either_hub):
     put_to_sleep(hub.restart(), "a")
     child_of(hub, "a", "kid")
     assert [reply_to(hub, name, "demo:run umask") for name in ("a", "kid")] == ["0077\nexit 0"] * 2
+
+
+def test_a_cancelled_request_is_answered_on_a_half_closed_connection(hub):
+    hub.new("a")
+    hub.busy("a")
+    wire = hub.connect()
+    waiting = wire.request("_acpmux/wait", sessionId="a")
+    wire.call("_acpmux/status")
+    cancel = {"jsonrpc": "2.0", "method": "$/cancel_request", "params": {"requestId": waiting}}
+    wire.socket.sendall(json.dumps(cancel).encode())
+    wire.socket.shutdown(socket.SHUT_WR)
+    with pytest.raises(Refused, match="the wait was cancelled"):
+        wire.result(waiting)

@@ -19,7 +19,7 @@ class Quirks:
     """The harness's `runs`, if the agent asks about everything only with the hub's launch."""
     leaves_calls_running = False
     """The model can end a turn while one of its calls waits at the hub's gate."""
-    sends_notices_as_chunks = False
+    sends_status_as_chunks = False
     """A message chunk without a `messageId` may not be the model's, so `intercept` must see it."""
     session_list_limit = 0
     """The most sessions that `session/list` gives, if only that list shows a session to be gone."""

@@ -22,7 +22,7 @@ from acpmuxd.core.agent.events import Update
 
 _ON_RESPONSE = {
     "initialize": handshake.on_initialized,
-    "hooks": handshake.on_probed,
+    "hooks": handshake.on_probed,  # The answer to `Quirks.launch_probe`.
     "list": handshake.on_sessions_listed,
     "restore": handshake.on_restored,
     "new": handshake.on_created,
@@ -31,7 +31,7 @@ _ON_RESPONSE = {
     "prompt": turns.on_prompt_answered,
     "steer": turns.on_steer_answered,
 }
-"""The handler of each answer, by its request's `purpose`. The purposes are stored."""
+"""The handler of each answer, by its request's `purpose`. Purposes are on disk: rename none."""
 
 
 class AcpTranslator(AcpConnection):
@@ -55,7 +55,7 @@ class AcpTranslator(AcpConnection):
                 and (
                     type(update["messageId"]) is str
                     if "messageId" in update
-                    else not self.quirks.sends_notices_as_chunks
+                    else not self.quirks.sends_status_as_chunks
                 )
             ):
                 self.events.append(Update("agent_message_chunk", update))

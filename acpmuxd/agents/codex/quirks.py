@@ -60,7 +60,7 @@ class CodexQuirks(CodexMarkers):
     agent_name = "@agentclientprotocol/codex-acp"
     program = "codex"
     leaves_calls_running = True
-    sends_notices_as_chunks = True
+    sends_status_as_chunks = True
 
     def launch_probe(self, setup: Setup) -> tuple[str, Json]:
         return hook.LIST_METHOD, {"cwd": hook.probe_folder(setup)}

@@ -11,7 +11,8 @@ const allowToAsk = (rules) => {
   return Object.fromEntries(Object.entries(rules).map(([key, rule]) => [key, allowToAsk(rule)]));
 };
 
-// The last matching rule wins. Neither a rule for `*` nor turning a tool on stops the asking.
+// The last matching rule wins. `**` matches all, like `*`, and comes before the person's rules.
+// Neither a rule for `*` nor turning a tool on stops the asking.
 const askByDefault = (config) => {
   const rules = { "**": "ask", ...config.permission };
   if (rules["*"] === "allow" || rules["*"] === "ask") delete rules["*"];
@@ -28,6 +29,7 @@ const NOT_PROGRAMS = new Set(
   `case coproc for function if select time until while declare export local readonly typeset unset
   unsetenv cd chdir popd pushd push-location set-location`.split(/\s+/),
 );
+// True for `make > log` and `cd src && make > log`, but not for `> log` or `export A=1 > log`.
 const startsWithProgram = (line) => {
   const word = /^(?:cd [\w./~-]+ && )*([a-z./][\w./-]*) +[^ (\\\t]/.exec(line)?.[1];
   return word !== undefined && !NOT_PROGRAMS.has(word);
@@ -44,7 +46,7 @@ export const AskThroughAcpmux = async () => ({
   },
   "tool.execute.before": async ({ tool }, { args }) => {
     if (tool === "bash" && args.command?.includes(">") && !startsWithProgram(args.command)) {
-      args.command = `true; ${args.command}`;
+      args.command = `true; ${args.command}`; // Now it runs a program, so opencode asks.
     }
   },
 });

@@ -246,6 +246,8 @@ def hub_restarted(step: Step) -> None:
     """Drops waiting digests, and restarts the timers that need a hub to be listening."""
     drain.drop_waiting_digests(step, "inbox_digest.dropped", "the hub restarted before it began")
     gate.await_askers(step)
+    if step.chat.turn:
+        step.chat.turn.spans_restart = True
     # These measure the agent's silence, and no hub was listening.
     waits: tuple[TimerName, ...] = ("startup", "cancel", "silence", "idle", "mode")
     for name in waits:

@@ -165,7 +165,8 @@ def end(step: Step, ended: TurnEnded, holds: bool = True) -> None:
 
 def _is_kept_for_login(step: Step, turn: Turn, prompt: Prompt) -> bool:
     """True if a prompt that met a missing login waits for one: nothing ran, and nobody waits."""
-    is_awaited = prompt.is_awaited or step.context.sender_waits(step.chat.id, prompt.id)
+    may_return = prompt.is_awaited and turn.spans_restart
+    is_awaited = may_return or step.context.sender_waits(step.chat.id, prompt.id)
     return not (turn.reply.has_begun or is_awaited)
 
 
@@ -177,7 +178,7 @@ def _after_failure(
     `by_person`: the turn carried a prompt of the person's.
     """
     retries.note_failure(step, failure, at_start=False)
-    retries.requeue_failed(step, returned, failure, alone=not by_person)
+    retries.requeue_failed(step, returned, failure, only_messages=not by_person)
     streak = step.chat.failure_streak
     assert streak is not None
     if failure.kind == "login":

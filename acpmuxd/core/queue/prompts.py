@@ -107,7 +107,7 @@ class Prompt:
     supersede: str | None = None
     provenance: Json | None = None
     is_awaited: bool = False
-    """Its sender asked to wait for the answer, and may be reconnecting after a restart."""
+    """The sender asked to wait for the answer. It may have left since."""
     fingerprint: str = ""
     """A hash of the sender and first text, to tell a repeat from another use of the id."""
     size: int = 0

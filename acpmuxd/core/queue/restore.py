@@ -1,4 +1,4 @@
-"""A chat's first step after a restore. What a backup holds as unanswered may have run since."""
+"""Holding a restored chat's prompts. What a backup has as unanswered may have run since."""
 
 from acpmuxd.common.text import count
 from acpmuxd.core.chat import Asleep
@@ -9,7 +9,10 @@ from acpmuxd.core.view import outcomes
 
 
 def hold_unanswered(step: Step) -> None:
-    """Holds the whole queue, once the end of the backup's agent has put its messages back."""
+    """Holds every prompt of a chat that comes from a backup, and otherwise does nothing.
+
+    It waits until the backup's agent is marked as ended, which requeues its turn's messages.
+    """
     chat, queue = step.chat, step.queue
     if not chat.from_backup or not isinstance(chat.agent, Asleep):
         return
@@ -22,7 +25,7 @@ def hold_unanswered(step: Step) -> None:
 
 
 def hold_late_notice(step: Step, notice: Prompt, task_started_at: int) -> None:
-    """Holds the notice of a task from the backup, which a closed chat gets only as it opens."""
+    """Holds the notice of a task that began before the restore. A closed chat gets it late."""
     if task_started_at <= step.chat.restored_at:
         step.hold([notice], "restored")
         if len(step.queue.restored) == 1:

@@ -67,7 +67,8 @@ def update_pending(step: Step, was_pending: bool) -> None:
     blocks_messages = streak.at_start and bool(queue.ready)
     streak.holds_prompt = blocks_messages or any(prompt.held for prompt in queue.persons)
     if streak.pending_kind:
-        step.chat.alerts.pop("failed", None)
+        if not streak.at_start:  # The new row is about the same failed turn.
+            step.chat.alerts.pop("failed", None)
         if not was_pending:
             outcomes.ping_person(step, streak.pending_kind, failure_title(streak))
 
@@ -90,13 +91,15 @@ def arm_retry(step: Step) -> None:
         step.arm("retry", delay_ms(step))
 
 
-def requeue_failed(step: Step, messages: list[Prompt], failure: Failure, alone: bool) -> None:
+def requeue_failed(
+    step: Step, messages: list[Prompt], failure: Failure, only_messages: bool
+) -> None:
     """Puts a failed turn's messages back, held or parked.
 
-    `alone`: the turn carried no prompt of the person's.
+    `only_messages`: the turn carried no prompt of the person's.
     """
     if failure.kind in ("error", "died") and not failure.by_shutdown:
-        _blame(step, messages, alone)
+        _blame(step, messages, only_messages)
     for message in messages:
         parked = message.lone_strikes >= STRIKES_TO_PARK
         drain.requeue(step, message, "parked" if parked else "failed")
@@ -109,12 +112,12 @@ def parked_title(message: Prompt) -> str:
     return f"A message from {message.sender.name} failed {STRIKES_TO_PARK} times and is parked"
 
 
-def _blame(step: Step, messages: list[Prompt], alone: bool) -> None:
+def _blame(step: Step, messages: list[Prompt], only_messages: bool) -> None:
     """Counts a failure against its messages, and splits a batch that keeps failing in two."""
     for message in messages:
         message.strikes += 1
     if len(messages) == 1:
-        if alone:
+        if only_messages:
             messages[0].lone_strikes += 1
     elif any(message.strikes >= STRIKES_TO_SPLIT for message in messages):
         middle = len(messages) // 2

@@ -68,7 +68,8 @@ def record_result(
 ) -> tuple[int, bool]:
     """Records a turn's result. Returns its seq, and whether the person has yet to see it."""
     chat = step.chat
-    quiet = status == "completed" and is_quiet(turn.reply) and _are_all_ok_notices(step, carried)
+    is_routine = _are_all_ok_notices(step, carried)
+    quiet = status == "completed" and is_quiet(turn.reply) and is_routine
     result = {
         "turnId": turn.id,
         "promptId": turn.prompt_id,
@@ -82,7 +83,9 @@ def record_result(
         return seq, False
     if status == "completed":
         chat.alerts.pop("failed", None)
-    chat.last_error = failure.message if failure else None
+    # The retry of a routine turn may be quiet, and must then leave no failure behind.
+    if not (failure and is_routine):
+        chat.last_error = failure.message if failure else None
     chat.last_reply = (turn.id, turn.from_seq, seq)
     if reply := as_paragraphs(turn.reply.messages):
         chat.preview = one_line(turn.reply.closing, PREVIEW_CHARACTERS)
@@ -93,7 +96,7 @@ def record_result(
         chat.preview = one_line(f"Failed: {failure.message}", PREVIEW_CHARACTERS)
     awaited = (id for prompt in carried for id in (prompt.id, *prompt.parts))
     # A `wait` may time out, or return only after a later turn, and so never show a failure.
-    is_shown_by_wait = not failure and step.context.person_waits(chat.id)
+    is_shown_by_wait = not failure and step.context.person_waits_for_idle(chat.id)
     if is_shown_by_wait or step.context.person_is_looking(chat.id, awaited):
         chat.unread = False
         return seq, False

@@ -68,7 +68,7 @@ class PromptWaiter:
 class PubSub:
     def __init__(self) -> None:
         self.step_listeners: list[Callable[[CommittedStep], None]] = [self._publish]
-        """Each hears of every chat's steps, and fails alone."""
+        """Each hears of every chat's steps. An exception in one does not stop the others."""
         self.summary_listeners: set[SummaryListener] = set()
         self.record_listeners: Groups[str, RecordListener] = Groups()
         self.prompt_waiters: Groups[tuple[str, str], PromptWaiter] = Groups()
@@ -87,7 +87,8 @@ class PubSub:
         waiters = (waiter for id in prompt_ids for waiter in self.prompt_waiters[chat_id, id])
         return any(waiter.is_person for waiter in waiters)
 
-    def person_waits(self, chat_id: str) -> bool:
+    def person_waits_for_idle(self, chat_id: str) -> bool:
+        """True if a `wait` of the person's names this chat."""
         return bool(self._waiting_persons[chat_id])
 
     def sender_waits(self, chat_id: str, prompt_id: str) -> bool:
@@ -135,8 +136,8 @@ class PubSub:
         for prompt_id, state in committed.prompt_states.items():
             self._tell_waiters(chat_id, prompt_id, state)
             if state.tag in ("running", "steering"):
-                for part in step.changed_prompts[prompt_id].parts:
-                    self._tell_waiters(chat_id, part, state)
+                for digested_id in step.changed_prompts[prompt_id].parts:
+                    self._tell_waiters(chat_id, digested_id, state)
         for prompt_id, refusal in step.sender_errors.items():
             self._tell_waiters(chat_id, prompt_id, refusal)
         self.publish_summary(chat_id, committed.summary)

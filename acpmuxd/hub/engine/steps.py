@@ -120,7 +120,7 @@ class Steps:
             self._agents.has_detached_processes,
             partial(self._own_secrets, loaded),
             self._files,
-            self._pubsub.person_waits,
+            self._pubsub.person_waits_for_idle,
         )
         return Step(loaded.chat, loaded.queue, clock.now(), context)
 

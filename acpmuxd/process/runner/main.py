@@ -14,7 +14,9 @@ from .terminal_waits import NEVER
 
 
 def main(kind: str, folder: str) -> None:
-    posix.closerange(3, 2**31 - 1)
+    # One by one: a Python that lacks close_range() would try every number in a range.
+    for fd in map(int, posix.listdir("/proc/self/fd")):
+        posix.closerange(max(fd, 3), fd + 1)
     # Before the lock, which tells the hub that it may signal us.
     signals = Signals()
     try:

@@ -1,4 +1,4 @@
-"""Starts the command as a login shell would, whatever state the runner inherited."""
+"""Starts the command with default signals, an ordinary file limit, and the spec's umask."""
 
 import _ctypes
 import _signal  # type: ignore[import-not-found]

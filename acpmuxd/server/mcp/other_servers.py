@@ -1,4 +1,4 @@
-"""The MCP servers that a client asks for, checked before any agent is given them."""
+"""The MCP servers that a client asks for, validated for their shape and name."""
 
 from typing import Literal
 

@@ -21,13 +21,14 @@ class AcpBridge(Relay):
     def __init__(self, host: str | None, origin: str | None, peer_name: str | None) -> None:
         super().__init__(host)
         self._narrow_params = origin and given(origin=origin, peerName=peer_name)
+        """With `--origin`: the params with which each connection gives up the person's rights."""
         self._greeting_params = initialize_params()
         self._by_person = not inside_chat()
         self._is_local = host is None and origin is None
         self._subscriptions = Subscriptions()
         self._requests = ClientRequests(self.core, self._subscriptions)
         self._replayed_until: dict[str, int] = {}
-        """While a replay is repeated: the seq up to which the client has had each chat's."""
+        """While a replay is repeated: by chat, the last seq that the client already has."""
         self._hub_requests: dict[object, Json | None] = {}
         """By id, each with the client's reply once there is one."""
 
@@ -91,6 +92,7 @@ class AcpBridge(Relay):
             cancelled = self._requests.with_id(params.get("requestId"))
         if cancelled:
             cancelled.cancels.append(message)
+        # A cancel that belongs to a request is sent again with it, so it is not held by itself.
         self.core.write(message, hold=not cancelled)
 
     def _on_client_reply(self, message: Json) -> None:

@@ -19,7 +19,7 @@ class Actions:
     def accepted(self, acceptance: Json) -> None:
         self._accepted[acceptance["promptId"]] = acceptance
 
-    def was_queued(self, delivered: Json) -> bool:
+    def is_last_queued_prompt(self, delivered: Json) -> bool:
         """True if this is the prompt that the status line last reported as queued."""
         return bool(delivered["promptId"] == self._last_queued)
 

@@ -99,6 +99,7 @@ class AttachApp(App[None]):
 
     async def _watch_chats(self) -> None:
         gone = set(self.chats)
+        # `watch` subscribes and gives the first page, and `sessions` gives the rest.
         method, cursor = "_acpmux/watch", None
         with suppress(Disconnected):
             while method == "_acpmux/watch" or cursor:
@@ -113,7 +114,9 @@ class AttachApp(App[None]):
     def _on_notification(self, method: str, params: Json) -> None:
         if method == "_acpmux/event" and self.transcript.pager:
             self.transcript.pager.add_live(params)
-            if params["kind"] == "user_message" and self.actions.was_queued(params["msg"]):
+            if params["kind"] == "user_message" and self.actions.is_last_queued_prompt(
+                params["msg"]
+            ):
                 self._status.say("")
         elif method == "_acpmux/session_changed":
             if params["session"]:
@@ -126,14 +129,15 @@ class AttachApp(App[None]):
 
     def _chats_changed(self) -> None:
         if self.sidebar.current and self.chat is None:
-            # No other takes its place, or words meant for this one could go there.
+            # No other chat is selected, or the next prompt could go to the wrong one.
             self._show(None)
             self._status.say("That chat was purged.", BAD)
             self.sidebar.focus()
         elif self.chat is None:
             self._show(None)
         had_keyboard = self.panel.has_focus_within
-        if self.panel.show(self.chat["pendingPermissions"] if self.chat else []) and had_keyboard:
+        shows_another = self.panel.show(self.chat["pendingPermissions"] if self.chat else [])
+        if shows_another and had_keyboard:
             self.screen.set_focus(self.composer)
         for canvas in (self.sidebar, self._heading, self._keys):
             canvas.redraw_soon()

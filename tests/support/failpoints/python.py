@@ -19,6 +19,11 @@ def old_c_library():
             raise NotImplementedError("posix_spawn: setsid unavailable on this platform")
         return real(*args, **options)
 
+    def closerange(low, high):
+        assert high < 2**20, "with no close_range(), this takes minutes"
+        real_closerange(low, high)
+
+    real_closerange = replace(posix, "closerange", closerange)
     real = replace(posix, "posix_spawn", posix_spawn)
     replace(os, "posix_spawn", posix_spawn)
     del os.pidfd_open, posix.pidfd_open, signal.pidfd_send_signal

@@ -13,7 +13,7 @@ from acpmuxd.agents.claude.launch.command_line import launch
 from acpmuxd.agents.harnesses import Harness
 from acpmuxd.agents.repositories import harmless_settings
 from acpmuxd.agents.translator import Setup
-from tests.agents.claude_rig import git, put
+from tests.agents.claude.claude_rig import git, put
 
 HOOKS = ".claude/hooks"
 

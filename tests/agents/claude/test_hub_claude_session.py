@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.agents.claude_rig import ClaudeRig, put
+from tests.agents.claude.claude_rig import ClaudeRig, put
 from tests.agents.claude_translator.test_own_turns import rewaking
 from tests.agents.driver import tool
 from tests.support.chat_checks import put_to_sleep, reply_to, tasks_of

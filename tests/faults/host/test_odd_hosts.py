@@ -16,7 +16,7 @@ from tests.faults.watching import runner_of
 from tests.support.hub import eventually, wait_until_gone
 from tests.support.wire import PATIENCE
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 OLD_C_LIBRARY = f"""
 import sys

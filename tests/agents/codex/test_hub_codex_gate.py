@@ -8,10 +8,10 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.agents.claude_rig import git, put
+from tests.agents.claude.claude_rig import git, put
+from tests.agents.codex.test_acp_translator_codex import outside_the_sandbox
 from tests.agents.driver import tool
 from tests.agents.hub_rig import script, start_hub
-from tests.agents.test_acp_translator_codex import outside_the_sandbox
 from tests.support.chat_checks import asked, decide, put_to_sleep, reply_to
 from tests.support.hub import CLIENT
 

@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
+from tests.agents.codex.test_acp_translator_codex import outside_the_sandbox
+from tests.agents.codex.test_hub_codex_gate import READ, titles
 from tests.agents.driver import tool
 from tests.agents.hub_rig import script, start_hub
-from tests.agents.test_acp_translator_codex import outside_the_sandbox
-from tests.agents.test_hub_codex_gate import READ, titles
 from tests.support.chat_checks import asked, decide, put_to_sleep, reply_to, tasks_of
 from tests.support.hub import eventually
 from tests.support.real_agents import ARGV, harness_config

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from acpmuxd.core.agent.events import Ready, StartFailed
-from tests.agents.claude_rig import ClaudeRig, command_hook, git, put
+from tests.agents.claude.claude_rig import ClaudeRig, command_hook, git, put
 from tests.agents.driver import mcp_server, tool
 from tests.agents.hub_rig import script
 from tests.support.chat_checks import decide, reply_to

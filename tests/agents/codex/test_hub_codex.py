@@ -2,9 +2,9 @@
 
 import pytest
 
+from tests.agents.codex.test_acp_translator_codex import outside_the_sandbox
 from tests.agents.driver import tool
 from tests.agents.hub_rig import script, start_hub, until_printed
-from tests.agents.test_acp_translator_codex import outside_the_sandbox
 from tests.support.chat_checks import asked, brackets, decide, put_to_sleep, reply_to, tasks_of
 from tests.support.hub import eventually, wait_until_gone
 from tests.support.wire import Refused

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.agents.claude_rig import ClaudeRig, command_hook, git, put
+from tests.agents.claude.claude_rig import ClaudeRig, command_hook, git, put
 from tests.agents.driver import tool
 from tests.support.chat_checks import put_to_sleep, reply_to
 from tests.support.real_agents import ARGV
