@@ -14,9 +14,9 @@ from acpmuxd.common.text import count, one_line
 from acpmuxd.hub.hub import Hub
 from acpmuxd.hub.jobs.job_registry import JobKind
 from acpmuxd.hub.places import Home
+from acpmuxd.server import preload
 from acpmuxd.server.client import Client
 from acpmuxd.server.connection import Connection, salvage_id
-from acpmuxd.server.preload import import_lazy_modules
 from acpmuxd.store.database import Database
 
 REFUSING_SECS = 1
@@ -44,7 +44,6 @@ async def serve(home: Home, listener: socket.socket, database: Database) -> None
     for stop in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(stop, hub.services.host.stop)
     loop.add_signal_handler(signal.SIGHUP, hub.config.refresh)
-    import_lazy_modules()
     await hub.open()
     await loop.create_unix_server(
         lambda: Client(hub.services), sock=listener, backlog=socket.SOMAXCONN
@@ -54,6 +53,7 @@ async def serve(home: Home, listener: socket.socket, database: Database) -> None
     gc.set_threshold(20_000, 20, 20)
     gc.enable()
     systemd.notify("READY=1")
+    preload.schedule()
     _report_status(hub, systemd, int(os.environ.get("WATCHDOG_USEC", 0)) / 2e6)
     launcher = hub.jobs.supervisor.launcher
     journal.event("hub", f"acpmuxd {__version__} started; launcher: {launcher}", state="started")

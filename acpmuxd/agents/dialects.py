@@ -1,4 +1,7 @@
-"""The hub's way into this package: launches an agent, and opens and saves its translator."""
+"""The hub's way into this package: launches an agent, and opens and saves its translator.
+
+A translator is imported on first use, since the hub's first answer needs none; see preload.py.
+"""
 
 from functools import cache
 from typing import Any
@@ -6,26 +9,29 @@ from typing import Any
 import orjson
 from pydantic import TypeAdapter
 
-from acpmuxd.agents import acp_agents
-from acpmuxd.agents.acp.translator import AcpTranslator
-from acpmuxd.agents.claude.launch import command_line as claude_launch
-from acpmuxd.agents.claude.translator import ClaudeTranslator
 from acpmuxd.agents.harnesses import Harness, Kind
 from acpmuxd.agents.translator import Launch, Setup, Translator
 
 
 @cache
-def _state_reader(kind: Kind) -> TypeAdapter[Any]:
-    translator = ClaudeTranslator if kind == "claude" else AcpTranslator
-    return TypeAdapter(translator.state_type)
+def _adapter(state_type: type) -> TypeAdapter[Any]:
+    return TypeAdapter(state_type)
+
+
+def _load(state_type: type, saved: bytes | None) -> Any:
+    return _adapter(state_type).validate_python(orjson.loads(saved) if saved else {})
 
 
 def open_translator(kind: Kind, setup: Setup, saved: bytes | None) -> Translator[Any]:
     """Returns a translator that goes on from the `saved` state. Without that, call `begin` next."""
-    state = _state_reader(kind).validate_python(orjson.loads(saved) if saved else {})
     if kind == "claude":
-        return ClaudeTranslator(setup, state)
-    return AcpTranslator(setup, state, acp_agents.quirks_of)
+        from acpmuxd.agents.claude.translator import ClaudeTranslator
+
+        return ClaudeTranslator(setup, _load(ClaudeTranslator.state_type, saved))
+    from acpmuxd.agents.acp.translator import AcpTranslator
+    from acpmuxd.agents.acp_agents import quirks_of
+
+    return AcpTranslator(setup, _load(AcpTranslator.state_type, saved), quirks_of)
 
 
 def save(translator: Translator[Any]) -> bytes:
@@ -34,11 +40,16 @@ def save(translator: Translator[Any]) -> bytes:
 
 def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
     """Returns how to start the agent. Raises a Refusal if it cannot be made to ask."""
-    plan = claude_launch.launch if harness.kind == "claude" else acp_agents.launch
+    if harness.kind == "claude":
+        from acpmuxd.agents.claude.launch.command_line import launch as plan
+    else:
+        from acpmuxd.agents.acp_agents import launch as plan
     return plan(harness, setup, env)
 
 
 def keep_context(harness: Harness, setup: Setup, env: dict[str, str]) -> None:
     """Guards a sleeping agent's context against that agent's own clean-up. May raise OSError."""
     if harness.kind == "claude":
-        claude_launch.keep_context(setup, env)
+        from acpmuxd.agents.claude.launch.command_line import keep_context as keep
+
+        keep(setup, env)

@@ -5,12 +5,11 @@ import signal
 from collections.abc import Container
 from contextlib import suppress
 
-import psutil
-
 from acpmuxd.process.runner.process_tree import (
     PROCESS_GONE,
     ProcessStat,
     descendants,
+    read_file,
     signal_groups,
 )
 
@@ -52,6 +51,8 @@ def tree_usage(runner_pid: int) -> tuple[int, float]:
 
     The CPU time includes that of the children which they have reaped.
     """
+    import psutil  # See server/preload.py.
+
     memory, cpu = 0, 0.0
     for pid in descendants(runner_pid):
         with suppress(psutil.Error):
@@ -80,6 +81,7 @@ def kill_orphans(command_pid: int, start_ticks: int, just_orphaned: bool) -> Non
 def environment_of(pid: int) -> dict[str, str]:
     """Returns the variables that a process started with, or none if they cannot be read."""
     try:
-        return psutil.Process(pid).environ()
-    except psutil.Error:
+        entries = os.fsdecode(read_file(f"/proc/{pid}/environ")).split("\0")
+    except OSError:
         return {}
+    return {name: value for name, _, value in (entry.partition("=") for entry in entries)}

@@ -1,15 +1,27 @@
-"""Imports at start-up what would otherwise be imported on first use.
+"""Imports, just after start-up, what would otherwise be imported on first use.
 
 An upgrade replaces the files under a running hub, and a module of the new version need not work
-with those of the old one that are already loaded.
+with those of the old one that are already loaded. Importing these first would delay the hub's first
+answer by a quarter.
 """
 
+import asyncio
+import gc
 from contextlib import suppress
 from importlib import import_module
 
+DELAY_SECS = 0.5
+
 LAZY_MODULES = (
+    "acpmuxd.agents.acp.translator",
+    "acpmuxd.agents.acp_agents",
+    "acpmuxd.agents.claude.launch.command_line",
+    "acpmuxd.agents.claude.translator",
+    "acpmuxd.server.mcp.server",
+    "acpmuxd.server.schema",
     "difflib",
     "encodings.utf_8_sig",
+    "psutil",
     "tomllib",
     # pydantic imports these as it builds a model, which it does on that model's first use.
     "pydantic._internal._dataclasses",
@@ -22,8 +34,17 @@ LAZY_MODULES = (
 )
 
 
-def import_lazy_modules() -> None:
-    for name in LAZY_MODULES:
-        # A later pydantic may have renamed a private module, and then does not need it either.
-        with suppress(ModuleNotFoundError):
-            import_module(name)
+def schedule() -> None:
+    asyncio.get_running_loop().call_later(DELAY_SECS, _import_all)
+
+
+def _import_all() -> None:
+    try:
+        for name in LAZY_MODULES:
+            # A later pydantic may have renamed a private module, and then does not need it either.
+            with suppress(ModuleNotFoundError):
+                import_module(name)
+    except (ImportError, OSError):  # Such as with no descriptor left.
+        schedule()
+    else:
+        gc.freeze()

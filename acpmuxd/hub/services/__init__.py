@@ -19,7 +19,7 @@ from acpmuxd.hub.services.settings import SettingsService
 from acpmuxd.hub.services.tasks import TaskService
 
 
-@dataclass(slots=True, frozen=True)
+@dataclass(repr=False, eq=False)
 class Services:
     callers: CallerService
     chats: ChatService

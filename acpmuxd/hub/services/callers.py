@@ -9,7 +9,7 @@ from acpmuxd.hub.jobs.job_registry import JobRegistry
 from acpmuxd.store.database import Database
 
 
-@dataclass(slots=True, frozen=True)
+@dataclass(repr=False, eq=False)
 class CallerService:
     _database: Database
     _jobs: JobRegistry

@@ -20,7 +20,7 @@ from acpmuxd.store.chats import Secrets
 from acpmuxd.store.database import Database
 
 
-@dataclass(slots=True, frozen=True)
+@dataclass(repr=False, eq=False)
 class ChatChanges:
     """Each method is one change in the open batch, and waits for nothing."""
 

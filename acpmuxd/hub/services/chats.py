@@ -40,7 +40,7 @@ class NewChat(NamedTuple):
     umask: int
 
 
-@dataclass(slots=True, frozen=True)
+@dataclass(repr=False, eq=False)
 class ChatService:
     _database: Database
     _transactions: Transactions

@@ -22,7 +22,7 @@ from acpmuxd.store.backup import Backup
 from acpmuxd.store.database import Database
 
 
-@dataclass(slots=True, frozen=True)
+@dataclass(repr=False, eq=False)
 class HostService:
     _database: Database
     _transactions: Transactions

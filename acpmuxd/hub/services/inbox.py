@@ -15,7 +15,7 @@ from acpmuxd.hub.jobs import environment
 from acpmuxd.protocol.requests import QueueEdit, as_blocks
 
 
-@dataclass(slots=True, frozen=True)
+@dataclass(repr=False, eq=False)
 class InboxService:
     _transactions: Transactions
     _steps: Steps

@@ -29,7 +29,7 @@ class SentPrompt(NamedTuple):
     """For a sender that waits: each state in turn, or why there is no use in waiting."""
 
 
-@dataclass(slots=True, frozen=True)
+@dataclass(repr=False, eq=False)
 class MessageService:
     _transactions: Transactions
     _steps: Steps

@@ -19,7 +19,7 @@ from acpmuxd.protocol import requests
 from acpmuxd.store.database import Database
 
 
-@dataclass(slots=True, frozen=True)
+@dataclass(repr=False, eq=False)
 class PermissionService:
     _database: Database
     _transactions: Transactions

@@ -22,7 +22,7 @@ from acpmuxd.store.database import Database
 PAGE_BYTES = 16 * 2**20
 
 
-@dataclass(slots=True, frozen=True)
+@dataclass(repr=False, eq=False)
 class QueryService:
     _database: Database
     _transactions: Transactions

@@ -28,7 +28,7 @@ class RecordPage(NamedTuple):
     """Of the whole chat."""
 
 
-@dataclass(slots=True, frozen=True)
+@dataclass(repr=False, eq=False)
 class RecordService:
     _database: Database
     _transactions: Transactions

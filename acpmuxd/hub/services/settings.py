@@ -20,7 +20,7 @@ AGENT_ANSWER_SECS = 30
 _NO_ANSWER = Configured(error="the agent ended before it answered")
 
 
-@dataclass(slots=True, frozen=True)
+@dataclass(repr=False, eq=False)
 class SettingsService:
     _transactions: Transactions
     _steps: Steps

@@ -42,7 +42,7 @@ class TaskPage(NamedTuple):
     next_before: int | None
 
 
-@dataclass(slots=True, frozen=True)
+@dataclass(repr=False, eq=False)
 class TaskService:
     _database: Database
     _transactions: Transactions

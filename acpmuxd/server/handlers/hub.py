@@ -8,8 +8,6 @@ from acpmuxd.common.types import Json
 from acpmuxd.core.access import authorization
 from acpmuxd.protocol import requests
 from acpmuxd.server.calls import Call, handles
-from acpmuxd.server.mcp.server import serve
-from acpmuxd.server.schema import build_schema
 
 _CAPABILITIES = {
     "loadSession": True,
@@ -78,9 +76,13 @@ async def backup(call: Call, params: requests.Backup) -> Json:
 
 @handles("_acpmux/schema")
 async def schema(call: Call, params: requests.Nothing) -> Json:
+    from acpmuxd.server.schema import build_schema  # See preload.py.
+
     return build_schema()
 
 
 @handles("_acpmux/mcp")
 async def mcp(call: Call, params: requests.Mcp) -> Json:
+    from acpmuxd.server.mcp.server import serve  # See preload.py.
+
     return await serve(call, params)

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from acpmuxd.instance_lock import is_listening
+from acpmuxd.server.preload import LAZY_MODULES
 from tests.faults.watching import runner_of
 from tests.support.hub import eventually, wait_until_gone
 from tests.support.wire import PATIENCE
@@ -77,10 +78,15 @@ def test_a_runner_that_crashes_is_quoted(hub, broken, reason):
     assert (task["reason"], "ZeroDivisionError" in task["detail"]) == (reason, True)
 
 
+def preloaded(hub):
+    eventually(lambda: {*LAZY_MODULES} <= {*hub.probe("python.loaded_modules")}, "the imports")
+    return hub
+
+
 def test_a_hub_that_has_started_imports_nothing_more(make_hub):
     hub = make_hub()
     (hub.home / "config.toml").unlink()
-    hub.start().arm("python.record_imports")
+    preloaded(hub.start()).arm("python.record_imports")
     hub.configure()
     hub.new("a", policy="approve-all")
     hub.wire.prompt("a", 'demo:mcp bg_start {"command": "sleep 300"}\ndemo:mcp bg_list')
@@ -104,7 +110,7 @@ def test_each_import_inside_a_function_of_the_hub_is_also_made_at_start_up(make_
                 elif isinstance(node, ast.ImportFrom) and node.col_offset:
                     lazy.add(node.module)
     assert lazy
-    assert lazy <= set(make_hub("systemd").start().probe("python.loaded_modules"))
+    assert lazy <= set(preloaded(make_hub("systemd").start()).probe("python.loaded_modules"))
 
 
 @pytest.mark.parametrize("launcher", ["direct", "systemd"])
