@@ -147,6 +147,7 @@ def main():
             partial(post_many, chat="full", texts=texts),
             "session/prompt",
             prompt=[{"type": "text", "text": texts[0]}],
+            _meta={"acpmux": {"fromAgent": "w"}},
         )
     for count, chat in ((256, "full"), (2000, None)):
         fill = partial(start_tasks, count=count, chat=chat)
