@@ -92,12 +92,12 @@ def _judge_logs(hub, load, verdict):
         verdict.counts["records"] += len(records)
         seqs = [record["seq"] for record in records]
         verdict.require(seqs == list(range(1, len(seqs) + 1)), f"{chat}: seq has a gap")
-        brackets = [r["msg"] for r in records if r["kind"] == "background_turn"]
+        background_turns = [r["msg"] for r in records if r["kind"] == "background_turn"]
         opened, closed = (
-            [msg["id"] for msg in brackets if msg["state"] == state]
+            [msg["id"] for msg in background_turns if msg["state"] == state]
             for state in ("started", "ended")
         )
-        verdict.once_each("brackets", opened, closed)
+        verdict.once_each("background turns", opened, closed)
         turns = (
             [r["turnId"] for r in records if r["kind"] == kind]
             for kind in ("turn_started", "turn_result")

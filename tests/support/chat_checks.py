@@ -10,7 +10,7 @@ def seen_by_person(hub, chat):
     return shown | {"pings": hub.pings()}
 
 
-def brackets(hub, chat):
+def background_turns(hub, chat):
     """(trigger, reason, quiet) of each background turn; all of them must be closed."""
     marks = [record["msg"] for record in hub.records(chat, "background_turn")]
     starts, ends = marks[::2], marks[1::2]

@@ -9,7 +9,7 @@ from tests.agents.driver import tool
 from tests.agents.hub_rig import script, start_hub, until_printed
 from tests.support.chat_checks import (
     asked,
-    brackets,
+    background_turns,
     decide,
     put_to_sleep,
     reply_to,
@@ -50,7 +50,7 @@ def test_a_background_shell_becomes_a_unit_and_the_model_reads_one_notice(start,
     reply_to(hub.restart(), "a", "anything else?")
     assert model.last_input().count("Background command finished: Build (exit 0)") == 1
     assert model.last_input().count("built 42") == 1
-    assert (brackets(hub, "a"), hub.pings()) == ([], [f"permission|a|{command}"])
+    assert (background_turns(hub, "a"), hub.pings()) == ([], [f"permission|a|{command}"])
 
 
 def test_a_deny_rule_stops_a_background_shell_whatever_the_policy(start):
@@ -114,7 +114,7 @@ def test_its_own_turn_is_one_bracket_and_calls_nobody(start, tmp_path, trigger, 
     own = hub.until("a", "background_turn", state="ended")["msg"]["id"]
     chunks = [r["msg"] for r in hub.records("a", "agent_message_chunk") if r["turnId"] == own]
     assert "".join(chunk["content"]["text"] for chunk in chunks) == words.replace(r"\n", "\n")
-    assert brackets(hub, "a") == [(trigger, "result", quiet)]
+    assert background_turns(hub, "a") == [(trigger, "result", quiet)]
     assert seen_by_person(hub, "a") == before
     assert (before["unread"], before["pings"]) == (False, [])
 

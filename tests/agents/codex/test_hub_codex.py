@@ -5,7 +5,14 @@ import pytest
 from tests.agents.codex.test_acp_translator_codex import outside_the_sandbox
 from tests.agents.driver import tool
 from tests.agents.hub_rig import script, start_hub, until_printed
-from tests.support.chat_checks import asked, brackets, decide, put_to_sleep, reply_to, tasks_of
+from tests.support.chat_checks import (
+    asked,
+    background_turns,
+    decide,
+    put_to_sleep,
+    reply_to,
+    tasks_of,
+)
 from tests.support.hub import eventually, wait_until_gone
 from tests.support.wire import Refused
 
@@ -32,7 +39,7 @@ def test_bg_start_is_asked_about_once_and_its_notice_wakes_the_agent(hub, model,
     assert "the word is plum" in model.last_input()
     assert model.last_input().count("built 42") == 1
     reply_to(hub, "a", outside_the_sandbox("touch a"), "deny")
-    assert (brackets(hub, "a"), list(hub.work.iterdir())) == ([], [])
+    assert (background_turns(hub, "a"), list(hub.work.iterdir())) == ([], [])
 
 
 def test_approve_edits_leaves_a_move_out_of_the_folder_to_the_person(hub, tmp_path):
@@ -75,7 +82,7 @@ def test_a_command_that_outlives_its_turn_keeps_the_agent_awake(hub):
     assert "idle" not in hub.timers("a")
     (hub.work / "gate").touch()
     eventually(lambda: "idle" in hub.timers("a"), "the idle timer")
-    assert brackets(hub, "a") == []
+    assert background_turns(hub, "a") == []
 
 
 def test_a_command_that_a_cancel_cut_off_does_not_keep_it_awake(hub):
