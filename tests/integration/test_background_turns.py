@@ -1,11 +1,11 @@
-"""Turns that no prompt started: their brackets, and that they never call the person."""
+"""Turns that no prompt started: their records, and that they never call the person."""
 
 import json
 import subprocess
 
 import pytest
 
-from tests.support.chat_checks import brackets, decide, needs, reply_to, seen_by_person
+from tests.support.chat_checks import background_turns, decide, needs, reply_to, seen_by_person
 from tests.support.hub import eventually
 from tests.support.puppet import Puppet
 from tests.support.wire import Refused
@@ -47,7 +47,7 @@ def test_each_trigger_is_named_and_none_calls_the_person(hub, claude):
     claude.write(*TASK_ENDS, INIT, say("It failed.\nShall I retry?"), result())
     claude.write(INIT, tool_use("Read"), tool_result(), result())
     ended(hub, 3)
-    assert brackets(hub, "a") == [
+    assert background_turns(hub, "a") == [
         ("scheduled", "result", True),
         ("task_notification", "result", False),
         ("system", "result", True),
@@ -92,7 +92,7 @@ def test_quiet_goes_by_the_turns_own_words(hub, claude):
     for frames, _ in cases:
         claude.write(INIT, *frames, result())
     ended(hub, len(cases))
-    assert [quiet for *_, quiet in brackets(hub, "a")] == [quiet for _, quiet in cases]
+    assert [quiet for *_, quiet in background_turns(hub, "a")] == [quiet for _, quiet in cases]
 
 
 def test_what_only_looks_like_a_turn_opens_no_bracket(hub, claude):
@@ -100,7 +100,7 @@ def test_what_only_looks_like_a_turn_opens_no_bracket(hub, claude):
     claude.write(system("task_notification", task_id="foreground"), say("sub", parent="t"))
     claude.write(system("informational", content="that was all"))
     hub.until("a", "remark", text="that was all")
-    assert brackets(hub, "a") == []
+    assert background_turns(hub, "a") == []
     assert hub.info("a")["status"] == "idle"
 
 
@@ -111,7 +111,7 @@ def test_a_prompt_takes_a_background_turn_over_and_gets_only_the_rest(hub, claud
     taken = lifecycle(claude.message(), "started")
     claude.write(tool_result(), taken, say("Yours, is it?"), result())
     wire.result(turn)
-    assert brackets(hub, "a") == [("scheduled", "prompt", True)]
+    assert background_turns(hub, "a") == [("scheduled", "prompt", True)]
     assert wire.reply() == hub.info("a")["preview"] == "Yours, is it?"
 
 
@@ -125,7 +125,7 @@ def test_the_result_of_a_background_turn_does_not_answer_a_prompt(hub, claude):
     assert hub.info("a")["turnId"] == wire.accepted["turnId"]
     claude.run(message, "Yours.")
     wire.result(turn)
-    assert (wire.reply(), brackets(hub, "a")) == ("Yours.", [("system", "result", True)])
+    assert (wire.reply(), background_turns(hub, "a")) == ("Yours.", [("system", "result", True)])
 
 
 def test_an_unread_steer_runs_once_as_the_next_turn_and_in_no_bracket(hub, claude):
@@ -138,7 +138,7 @@ def test_an_unread_steer_runs_once_as_the_next_turn_and_in_no_bracket(hub, claud
     claude.run(steer, "Got it.")
     assert sender.result(turn)["stopReason"] == "end_turn"
     assert sender.reply() == "Got it."
-    assert (hub.idle("a")["lastTurn"]["promptId"], brackets(hub, "a")) == ("s", [])
+    assert (hub.idle("a")["lastTurn"]["promptId"], background_turns(hub, "a")) == ("s", [])
     hub.wire.post("a", "next")
     assert claude.read()["message"]["content"][0]["text"] == "next"
 
@@ -173,7 +173,7 @@ def test_a_bracket_is_closed_when_its_agent_goes(hub, claude, how):
         claude.exit()
         hub.start()
     ended(hub)
-    assert brackets(hub, "a") == [("scheduled", "exit", True)]
+    assert background_turns(hub, "a") == [("scheduled", "exit", True)]
     assert seen_by_person(hub, "a") == before
 
 
@@ -185,7 +185,7 @@ def test_a_restart_in_mid_bracket_keeps_its_words_and_hides_no_later_reply(hub, 
     hub.start().wire.post("a", "and now")
     claude.run(claude.message(), "Here.")
     summary = hub.idle("a")
-    assert brackets(hub, "a") == [("scheduled", "result", False)]
+    assert background_turns(hub, "a") == [("scheduled", "result", False)]
     assert (summary["preview"], summary["unread"]) == ("Here.", True)
 
 
@@ -257,7 +257,7 @@ def test_plain_acp_work_outside_a_prompt_ends_in_silence(hub):
     hub.until("a", "background_turn")
     hub.restart()
     ended(hub)
-    assert brackets(hub, "a") == [("system", "result", True)]
+    assert background_turns(hub, "a") == [("system", "result", True)]
     assert seen_by_person(hub, "a") == before
 
 
@@ -276,4 +276,4 @@ def test_plain_acp_silence_does_not_count_while_a_tool_call_is_open(hub):
     assert (hub.timers("a"), hub.info("a")["status"]) == ({"silence": 3_600_000}, "running")
     prints(sessionUpdate="tool_call_update", toolCallId="t", status="completed")
     ended(hub)
-    assert brackets(hub, "a") == [("system", "result", True)]
+    assert background_turns(hub, "a") == [("system", "result", True)]

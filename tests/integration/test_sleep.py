@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.chat_checks import brackets, put_to_sleep, reply_to, seen_by_person
+from tests.support.chat_checks import background_turns, put_to_sleep, reply_to, seen_by_person
 from tests.support.hub import wait_until_gone
 
 
@@ -64,7 +64,7 @@ def test_replayed_history_is_not_logged_again_nor_a_background_turn(hub):
     hub.call("_acpmux/start", sessionId="a")
     hub.until("a", "agent_state", 2, state="ready")
     assert hub.agent_log("a", "load")
-    assert (len(hub.records("a", "agent_message_chunk")), brackets(hub, "a")) == (1, [])
+    assert (len(hub.records("a", "agent_message_chunk")), background_turns(hub, "a")) == (1, [])
     assert seen_by_person(hub, "a") == before
 
 
