@@ -10,6 +10,7 @@ from tests.agents.claude.claude_rig import ClaudeRig, command_hook, git, put
 from tests.agents.driver import mcp_server, tool
 from tests.agents.hub_rig import script
 from tests.support.chat_checks import decide, reply_to
+from tests.support.preload import preloaded
 from tests.support.real_agents import ARGV
 
 CAT = tool("Bash", command="cat note")
@@ -289,7 +290,7 @@ def test_everyday_commands_that_an_allow_rule_matches_are_not_asked_about(claude
 
 
 def test_a_chat_with_claude_code_makes_the_hub_import_nothing_more(claude):
-    claude.hub.start().arm("python.record_imports")
+    preloaded(claude.hub.start()).arm("python.record_imports")
     hub = claude.new(policy="approve-reads")
     options = [{"label": label, "description": label} for label in ("Red", "Blue")]
     question = {"question": "Which?", "header": "Colour", "multiSelect": False, "options": options}

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from acpmuxd.instance_lock import is_listening
-from acpmuxd.server.preload import LAZY_MODULES
 from tests.faults.watching import runner_of
 from tests.support.hub import eventually, wait_until_gone
+from tests.support.preload import preloaded
 from tests.support.wire import PATIENCE
 
 ROOT = Path(__file__).parents[3]
@@ -76,11 +76,6 @@ def test_a_runner_that_crashes_is_quoted(hub, broken, reason):
     runners_run(hub, f"import fcntl, select; {broken} = lambda *_: 1 / 0")
     task = ended(hub, hub.start_task("true", waitForPid=False))
     assert (task["reason"], "ZeroDivisionError" in task["detail"]) == (reason, True)
-
-
-def preloaded(hub):
-    eventually(lambda: {*LAZY_MODULES} <= {*hub.probe("python.loaded_modules")}, "the imports")
-    return hub
 
 
 def test_a_hub_that_has_started_imports_nothing_more(make_hub):
