@@ -6,11 +6,13 @@ answer by a quarter.
 """
 
 import asyncio
-import gc
 from contextlib import suppress
 from importlib import import_module
 
+from acpmuxd import journal
+
 DELAY_SECS = 0.5
+LAST_DELAY_SECS = 60
 
 LAZY_MODULES = (
     "acpmuxd.agents.acp.translator",
@@ -34,17 +36,19 @@ LAZY_MODULES = (
 )
 
 
-def schedule() -> None:
-    asyncio.get_running_loop().call_later(DELAY_SECS, _import_all)
+def schedule(delay: float = DELAY_SECS) -> None:
+    asyncio.get_running_loop().call_later(delay, _import_all, delay)
 
 
-def _import_all() -> None:
+def _import_all(delay: float) -> None:
     try:
         for name in LAZY_MODULES:
             # A later pydantic may have renamed a private module, and then does not need it either.
             with suppress(ModuleNotFoundError):
                 import_module(name)
-    except (ImportError, OSError):  # Such as with no descriptor left.
-        schedule()
-    else:
-        gc.freeze()
+    except (ImportError, OSError) as error:
+        # It may pass, as when no descriptor is left. One that lasts must not keep the hub waking.
+        if delay < LAST_DELAY_SECS:
+            schedule(2 * delay)
+        else:
+            journal.fault("while loading its code", error)
