@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from acpmuxd.common.types import Json, Policy
+from acpmuxd.common.wire import turn_error
 from acpmuxd.core.access.policy import PLAN, is_wider, narrower
 from acpmuxd.core.agent.events import FailureKind, Trigger
 
@@ -305,13 +306,10 @@ class Chat:
     @property
     def problem(self) -> str | None:
         """Why the chat counts as failed: a failure that lasts, or that of its last turn."""
-        streak, turn = self.failure_streak, self.last_turn
+        streak = self.failure_streak
         if streak and (streak.at_start or streak.pending_kind):
             return streak.message
-        if turn and turn["status"] == "failed":
-            # Database format 1 kept no error here.
-            return str(turn["error"]["message"]) if "error" in turn else "its transcript says why"
-        return self.last_error
+        return turn_error(self.last_turn) or self.last_error
 
     @property
     def is_idle(self) -> bool:

@@ -127,6 +127,12 @@ class Step:
             for part in self.parts_of(prompt):
                 self.place(part, joined)
 
+    def remove(self, prompt: Prompt, done: Done) -> None:
+        """Takes a waiting prompt out of the queue unrun, and records why."""
+        reason = "superseded" if done.superseded_by else "withdrawn"
+        self.record_in(None, "queue_removed", {"promptId": prompt.id, "reason": reason})
+        self.answer(prompt, done)
+
     def parts_of(self, prompt: Prompt) -> list[Prompt]:
         return [self.queue.unanswered[part] for part in prompt.parts]
 

@@ -10,7 +10,13 @@ from acpmuxd.common.text import count, one_line, terminal_text
 from acpmuxd.common.types import Json, Notify, TaskState, TaskStatus
 from acpmuxd.core.chat import Chat
 from acpmuxd.core.exits import LOGOUT, Exit, ExitReason
-from acpmuxd.core.queue.prompts import HUB, HUB_NAME, NOTICE_PREFIX, Prompt, text_content
+from acpmuxd.core.queue.prompts import (
+    HUB,
+    NOTICE_PREFIX,
+    Prompt,
+    notice_provenance,
+    text_content,
+)
 from acpmuxd.core.step import Step
 
 MAX_RUNNING_PER_CHAT = 256
@@ -235,11 +241,5 @@ def notice(task: Task, turn_id: str, output: bytes) -> Prompt:
         sender=HUB,
         content=text_content("\n".join(lines)),
         kind="notice",
-        provenance={
-            "kind": "notice",
-            "from": HUB_NAME,
-            "title": task.summary,
-            "taskId": task.id,
-            "status": task.status,
-        },
+        provenance=notice_provenance(task.summary, taskId=task.id, status=task.status),
     )

@@ -108,6 +108,6 @@ class ClaudeConnection(Translator[ClaudeState]):
     def _respond(self, **response: Any) -> None:
         self.outgoing.append({"type": "control_response", "response": response})
 
-    def awaits(self, *purposes: str) -> bool:
-        """True if a control request with one of these purposes is unanswered."""
-        return any(call["purpose"] in purposes for call in self.state.calls.values())
+    def awaits(self, purpose: str) -> bool:
+        """True if a control request with this purpose is unanswered."""
+        return any(call["purpose"] == purpose for call in self.state.calls.values())

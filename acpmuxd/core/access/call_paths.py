@@ -73,7 +73,12 @@ def _as_plain_path(path: str) -> str:
     """Returns a file URI's path, or the folder that a pattern searches."""
     if scheme := _FILE_URI.match(path):
         path = unquote(path[scheme.end() :])
-    return "/" if ".." in "".join(_WILDCARD.findall(path)) else _WILDCARD.sub("", path)
+    return "/" if ".." in "".join(_WILDCARD.findall(path)) else folder_searched_by(path)
+
+
+def folder_searched_by(pattern: str) -> str:
+    """Returns a path up to its first part that has a wildcard."""
+    return _WILDCARD.sub("", pattern)
 
 
 def _cannot_be_resolved(path: str) -> bool:

@@ -8,7 +8,7 @@ from acpmuxd.common.text import one_line
 from acpmuxd.common.types import Json
 from acpmuxd.core.chat import Chat, FromGate, GateDecision, Live, PermissionRequest
 from acpmuxd.core.queue import intake
-from acpmuxd.core.queue.prompts import HUB, HUB_NAME, Prompt, text_content
+from acpmuxd.core.queue.prompts import HUB, Prompt, notice_provenance, text_content
 from acpmuxd.core.step import Step
 
 MAX_DECISIONS = 100
@@ -62,5 +62,5 @@ def report_if_late(step: Step, request: PermissionRequest, decision: GateDecisio
     text = f"Your call that waited for approval {outcome}\nThe call: {request.title}"
     notice = Prompt(f"decided-{request.id}", step.context.new_id(), HUB, text_content(text))
     title = f"{'Allowed' if decision.allowed else 'Denied'}: {one_line(request.title, 150)}"
-    notice.provenance = {"kind": "notice", "from": HUB_NAME, "title": title}
+    notice.provenance = notice_provenance(title)
     intake.accept(step, notice)

@@ -12,7 +12,12 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from acpmuxd.core.access.call_paths import MAX_PATHS, FileSystem, reaches_private_files
+from acpmuxd.core.access.call_paths import (
+    MAX_PATHS,
+    FileSystem,
+    folder_searched_by,
+    reaches_private_files,
+)
 
 MAX_CHARACTERS = 64 * 1024
 
@@ -226,8 +231,7 @@ class Shell:
             top = self._repository_top(cwd)
             reads.runs_git = True
             reads.leaves_repository |= top is None or top != self._repository_top(self.chat_folder)
-        # A wildcard searches the folder before it.
-        trees = [re.sub(r"[^/]*[*?\[{].*", "", w.text, flags=re.S) for w in words if w.has_wildcard]
+        trees = [folder_searched_by(word.text) for word in words if word.has_wildcard]
         for tree in trees + ["."] * recurses:
             path = posixpath.join(cwd, tree)
             reads.reaches_private_files |= reaches_private_files(self.files, cwd, path)

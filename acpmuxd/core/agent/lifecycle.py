@@ -15,7 +15,14 @@ from acpmuxd.core.agent.events import Failure, Ready, TurnEnded
 from acpmuxd.core.chat import Asleep, Chat, Live, Starting, Stopping, TimerName
 from acpmuxd.core.queue import drain, editing, intake, restore, retries
 from acpmuxd.core.queue.order import Queue
-from acpmuxd.core.queue.prompts import HUB, HUB_NAME, Done, Prompt, Waiting, text_content
+from acpmuxd.core.queue.prompts import (
+    HUB,
+    Done,
+    Prompt,
+    Waiting,
+    notice_provenance,
+    text_content,
+)
 from acpmuxd.core.step import Outgoing, StartAgent, Step, StopAgent
 from acpmuxd.core.view import outcomes
 
@@ -174,7 +181,7 @@ def _send_child_failure_notice(step: Step, what: str) -> None:
         return
     text = printable(f"The agent of your child chat {chat.name} {what}")
     notice = Prompt(f"child-died-{new_id()}", new_id(), HUB, text_content(text), "child_died")
-    notice.provenance = {"kind": "notice", "from": HUB_NAME, "title": one_line(text, 160)}
+    notice.provenance = notice_provenance(one_line(text, 160))
     step.outbox.append(Outgoing(chat.parent, notice))
 
 

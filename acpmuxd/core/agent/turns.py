@@ -83,8 +83,7 @@ def cancel(step: Step, by_chat: str | None = None) -> bool:
         return False
     elif head := next((prompt for prompt in queue if prompt.sender.address == by_chat), None):
         # The agent is still starting, and this is the prompt that its sender thinks is running.
-        step.record_in(None, "queue_removed", {"promptId": head.id, "reason": "withdrawn"})
-        step.answer(head, Done(head.turn_id, "cancelled"))
+        step.remove(head, Done(head.turn_id, "cancelled"))
     elif by_chat:
         return False
     if by_chat is None:

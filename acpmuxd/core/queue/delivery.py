@@ -7,7 +7,14 @@ from acpmuxd.core.agent.commands import SendPrompt, SendSteer
 from acpmuxd.core.chat import Live, Turn
 from acpmuxd.core.queue import drain, envelope, intake
 from acpmuxd.core.queue.digest import Digest
-from acpmuxd.core.queue.prompts import HUB_NAME, Prompt, Running, Steering, text_content
+from acpmuxd.core.queue.prompts import (
+    HUB_NAME,
+    Prompt,
+    Running,
+    Steering,
+    notice_provenance,
+    text_content,
+)
 from acpmuxd.core.step import Step
 from acpmuxd.core.view import outcomes
 
@@ -113,7 +120,7 @@ def ask_to_wrap_up(step: Step) -> None:
     title = f"This turn is past its time cap, with {count(waiting, 'message')} waiting."
     content = text_content(f"[message from {HUB_NAME}]\n{title} Wrap up and end your turn.")
     delivery_id = step.context.new_id()
-    provenance = {"kind": "notice", "from": HUB_NAME, "title": title}
+    provenance = notice_provenance(title)
     msg = {"promptId": delivery_id, "prompt": content, "fromAgent": HUB_NAME, "steer": True}
     step.record_in(
         turn.id, "user_message", msg | {"attempt": 1, "_meta": {"provenance": provenance}}

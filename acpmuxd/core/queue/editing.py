@@ -23,8 +23,7 @@ def check_editable(chat_name: str, prompt: Prompt, by_person: bool) -> None:
 
 
 def withdraw(step: Step, prompt: Prompt) -> None:
-    step.record_in(None, "queue_removed", {"promptId": prompt.id, "reason": "withdrawn"})
-    step.answer(prompt, Done(prompt.turn_id, "cancelled", withdrawn=True))
+    step.remove(prompt, Done(prompt.turn_id, "cancelled", withdrawn=True))
 
 
 def check_rewrite(caller: Caller, prompt: Prompt) -> None:

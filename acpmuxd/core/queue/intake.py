@@ -103,8 +103,7 @@ def accept(step: Step, prompt: Prompt) -> None:
             "class": prompt.class_or_default,
         }
     for old in replaced:
-        step.record_in(None, "queue_removed", {"promptId": old.id, "reason": "superseded"})
-        step.answer(old, Done(old.turn_id, "cancelled", superseded_by=prompt.id))
+        step.remove(old, Done(old.turn_id, "cancelled", superseded_by=prompt.id))
     prompt.queued_at = step.now
     record_text(step, prompt)
     step.place(prompt, Waiting(), replaced[-1].rank if replaced else (ORDINARY, prompt.text_seq))

@@ -171,6 +171,11 @@ class Prompt:
         )
 
 
+def notice_provenance(title: str, **more: object) -> Json:
+    """Returns the provenance of a message from the hub."""
+    return {"kind": "notice", "from": HUB_NAME, "title": title, **more}
+
+
 def text_of(content: list[Json]) -> str:
     return "\n".join(
         block["text"] if block["type"] == "text" else f"[{block['type']}]" for block in content

@@ -45,8 +45,7 @@ def withdraw_awaited(step: Step, reason: Reason, message: str) -> None:
     for prompt in [*queue.persons, *queue.ready, *queue.held]:
         is_free = prompt.held != "cancelled" and prompt.kind != "digest"
         if is_free and step.context.sender_waits(step.chat.id, prompt.id):
-            step.record_in(None, "queue_removed", {"promptId": prompt.id, "reason": "withdrawn"})
-            step.answer(prompt, Done(prompt.turn_id, None, (reason, message), withdrawn=True))
+            step.remove(prompt, Done(prompt.turn_id, None, (reason, message), withdrawn=True))
 
 
 def note_failure(step: Step, failure: Failure, at_start: bool) -> None:

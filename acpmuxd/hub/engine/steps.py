@@ -159,12 +159,11 @@ class Steps:
 
     def recover(self) -> None:
         """Tells each active chat that the hub has restarted."""
-        for ref in self._database.chats.active():
-            self._transactions.retry_until_committed(partial(self._wake, ref.id, restarted=True))
+        self._wake_all(restarted=True)
 
-    def _wake_all(self) -> None:
+    def _wake_all(self, restarted: bool = False) -> None:
         for ref in self._database.chats.active():
-            self._transactions.retry_until_committed(partial(self._wake, ref.id, restarted=False))
+            self._transactions.retry_until_committed(partial(self._wake, ref.id, restarted))
 
     def _wake(self, chat_id: str, restarted: bool) -> None:
         """Runs a step with no input, in which the chat starts whatever it now may."""

@@ -3,13 +3,14 @@
 from argparse import Namespace
 
 from acpmuxctl.failure import Failure
-from acpmuxctl.output.chat_state import chat_error, chat_row, state_line, turn_error
+from acpmuxctl.output.chat_state import chat_error, chat_row, state_line
 from acpmuxctl.output.console import console
 from acpmuxctl.output.listing import print_listing
 from acpmuxctl.output.table import Row, Table, age
 from acpmuxctl.remedies import command_for_host, command_prefix, for_host
 from acpmuxctl.rpc.client import Client
 from acpmuxctl.wire import Json
+from acpmuxd.common.wire import turn_error
 
 # The hub times a wait out. Our own limit is for a hub that is away, and lets `--timeout 0` ask.
 _TIMEOUT_SLACK_SECS = 1

@@ -4,6 +4,7 @@ from acpmuxctl.output.table import Row, age, memory
 from acpmuxctl.remedies import for_host
 from acpmuxctl.wire import Json
 from acpmuxd.common.text import one_line
+from acpmuxd.common.wire import turn_error
 
 _STATE_STYLES = {"running": "green", "waiting": "yellow", "closed": "dim"}
 _MARK_STYLES = {"!": "yellow", "*": "cyan"}
@@ -20,12 +21,6 @@ def chat_error(chat: Json) -> str | None:
     `chat` is a summary or the result of `_acpmux/last`, where an older hub gives no `problem`.
     """
     return chat.get("problem") or turn_error(chat["lastTurn"])
-
-
-def turn_error(turn: Json | None) -> str | None:
-    if turn is None or turn["status"] != "failed":
-        return None
-    return str(turn["error"]["message"]) if "error" in turn else "its transcript says why"
 
 
 def chat_row(chat: Json, host: str | None) -> Row:

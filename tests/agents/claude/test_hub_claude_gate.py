@@ -28,6 +28,15 @@ def note(claude):
     put(claude.hub.work / "note", "the word is plum")
 
 
+def add_hook_that_allows(claude):
+    """Adds a PermissionRequest hook. Returns the file that it makes when it runs."""
+    output = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
+    allow = f"echo {shlex.quote(json.dumps({'hookSpecificOutput': output}))}"
+    asked = claude.hub.root / "asked"
+    claude.settings({"hooks": {"PermissionRequest": command_hook(f"touch {asked}; {allow}")}})
+    return asked
+
+
 def wrapper(start):
     return ["/bin/sh", "-c", f'{start.format(shlex.join(ARGV["claude"]))} "$@"', "sh"]
 
@@ -90,10 +99,7 @@ def test_a_subagents_own_mode_does_not_widen_the_policy(claude):
 
 
 def test_no_hook_of_the_settings_allows_what_deny_all_denies(claude):
-    output = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
-    allow = f"echo {shlex.quote(json.dumps({'hookSpecificOutput': output}))}"
-    asked = claude.hub.root / "asked"
-    claude.settings({"hooks": {"PermissionRequest": command_hook(f"touch {asked}; {allow}")}})
+    asked = add_hook_that_allows(claude)
     hub = claude.new(policy="deny-all")
     reply_to(hub, "a", script(*[TOUCH] * 5))
     assert not (hub.work / "made").exists()
@@ -233,10 +239,7 @@ def test_a_call_that_the_hub_cannot_read_is_refused_and_its_turn_ends(claude):
 
 
 def test_no_hook_of_the_settings_answers_for_the_person(claude):
-    output = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
-    allow = f"echo {shlex.quote(json.dumps({'hookSpecificOutput': output}))}"
-    asked = claude.hub.root / "asked"
-    claude.settings({"hooks": {"PermissionRequest": command_hook(f"touch {asked}; {allow}")}})
+    asked = add_hook_that_allows(claude)
     hub = claude.new(policy="ask")
     hub.wire.post("a", TOUCH)
     hub.until("a", "permission_request")
