@@ -1,19 +1,29 @@
 """The config file: its models, and errors that name the key and the remedy."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError
 
 from acpmuxd.agents.harnesses import BUILT_IN, Harness, Kind, Program
 from acpmuxd.common.errors import Refusal
 from acpmuxd.common.text import suggest_names
 from acpmuxd.common.types import Policy
+from acpmuxd.core.limits import amounts
+from acpmuxd.core.limits.amounts import Amount
 from acpmuxd.protocol.base import ChatName, Environment, Label, OsString
 
 Launcher = Literal["auto", "systemd", "direct"]
+Limit = Annotated[int, Field(ge=0, le=10**9)]
+
+
+def _amount(value: object) -> Amount:
+    try:
+        return amounts.parse(str(value))
+    except Refusal as refusal:
+        raise ValueError(refusal.message) from None
 
 
 class _Table(BaseModel):
@@ -37,6 +47,14 @@ class ConfigFile(_Table):
     notify_command: OsString | None = None
     auto_digest_at: Annotated[int, Field(ge=0)] = 20
     idle_agent_secs: Annotated[float, Field(ge=0, le=10**9)] = 600
+    max_running_turns: Limit = 0
+    max_family_chats: Annotated[Limit, Field(ge=1)] = 40
+    max_depth: Limit = 3
+    max_idle_hops: Limit = 20
+    max_hops: Limit = 1000
+    stall_secs: Annotated[float, Field(ge=0, le=10**9)] = 900
+    daily_budget: Annotated[Amount, PlainValidator(_amount)] | None = None
+    pools: dict[ChatName, Annotated[Limit, Field(ge=1)]] = {}
     harness: dict[ChatName, HarnessTable] = {}
 
 
@@ -49,6 +67,15 @@ _EXAMPLES = {
     "default_harness": 'default_harness = "claude"',
     "auto_digest_at": "auto_digest_at = 20, or 0 for off, without quotes",
     "idle_agent_secs": "idle_agent_secs = 600, or 0 for off, without quotes",
+    "max_running_turns": "max_running_turns = 8, or 0 for no limit, without quotes",
+    "max_family_chats": "max_family_chats = 40, at least 1 and without quotes",
+    "max_depth": "max_depth = 3, or 0 for no children, without quotes",
+    "max_idle_hops": "max_idle_hops = 20, or 0 for off, without quotes",
+    "max_hops": "max_hops = 1000, or 0 for off, without quotes",
+    "stall_secs": "stall_secs = 900, in seconds, or 0 for off, without quotes",
+    "daily_budget": 'daily_budget = "200usd", "50Mtok" or "2000turns", or leave it out for none',
+    "pools": "[pools], then a line such as build = 2: a name of letters, digits and dashes, "
+    "and at least 1, without quotes",
 }
 _CHOICES = {
     "policy": get_args(Policy),
@@ -67,6 +94,8 @@ class Config:
         self.harnesses = BUILT_IN
         self.error: Refusal | None = None
         self.was_ever_valid = False
+        self.listeners: list[Callable[[], object]] = []
+        """Each is called once new settings are in force, perhaps in the middle of a step."""
         self._last_content: object = "never"
         self.refresh()
 
@@ -88,6 +117,8 @@ class Config:
                 values = self._parse(content) if content else ConfigFile.model_construct()
                 self.values, self.harnesses = values, self._harnesses(values)
                 self.error, self.was_ever_valid = None, True
+                for listener in self.listeners:
+                    listener()
             except Refusal as refusal:
                 self.error = refusal
             self._last_content = content
@@ -115,7 +146,9 @@ class Config:
         import tomllib  # Many hosts have no config file, and start-up is sooner without this.
 
         try:
-            return ConfigFile.model_validate(tomllib.loads(content.decode("utf-8-sig")))
+            table = tomllib.loads(content.decode("utf-8-sig"))
+            self._check_pools(table.get("pools"))
+            return ConfigFile.model_validate(table)
         except UnicodeDecodeError as error:
             raise self._invalid(f"byte {error.start} is not UTF-8", "Save it as UTF-8.") from None
         except ValidationError as error:
@@ -123,6 +156,13 @@ class Config:
         except (ValueError, RecursionError) as error:
             hint = 'Write each setting once, as key = "text" with straight quotes, or key = 20.'
             raise self._invalid(f"not valid TOML: {error}", hint) from None
+
+    def _check_pools(self, pools: object) -> None:
+        """Refuses a limit that was typed below `[pools]`, where it would pass for a pool."""
+        for name in pools if isinstance(pools, dict) else ():
+            if name in ConfigFile.model_fields:
+                hint = f"Move {name} above the line [pools]."
+                raise self._invalid(f"{name} is a setting, and cannot name a pool", hint)
 
     def _harnesses(self, values: ConfigFile) -> dict[str, Harness]:
         harnesses = dict(BUILT_IN)
@@ -166,4 +206,5 @@ def _explain(error: Any) -> tuple[str, str]:
         return f"{key} cannot be {error['input']!r}", _choice_hint(
             str(error["input"]), _CHOICES[setting]
         )
-    return f"{key}: {error['msg']}", f"Write it as {_EXAMPLES[setting]}."
+    problem = error["msg"].removeprefix("Value error, ")
+    return f"{key}: {problem}", f"Write it as {_EXAMPLES[setting]}."

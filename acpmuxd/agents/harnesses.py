@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from acpmuxd.common.types import BudgetUnit
+
 Kind = Literal["acp", "claude"]
 Program = Literal["codex", "gemini", "opencode"]
 """The ACP agents that need settings from the hub before they ask about everything."""
@@ -36,6 +38,11 @@ class Harness:
         line = "\0".join(self.argv)
         named = (name for name, pattern in _IN_COMMAND_LINE.items() if re.search(pattern, line))
         return self.runs or next(named, None)
+
+    @property
+    def uncounted_units(self) -> tuple[BudgetUnit, ...]:
+        """The budget units for which this agent is known to give no figure."""
+        return ("usd",) if self.program in ("codex", "gemini") else ()
 
 
 BUILT_IN = {

@@ -17,12 +17,32 @@ Origin = Literal["local", "peer", "web", "localApp"]
 """How a connection reaches the hub. Any other than `local` has fewer rights."""
 
 MessageClass = Literal["block", "question", "result", "fyi"]
-Hold = Literal["failed", "cancelled", "parked", "restored"]
+Hold = Literal["failed", "cancelled", "parked", "restored", "loop"]
 """Why a waiting prompt may not run."""
 
-ChatStatus = Literal["idle", "running", "waiting", "closed"]
+ChatStatus = Literal["idle", "running", "waiting", "blocked", "closed"]
+
+Brake = Literal["slot", "outage", "loop", "budget", "paused"]
+"""Why a chat is `blocked`."""
 TurnStatus = Literal["completed", "cancelled", "failed"]
 TaskState = Literal["running", "exited", "killed", "stopped", "lost"]
 TaskStatus = Literal["running", "ok", "failed"]
 Notify = bool | Literal["failure"]
 """Whether a task's chat is told of its end: always, never, or only if it failed."""
+
+BudgetUnit = Literal["usd", "tok", "turns"]
+
+PendingKind = Literal[
+    "permission",
+    "question",
+    "login",
+    "failing",
+    "parked",
+    "failed",
+    "context_lost",
+    "held",
+    "outage",
+    "loop",
+    "budget",
+    "stalled",
+]

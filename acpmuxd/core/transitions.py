@@ -48,6 +48,8 @@ def on_agent_event(step: Step, event: events.AgentEvent) -> None:
             background_turns.begin(step, event.trigger)
         case events.BackgroundTurnEnded():
             background_turns.end(step, "result")
+        case events.UsageReported() | events.ContextMeasured() | events.Worked():
+            pass
         case events.OwnWorkChanged():
             lifecycle.own_work_changed(step, event.pending)
         case events.PermissionAsked():

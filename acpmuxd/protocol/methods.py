@@ -120,7 +120,10 @@ METHODS = {
         "List chats; every later change follows as `_acpmux/session_changed`.",
     ),
     "_acpmux/wait": Method(
-        requests.Wait, "Waited", Right.READ, "Wait until a chat is idle, waiting or closed."
+        requests.Wait,
+        "Waited",
+        Right.READ,
+        "Wait until a chat is idle or closed, or needs the person.",
     ),
     "_acpmux/start": Method(
         requests.Start, "Summary", Right.CHILD, "Reopen a closed chat, and start its agent."
@@ -133,6 +136,21 @@ METHODS = {
     ),
     "_acpmux/set_turn_cap": Method(
         requests.SetTurnCap, "Summary", Right.DECIDE, "Set the turn cap."
+    ),
+    "_acpmux/set_budget": Method(
+        requests.SetBudget, "BudgetSet", Right.LIMIT, "Bound what a chat's tree may spend."
+    ),
+    "_acpmux/pause": Method(
+        requests.Pause, "Paused", Right.LIMIT, "Let no turn, child or task start."
+    ),
+    "_acpmux/resume": Method(
+        requests.Resume,
+        "Resumed",
+        Right.LIMIT,
+        "End a pause, free loops and held messages, and probe an outage.",
+    ),
+    "_acpmux/usage": Method(
+        requests.GetUsage, "Ledger", Right.READ, "Tokens, cost and turns, and the budgets."
     ),
     "_acpmux/permission_respond": Method(
         requests.PermissionRespond,

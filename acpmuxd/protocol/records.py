@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from acpmuxd.common.types import Hold, MessageClass, Policy, TurnStatus
+from acpmuxd.common.types import Brake, Hold, MessageClass, Policy, TurnStatus
 from acpmuxd.core.agent.events import Trigger
 from acpmuxd.protocol.base import Model
-from acpmuxd.protocol.results import Object, Permission, Task, TurnError
+from acpmuxd.protocol.results import Object, Permission, Task, TurnError, Usage
 
 
 class DigestPart(Model):
@@ -93,6 +93,9 @@ class UserMessage(Model):
     from_agent: str | None
     steer: bool
     attempt: int
+    continues: list[str] | None = Field(
+        None, description="The prompts of a cut turn. This one is the hub's word to go on."
+    )
     meta: Provenance | None = Field(None, alias="_meta")
 
 
@@ -109,6 +112,8 @@ class TurnResult(Model):
     stop_reason: str | None
     error: TurnError | None
     quiet: bool
+    usage: Usage | None = None
+    cut_by: Brake | None = Field(None, description="A later turn continues this one.")
 
 
 class BackgroundTurn(Model):
@@ -117,6 +122,15 @@ class BackgroundTurn(Model):
     trigger: Trigger
     quiet: bool | None = None
     reason: Literal["result", "prompt", "exit"] | None = None
+    usage: Usage | None = None
+
+
+class Blocked(Model):
+    """The chat's work began to wait behind a brake or, if `blockedBy` is null, no longer does."""
+
+    blocked_by: Brake | None
+    blocked_until: int | None
+    text: str
 
 
 class PermissionDecision(Model):
@@ -140,6 +154,8 @@ class ChatChanged(Model):
     trusted_folder: str | None = None
     parent: str | None = None
     closed: bool | None = None
+    budget: str | None = None
+    paused: bool | None = None
 
 
 class Remark(Model):
@@ -161,6 +177,7 @@ RECORDS: dict[str, type[Model]] = {
     "turn_started": TurnStarted,
     "turn_result": TurnResult,
     "background_turn": BackgroundTurn,
+    "blocked": Blocked,
     "task_update": Task,
     "permission_request": Permission,
     "permission_decision": PermissionDecision,

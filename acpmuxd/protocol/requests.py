@@ -72,6 +72,7 @@ class NewOptions(Model):
     policy: Policy | None = None
     model: Label | None = None
     env: Environment | None = None
+    budget: Label | None = Field(None, description="For its tree: 20usd, 5Mtok or 200turns.")
     trust: bool = Field(False, description="Let the agent load the folder's hooks and servers.")
     purpose: str | None = Field(None, description="Shown to the person, if they are asked.")
     ensure: bool = Field(False, description="Return the chat of this name if there is one.")
@@ -237,6 +238,24 @@ class SetTurnCap(InChat):
     turn_cap_ms: Annotated[int, Field(ge=0, le=365 * 86_400_000)] | None = Field(
         description="0 or null turns the cap off."
     )
+
+
+class SetBudget(InChat):
+    budget: Label | None = Field(description="20usd, 5Mtok or 200turns. Null or `none` lifts it.")
+
+
+class Resume(Model):
+    session_ids: list[Label] = Field([], description="These chats' trees; empty for the host.")
+
+
+class Pause(Resume):
+    now: bool = Field(False, description="Also cancel running turns. They continue at `resume`.")
+
+
+class GetUsage(Model):
+    session_id: Label | None = Field(None, description="Only this chat's tree.")
+    since: Count | None = Field(None, description="Unix milliseconds.")
+    by: Literal["chat", "day", "model"] = "chat"
 
 
 class Rename(InChat):

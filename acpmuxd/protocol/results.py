@@ -9,11 +9,14 @@ from pydantic import Field
 
 from acpmuxd.common.errors import ClientReason, Reason
 from acpmuxd.common.types import (
+    Brake,
+    BudgetUnit,
     ChatStatus,
     Hold,
     MessageClass,
     Notify,
     Origin,
+    PendingKind,
     Policy,
     TaskState,
     TaskStatus,
@@ -114,6 +117,18 @@ class Permission(Model):
     )
 
 
+class Usage(Model):
+    """The agent's own figures. One that it does not give is null. No token is in two of them."""
+
+    input_tokens: int | None
+    output_tokens: int | None
+    cache_read_tokens: int | None
+    cache_write_tokens: int | None
+    cost_usd: float | None
+    turns: int
+    incomplete: bool = Field(description="An agent ended in a turn, before it gave its figures.")
+
+
 class Summary(Model):
     session_id: str
     name: str
@@ -127,6 +142,17 @@ class Summary(Model):
     warning: str | None = Field(None, description="What was left out of an untrusted folder.")
     turn_cap_ms: int | None
     status: ChatStatus
+    blocked_by: Brake | None = None
+    blocked_until: int | None = Field(None, description="When that ends by itself, if known.")
+    blocked_reason: str | None = Field(None, description="The same, as a sentence with no time.")
+    paused: bool = Field(False, description="Also true while its last turn still runs.")
+    stalled: bool = False
+    turn_started_at: int | None = Field(None, description="Of the running turn, of either kind.")
+    last_activity_at: int | None = Field(None, description="Only the agent moves it.")
+    usage: Usage | None = Field(None, description="This chat's totals, without its children's.")
+    context_used: int | None = None
+    context_size: int | None = None
+    budget: str | None = Field(None, description="The one that is set on this very chat.")
     agent: Literal["asleep", "starting", "live", "stopping"]
     unread: bool
     needs_person: bool = Field(description="`_acpmux/pending` lists something of this chat.")
@@ -168,6 +194,7 @@ class Sessions(Model):
 class SessionInfo(Model):
     session: Summary
     created: bool
+    warning: str | None = Field(None, description="Names the chats that a budget cannot count.")
 
 
 class SessionMeta(Model):
@@ -268,21 +295,64 @@ class Last(Model):
 
 
 class PendingItem(Model):
-    session_id: str
+    session_id: str | None = Field(description="Null for a daily budget that holds up no chat.")
     name: str
-    kind: Literal[
-        "permission", "question", "login", "failing", "parked", "failed", "context_lost", "held"
-    ]
+    names: list[str] = Field(description="All the chats of this row. `name` is the first.")
+    kind: PendingKind
     title: str
     hint: str = Field(description="The first of `remedies`.")
     remedies: list[str] = Field(description="Commands that can be pasted on the hub's host.")
     since: int
+    until: int | None = Field(None, description="When an outage or daily budget ends, if known.")
+    probe_at: int | None = Field(None, description="When an outage is next probed.")
     request: Permission | None = None
     prompt_id: str | None = None
 
 
 class Pending(Model):
     pending: list[PendingItem]
+
+
+class Budget(Model):
+    name: str | None = Field(description="The chat that it is set on. Null for the daily one.")
+    budget: str
+    unit: BudgetUnit
+    limit: float
+    used: float
+    spent: bool
+    uncounted: list[str] = Field(description="Chats whose agents do not give this figure.")
+
+
+class UsageRow(Usage):
+    """Has the fields of what was asked for with `by`."""
+
+    session_id: str | None = None
+    name: str | None = None
+    day: str | None = Field(None, description="The host's local date, as 2031-05-17.")
+    model: str | None = None
+
+
+class Ledger(Model):
+    rows: list[UsageRow] = Field(description="Days in order; otherwise the dearest first.")
+    total: Usage
+    budgets: list[Budget] = Field(description="Those that bound these chats.")
+
+
+class BudgetSet(Model):
+    budget: Budget | None
+    warning: str | None = Field(description="Names the chats that it cannot count.")
+
+
+class Paused(Model):
+    paused: list[str] = Field(description="The names of the open chats that are now paused.")
+    running: list[str] = Field(description="Those whose turn goes on, or with `now` is cancelled.")
+
+
+class Resumed(Model):
+    resumed: list[str] = Field(description="The names of the chats that were paused.")
+    freed: int = Field(description="How many held prompts were freed.")
+    probed: int = Field(description="How many outages are being probed.")
+    over_budget: list[str] = Field(description="The chats that a spent budget still blocks.")
 
 
 class Decided(Model):
@@ -368,6 +438,8 @@ class PromptWarning(Model):
     session_id: str
     seq: int
     text: str
+    blocked_by: Brake | None = Field(None, description="Set if the prompt waits behind a brake.")
+    blocked_until: int | None = None
 
 
 class SessionChanged(Model):

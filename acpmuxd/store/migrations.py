@@ -118,4 +118,13 @@ MIGRATIONS = [
     WHERE CASE WHEN json_valid(CAST(state AS TEXT))
         THEN json_extract(CAST(state AS TEXT), '$.agent.tag') IN ('starting', 'live') END;
     """,
+    """
+    -- The host's pause, and each outage and budget, as JSON.
+    CREATE TABLE brakes (
+        kind TEXT NOT NULL,
+        key TEXT NOT NULL,
+        state BLOB NOT NULL,
+        PRIMARY KEY (kind, key)
+    ) WITHOUT ROWID;
+    """,
 ]

@@ -52,6 +52,7 @@ class Right(Enum):
     DRAIN = auto()
     ASK = auto()
     DECIDE = auto()
+    LIMIT = auto()
     ADMINISTER = auto()
 
 
@@ -101,6 +102,8 @@ def check_target(caller: Caller, right: Right, target: ChatRef | None) -> None:
     match right:
         case Right.DECIDE:
             raise person_required("answer a permission request, trust a folder or set a turn cap")
+        case Right.LIMIT:
+            raise person_required("change a budget, pause or resume")
         case Right.ADMINISTER:
             raise not_allowed("an agent may not rename chats or control the hub")
         case Right.DRAIN if not own:

@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from acpmuxd.common.types import Json
+from acpmuxd.core.limits.counters import Usage
 
 Trigger = Literal["task_notification", "scheduled", "system"]
-FailureKind = Literal["login", "rate_limit", "startup", "died", "error"]
+FailureKind = Literal["login", "rate_limit", "unavailable", "startup", "died", "error"]
+"""`unavailable` is a 5xx from the model's API, or no connection to it."""
 
 
 @dataclass(slots=True, frozen=True)
@@ -15,6 +17,10 @@ class Failure:
     message: str
     by_shutdown: bool = False
     """The host ended the agent, so no message is to blame."""
+    resets_at: int | None = None
+    """When a rate or usage limit ends, in Unix milliseconds, if the agent said."""
+    prompt_in_context: bool = False
+    """The agent keeps the failed turn's prompt in its context, for this process and the next."""
 
 
 @dataclass(slots=True, frozen=True)
@@ -128,7 +134,28 @@ class BackgroundTurnStarted:
 
 @dataclass(slots=True, frozen=True)
 class BackgroundTurnEnded:
-    pass
+    failure: Failure | None = None
+
+
+@dataclass(slots=True, frozen=True)
+class UsageReported:
+    """What one model has used since the last report. It comes before its turn's end, if it can."""
+
+    usage: Usage
+    model: str | None
+
+
+@dataclass(slots=True, frozen=True)
+class ContextMeasured:
+    """How many tokens the context holds, and can hold. None leaves a figure as it was."""
+
+    used: int | None
+    size: int | None
+
+
+@dataclass(slots=True, frozen=True)
+class Worked:
+    """The agent called a tool that is not the hub's own, and does more than start a task."""
 
 
 @dataclass(slots=True, frozen=True)
@@ -183,6 +210,9 @@ AgentEvent = (
     | TurnEnded
     | BackgroundTurnStarted
     | BackgroundTurnEnded
+    | UsageReported
+    | ContextMeasured
+    | Worked
     | OwnWorkChanged
     | PermissionAsked
     | PermissionWithdrawn

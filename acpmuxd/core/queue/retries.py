@@ -15,6 +15,7 @@ STRIKES_TO_PARK = 3
 REASONS: dict[FailureKind, Reason] = {
     "login": "agent.login_required",
     "rate_limit": "agent.rate_limited",
+    "unavailable": "agent.turn_failed",
     "startup": "agent.start_failed",
     "died": "agent.died",
     "error": "agent.turn_failed",

@@ -1,0 +1,1 @@
+"""The brakes: admission, outages, loops, usage, budgets, stalls and pause."""
