@@ -16,10 +16,15 @@ class UnknownAgentQuirks(ClaudeAcpMarkers, CodexMarkers, GeminiMarkers):
     """For an agent of any other name, which may be a fork or an older release of a known agent."""
 
 
+class DemoQuirks(UnknownAgentQuirks):
+    agent_name = "acpmux-demo"
+    restores_cost = False
+
+
 _LAUNCHES = {"codex": codex.launch, "gemini": gemini.launch, "opencode": opencode.launch}
 _QUIRKS = {
     quirks.agent_name: quirks
-    for quirks in (ClaudeAcpQuirks(), CodexQuirks(), GeminiQuirks(), OpencodeQuirks())
+    for quirks in (ClaudeAcpQuirks(), CodexQuirks(), DemoQuirks(), GeminiQuirks(), OpencodeQuirks())
 }
 
 

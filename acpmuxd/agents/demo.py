@@ -10,11 +10,16 @@ played, as is each of several joined in one prompt, and a digest's quoted bodies
     demo:sleep SECONDS        stays silent; a cancel ends it
     demo:wait PATH            holds the turn until PATH exists, playing steers meanwhile
     demo:tool TITLE           a tool call that completes unasked
+    demo:hang TITLE           a tool call that stays open and silent; a cancel ends it
     demo:ask KIND TITLE       asks permission for a call of that ACP kind (read, edit, execute...),
                               then says "allowed" or "denied"
     demo:run COMMAND          asks, runs a shell line, then says its output and "exit N" or "denied"
     demo:mcp TOOL [JSON]      calls a tool of the MCP server `acpmux`, and says its text
-    demo:fail [KIND] MESSAGE  fails the turn; KIND is `login` or `rate_limit`
+    demo:reply [NAME]         from the next prompt on, thanks each chat that sends it a message,
+                              or sends that thank-you to NAME
+    demo:usage IN OUT [COST]  reports that many input and output tokens, and dollars
+    demo:fail [KIND] MESSAGE  fails the turn; KIND is `login`, `unavailable` or `rate_limit`, which
+                              may be followed by the seconds until the limit resets
     demo:exit CODE            the process exits at once
     demo:later SECONDS TEXT   says TEXT that long after the turn has ended: a background turn
 
@@ -27,6 +32,8 @@ that reaches it, before acting on it. The events are start, new, resume, load, p
 steer_refused, cancel, permission, set_mode and set_model. `text` is the whole prompt or steer (its
 blocks joined by newlines), the chosen option, the mode or the model; `chat` is the chat's name.
 
+With ACPMUX_DEMO_OUTAGE=FILE, every prompt fails as `demo:fail` with FILE's text while FILE exists.
+
 It runs as `python -I -S demo.py`, so it uses the standard library only.
 """
 
@@ -35,6 +42,7 @@ from __future__ import annotations
 import itertools
 import json
 import os
+import re
 import sys
 import threading
 import time
@@ -49,14 +57,20 @@ if TYPE_CHECKING:
 
 MODES = ("default", "plan", "auto")
 MODELS = ("small", "large")
-ERROR_CODES = {"login": -32000, "rate_limit": 429}
+ERROR_CODES = {"login": -32000, "rate_limit": 429, "unavailable": 503}
 ECHO_CHARACTERS = 100
+CONTEXT_TOKENS = 200_000
 LOG = os.environ.get("ACPMUX_DEMO_LOG")
+OUTAGE = os.environ.get("ACPMUX_DEMO_OUTAGE", "")
+SENDER = r"(?m)^(?:\[message from ([^\s:]+)|### (\S+) .*promptId )"
+"""The sender's name in a message's header, or in a digest's heading."""
 
 
 class RpcError(Exception):
-    def __init__(self, code: int, message: str) -> None:
+    def __init__(self, code: int, message: str, **data: str) -> None:
         self.code, self.message = code, message
+        if data:
+            self.data = data
 
 
 class Cancelled(Exception):
@@ -69,6 +83,14 @@ def text_of(blocks: list[Json]) -> str:
 
 def echo(text: str) -> str:
     return "echo: " + " ".join(text[: 10 * ECHO_CHARACTERS].split())[:ECHO_CHARACTERS]
+
+
+def outage() -> str | None:
+    try:
+        with open(OUTAGE) as file:
+            return file.read().strip()
+    except FileNotFoundError:
+        return None
 
 
 class Agent:
@@ -84,6 +106,8 @@ class Agent:
         self.steers: list[str] = []
         self.answers: dict[int, Json] = {}
         self.after_turn: list[threading.Timer] = []
+        self.usage: dict[str, int] = {}
+        """The tokens of the running turn."""
 
     def log(self, event: str, text: str = "") -> None:
         if LOG:
@@ -237,6 +261,9 @@ class Agent:
 
     def end_turn(self, **response: Any) -> None:
         with self.changed:
+            if self.usage and "result" in response:
+                response["result"]["usage"] = self.usage
+            self.usage = {}
             self.running = self.cancelled = False
             self.steers.clear()
             self.send(**response)
@@ -266,7 +293,7 @@ class Agent:
         if self.cancelled:
             raise Cancelled
 
-    def pause(self, seconds: float) -> None:
+    def pause(self, seconds: float | None) -> None:
         with self.changed:
             self.changed.wait_for(lambda: self.cancelled, seconds)
         self.check_cancelled()
@@ -281,6 +308,43 @@ class Demo(Agent):
     """The agent with its directives: the method `do_NAME` plays `demo:NAME`."""
 
     mcp: Popen[bytes] | None = None
+    outage: str | None = None
+    cost = 0.0
+    reply_to: str | None = None
+    """Who gets the thank-you for a message. Empty means its sender."""
+
+    def begin_turn(self, number: int, text: str) -> None:
+        self.outage = outage()  # Before the log, whose reader may end the outage at once.
+        super().begin_turn(number, text)
+
+    def play_prompt(self, text: str) -> None:
+        if self.outage is not None:
+            self.do_fail(self.outage)
+        super().play_prompt(text)
+
+    def play(self, text: str) -> None:
+        reply_to = self.reply_to
+        super().play(text)
+        if reply_to is None:
+            return
+        for sender in map("".join, re.findall(SENDER, text)):
+            if sender != "acpmux":
+                self.check_cancelled()
+                self.say("\n")
+                thanks = {"to": reply_to or sender, "text": f"Thank you, {sender}!"}
+                self.do_mcp(f"send {json.dumps(thanks)}")
+
+    def do_reply(self, name: str) -> None:
+        self.reply_to = name.strip()
+
+    def do_usage(self, arguments: str) -> None:
+        given, produced, *cost = arguments.split()
+        tokens = {"inputTokens": int(given), "outputTokens": int(produced)}
+        used = tokens["totalTokens"] = sum(tokens.values())
+        self.usage = {name: self.usage.get(name, 0) + tokens[name] for name in tokens}
+        self.cost += sum(map(float, cost))
+        total = {"cost": {"amount": self.cost, "currency": "USD"}} if cost else {}
+        self.update("usage_update", used=used, size=CONTEXT_TOKENS, **total)
 
     def do_say(self, text: str) -> None:
         self.say(text.replace("\\n", "\n"))
@@ -329,6 +393,10 @@ class Demo(Agent):
 
     def do_tool(self, title: str) -> None:
         self.end_tool(self.start_tool("other", title), True)
+
+    def do_hang(self, title: str) -> None:
+        self.start_tool("other", title)
+        self.pause(None)
 
     def do_ask(self, arguments: str) -> None:
         kind, _, title = arguments.partition(" ")
@@ -390,6 +458,12 @@ class Demo(Agent):
 
     def do_fail(self, message: str) -> None:
         kind, _, rest = message.partition(" ")
+        seconds, _, reason = rest.partition(" ")
+        if kind == "rate_limit" and re.fullmatch(r"\d+(\.\d+)?", seconds):
+            from datetime import UTC, datetime
+
+            resets_at = datetime.fromtimestamp(time.time() + float(seconds), UTC).isoformat()
+            raise RpcError(ERROR_CODES[kind], reason or kind, resetsAt=resets_at)
         if kind in ERROR_CODES:
             raise RpcError(ERROR_CODES[kind], rest or kind)
         raise RpcError(-32603, message or "failed")

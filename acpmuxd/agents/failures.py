@@ -1,4 +1,4 @@
-"""Tells a missing login and a rate limit from other errors, since each is retried its own way."""
+"""Tells a missing login, a rate limit and an unavailable API from the errors of one prompt."""
 
 import re
 
@@ -17,6 +17,13 @@ _RATE_LIMIT = re.compile(
     r"(?:rate|usage)[ _-]?limit|too many requests|overloaded|quota|resource[ _]exhausted",
     re.IGNORECASE,
 )
+_UNREACHABLE = re.compile(
+    r"\bE(?:CONNREFUSED|CONNRESET|NOTFOUND|TIMEDOUT|AI_AGAIN|HOSTUNREACH|NETUNREACH)\b"
+    r"|(?:unable to|cannot) connect to (?:the )?api|connection (?:error|failed|refused)"
+    r"|fetch failed|error sending request|stream disconnected before completion"
+    r"|service unavailable|bad gateway|gateway time-?out",
+    re.IGNORECASE,
+)
 _BY_STATUS: dict[str, FailureKind] = {"401": "login", "429": "rate_limit", "529": "rate_limit"}
 
 
@@ -27,9 +34,15 @@ def classify(message: str, status: object = None, detail: str = "") -> Failure:
     """
     message = message.strip()[:MAX_MESSAGE_CHARACTERS] or "the agent gave no reason"
     evidence = f"{message}\n{detail[:MAX_MESSAGE_CHARACTERS]}"
-    for code in (str(status), *_STATUS.findall(evidence)):
+    codes = [str(status), *_STATUS.findall(evidence)]
+    for code in codes:
         if code in _BY_STATUS:
             return Failure(_BY_STATUS[code], message)
     if _LOGIN.search(evidence):
         return Failure("login", message)
-    return Failure("rate_limit" if _RATE_LIMIT.search(evidence) else "error", message)
+    if _RATE_LIMIT.search(evidence):
+        return Failure("rate_limit", message)
+    # The first status decides, since the text of a 400 may quote anything.
+    first = next((code for code in codes if re.fullmatch(r"[45]\d\d", code)), "")
+    is_unavailable = first.startswith("5") if first else _UNREACHABLE.search(evidence)
+    return Failure("unavailable" if is_unavailable else "error", message)

@@ -1,6 +1,6 @@
 """The base model for reading agents' frames, in which any part may be missing or mistyped."""
 
-from typing import Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -17,6 +17,10 @@ _Item = TypeVar("_Item")
 
 ListOf = list[OnErrorOmit[_Item]]
 """A list that drops each item of the wrong type, and keeps the others."""
+
+Tokens = Annotated[int, Field(ge=0, lt=10**13)]
+Dollars = Annotated[float, Field(ge=0, lt=10**9)]
+"""These two are bounded, so that no agent's figure can overflow a sum in the database."""
 
 
 class Frame(BaseModel):

@@ -59,6 +59,8 @@ class Setup:
     """The chat's name, for the commands that error messages suggest."""
     denies_all: bool = False
     """The policy will deny whatever reaches it."""
+    context_cost_usd: float = 0
+    """The last `ContextCostChanged` of an earlier process."""
     real_path: Callable[[str], str] = os.path.realpath
     list_folder: Callable[[str], list[str]] = os.listdir
     """These two are a translator's only look at the disk: to see where a command's paths lead."""

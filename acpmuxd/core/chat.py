@@ -267,6 +267,8 @@ class Chat:
     """The harness's mode that asks, where the hub could not tell by itself."""
     context_id: str | None = None
     """The agent's own id of the conversation, with which a new process resumes it."""
+    context_cost_usd: float = 0
+    """The agent's own running total for that conversation, which a new process may restore."""
     trusted_folder: str | None = None
     """The folder whose settings the person trusted: the chat's own, or an ancestor chat's."""
     left_out: list[str] = field(default_factory=list)

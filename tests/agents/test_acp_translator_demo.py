@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -10,13 +11,17 @@ from acpmuxd.core.agent.commands import Cancel, Configure, SendPrompt
 from acpmuxd.core.agent.events import (
     Configured,
     ContextChanged,
+    ContextMeasured,
     Failure,
     Ready,
     StartFailed,
     SteerRefused,
     TurnEnded,
     Update,
+    UsageReported,
+    Worked,
 )
+from acpmuxd.core.limits.counters import Usage
 from tests.agents.driver import SECRET, Driver, setup_for
 
 FAULTY = [sys.executable, "-I", "-S", str(Path(__file__).parents[1] / "support/faulty_agent.py")]
@@ -30,6 +35,7 @@ def start(tmp_path):
         for fault in faults:
             (tmp_path / fault).touch()
         env = {"FAULTS": str(tmp_path), "ACPMUX_DEMO_LOG": str(tmp_path / "log")}
+        env["ACPMUX_DEMO_OUTAGE"] = str(tmp_path / "outage")
         drivers.append(Driver("acp", FAULTY, env, setup_for(tmp_path, **setup)))
         return drivers[-1]
 
@@ -99,9 +105,46 @@ def test_a_late_cancel_does_not_hit_the_next_prompt(agent):
     assert agent.turn("demo:say next") == TurnEnded("end_turn")
 
 
-@pytest.mark.parametrize("kind", ["login", "rate_limit"])
+@pytest.mark.parametrize("kind", ["login", "rate_limit", "unavailable"])
 def test_failures_keep_their_kind(agent, kind):
     assert agent.turn(f"demo:fail {kind} no").failure == Failure(kind, "no")
+
+
+def test_an_outage_fails_each_prompt_with_its_reset_time(agent, tmp_path):
+    (tmp_path / "outage").write_text("rate_limit 60 spent\n")
+    failure = agent.turn("hello").failure
+    assert (failure.kind, failure.message) == ("rate_limit", "spent")
+    assert failure.resets_at / 1000 == pytest.approx(time.time() + 60, abs=20)
+    assert logged(tmp_path)[-1] == "prompt"
+    (tmp_path / "outage").unlink()
+    assert agent.turn("hello") == TurnEnded("end_turn")
+
+
+def test_usage_is_reported_as_deltas_and_only_on_request(agent):
+    agent.turn("demo:usage 10 5 0.5", "demo:usage 20 1 0.25")
+    agent.turn("hello")
+    agent.turn("demo:usage 1 2")
+    deltas = [Usage(cost_usd=0.5), Usage(cost_usd=0.25), Usage(30, 6), Usage(1, 2)]
+    assert agent.all(UsageReported) == [UsageReported(usage, "small") for usage in deltas]
+    assert agent.all(ContextMeasured)[-1] == ContextMeasured(3, 200_000)
+
+
+@pytest.mark.parametrize(("directive", "to"), [("demo:reply", "b"), ("demo:reply c", "c")])
+def test_only_a_chats_message_is_thanked_for_and_that_is_no_work(agent, directive, to):
+    agent.turn(directive)
+    agent.turn("hello")
+    agent.turn("[message from acpmux: result, promptId 1]", "a task ended")
+    agent.turn("[message from b: result, promptId 2]", "done")
+    assert [call["rawInput"]["to"] for call in agent.updates("tool_call")] == [to]
+    assert not agent.all(Worked)
+
+
+def test_a_hanging_call_is_work_and_ends_at_a_cancel(agent):
+    agent.prompt("demo:hang build")
+    agent.until(Worked)
+    agent.run_command(Cancel())
+    assert agent.until(TurnEnded) == TurnEnded("cancelled")
+    assert not agent.updates("tool_call_update")
 
 
 def test_a_later_chunk_comes_after_its_turn(agent):

@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from acpmuxd.agents.acp.frames import ErrorData, RpcError
@@ -18,6 +20,11 @@ METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
 RESOURCE_NOT_FOUND = -32002
+QUOTA_EXCEEDED = -32003
+OVERLOADED = -32004
+
+_STATUSES = {str(AUTH_REQUIRED): 401, str(QUOTA_EXCEEDED): 429, str(OVERLOADED): 529, "500": None}
+"""The HTTP status that an error code stands for. Agents give 500 for their own errors too."""
 
 _TOKEN = re.compile(rb'"(?:[^"\\]|\\.)*"|[{}\[\]]')
 _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[ !#-\[\]-~]*")'
@@ -60,7 +67,7 @@ class AcpConnection(Translator[AcpState]):
         """Reports that the agent will never be ready. A login or a rate limit keeps its kind."""
         if isinstance(failure, str):
             failure = Failure("startup", failure)
-        elif failure.kind == "error":
+        elif failure.kind not in ("login", "rate_limit"):
             failure = Failure("startup", failure.message)
         self.events.append(StartFailed(failure))
 
@@ -72,11 +79,21 @@ class AcpConnection(Translator[AcpState]):
         data = ErrorData.parse(error.data)
         reason = data.details or data.message
         message = error.message if reason in error.message else f"{error.message}: {reason}"
-        status = 401 if error.code == AUTH_REQUIRED else error.code
+        status = _STATUSES.get(str(error.code), error.code)
         failure = classify(message, status, str(error.data))
         if failure.kind == "login" and self.state.login_hint:
             return Failure("login", f"{failure.message} ({self.state.login_hint})")
+        if failure.kind == "rate_limit":
+            return replace(failure, resets_at=_milliseconds(data.resets_at))
         return failure
+
+
+def _milliseconds(timestamp: str) -> int | None:
+    try:
+        moment = datetime.fromisoformat(timestamp)
+    except ValueError:
+        return None
+    return round(moment.timestamp() * 1000) if moment.tzinfo else None
 
 
 def error_code(response: Json) -> object:

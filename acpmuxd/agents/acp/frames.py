@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ConfigDict
 from pydantic.alias_generators import to_camel
 
-from acpmuxd.agents.frames import Frame, ListOf, nested
+from acpmuxd.agents.frames import Dollars, Frame, ListOf, Tokens, nested
 from acpmuxd.common.types import Json
 
 
@@ -25,6 +25,8 @@ class RpcError(AcpFrame):
 class ErrorData(AcpFrame):
     details: str = ""
     message: str = ""
+    resets_at: str = ""
+    """When a limit ends, in the form of RFC 3339."""
 
 
 class Described(AcpFrame):
@@ -121,8 +123,29 @@ class SessionList(AcpFrame):
     next_cursor: Any = None
 
 
+class TokenCounts(AcpFrame):
+    total_tokens: Tokens | None = None
+    input_tokens: Tokens | None = None
+    output_tokens: Tokens | None = None
+    thought_tokens: Tokens | None = None
+    cached_read_tokens: Tokens | None = None
+    cached_write_tokens: Tokens | None = None
+
+
+class Cost(AcpFrame):
+    amount: Dollars | None = None
+    currency: str = ""
+
+
+class UsageUpdate(AcpFrame):
+    used: Tokens | None = None
+    size: Tokens | None = None
+    cost: Cost = nested()
+
+
 class PromptResult(AcpFrame):
     stop_reason: str = ""
+    usage: TokenCounts = nested()
 
 
 class SteerResult(AcpFrame):

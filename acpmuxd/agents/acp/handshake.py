@@ -100,8 +100,9 @@ def on_restored(agent: AcpConnection, call: Json, response: Json) -> None:
     if failure is None:
         agent.state.session_id = agent.setup.context_id or ""
         agent.state.context_known = True
+        agent.state.cost_usd = agent.setup.context_cost_usd if agent.quirks.restores_cost else 0
         _on_opened(agent, Session.parse(response.get("result")))
-    elif failure.kind != "error":
+    elif failure.kind in ("login", "rate_limit"):
         agent.fail_start(failure)
     elif (
         error_code(response) in (RESOURCE_NOT_FOUND, METHOD_NOT_FOUND)

@@ -21,6 +21,8 @@ class Quirks:
     """The model can end a turn while one of its calls waits at the hub's gate."""
     sends_status_as_chunks = False
     """A message chunk without a `messageId` may not be the model's, so `intercept` must see it."""
+    restores_cost = True
+    """The cost of a restored session goes on from its earlier total, and not from zero."""
     session_list_limit = 0
     """The most sessions that `session/list` gives, if only that list shows a session to be gone."""
 

@@ -56,6 +56,9 @@ class AcpState:
     model_option: str = ""
     """The ids of the config options that set mode and model, if the agent has such options."""
 
+    cost_usd: float = 0
+    """The agent's running total, as far as the hub has counted it."""
+
     turn: AcpTurn | None = None
     permissions: dict[str, Json] = field(default_factory=dict)
     """Open requests by the hub's key: the agent's `id`, and the ids of the options that `allow`."""

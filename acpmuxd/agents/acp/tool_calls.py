@@ -5,9 +5,11 @@ import orjson
 from acpmuxd.agents.acp.connection import AcpConnection
 from acpmuxd.agents.acp.paths import with_all_paths
 from acpmuxd.agents.content import TITLE_CHARACTERS, tool_text
+from acpmuxd.agents.work import is_work
 from acpmuxd.common.json_access import at, object_at, text_at
 from acpmuxd.common.text import one_line
 from acpmuxd.common.types import Json
+from acpmuxd.core.agent.events import Worked
 
 TOOL_KINDS = (
     *("read", "search", "fetch", "think"),
@@ -37,6 +39,7 @@ def on_update(agent: AcpConnection, kind: str, call: Json, subagent: str) -> Non
             if len(orjson.dumps(call[key])) <= MAX_FIELD_BYTES:
                 known["fields"][key] = call[key]
     known["status"] = call.get("status") or known.get("status")
+    _report_work(agent, known, call)
     if known["own"]:
         _title_by_description(call, object_at(known, "fields", "rawInput"))
         agent.quirks.unwrap_result(call)
@@ -47,6 +50,24 @@ def on_update(agent: AcpConnection, kind: str, call: Json, subagent: str) -> Non
         if output and not call.get("content"):
             call["content"] = [tool_text(known["output"])]
         _note_shells(agent, agent.state.shells)
+
+
+def _report_work(agent: AcpConnection, known: Json, call: Json) -> None:
+    """Judges a call once. A command is judged when its line is known, which may be at its end."""
+    if known.get("judged"):
+        return
+    fields, line = known["fields"], ""
+    raw_input = object_at(call, "rawInput") or object_at(fields, "rawInput")
+    if fields.get("kind") == "execute":
+        line = text_at(raw_input, "command")
+        if not line and known["status"] not in ("completed", "failed"):
+            return
+        line = line or fields.get("title", "")
+    known["judged"] = True
+    name = text_at(call, "name") or text_at(call, "_meta", "claudeCode", "toolName")
+    starts_task = bool(line) and raw_input.get("run_in_background") is True
+    if is_work(name, is_own_tool=known["own"], shell_line=line, starts_task=starts_task):
+        agent.events.append(Worked())
 
 
 def on_turn_ended(agent: AcpConnection, ended_well: bool) -> None:

@@ -1,6 +1,6 @@
 """A turn that the hub starts on an ACP agent: its prompt, its steers, its cancel and its end."""
 
-from acpmuxd.agents.acp import permissions, tool_calls
+from acpmuxd.agents.acp import permissions, tool_calls, usage
 from acpmuxd.agents.acp.connection import METHOD_NOT_FOUND, AcpConnection, error_code
 from acpmuxd.agents.acp.frames import PromptResult, SteerResult
 from acpmuxd.agents.acp.state import AcpTurn
@@ -82,8 +82,9 @@ def on_steer_answered(agent: AcpConnection, call: Json, response: Json) -> None:
 def on_prompt_answered(agent: AcpConnection, call: Json, response: Json) -> None:
     turn = agent.state.turn
     assert turn is not None
-    reason = PromptResult.parse(response.get("result")).stop_reason
-    failure = agent.failure_in(response)
+    result = PromptResult.parse(response.get("result"))
+    usage.on_prompt_answered(agent, result)
+    reason, failure = result.stop_reason, agent.failure_in(response)
     if failure is None and turn.model_error is not None:
         failure = classify(turn.model_error)
     if reason == "cancelled" or (failure and turn.cancelled):

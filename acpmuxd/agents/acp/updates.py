@@ -1,14 +1,14 @@
 """Relays an agent's `session/update`s, and follows the mode and the subagents that they report."""
 
-from acpmuxd.agents.acp import paths, settings, tool_calls
+from acpmuxd.agents.acp import paths, settings, tool_calls, usage
 from acpmuxd.agents.acp.connection import AcpConnection
-from acpmuxd.agents.acp.frames import Modes, Session, SubagentUpdate
+from acpmuxd.agents.acp.frames import Modes, Session, SubagentUpdate, UsageUpdate
 from acpmuxd.agents.acp.selectors import is_known_wide, modes_in
 from acpmuxd.agents.acp.validate import UPDATES
 from acpmuxd.common.json_access import object_at, text_at
 from acpmuxd.common.text import one_line
 from acpmuxd.common.types import Json
-from acpmuxd.core.agent.events import BackgroundTurnEnded, Remark, Update
+from acpmuxd.core.agent.events import BackgroundTurnEnded, Remark, Update, Worked
 
 _HUB_ONLY_META = ("acpmux", "provenance")
 _TOOL_CALL_KINDS = ("tool_call", "tool_call_update")
@@ -41,8 +41,10 @@ def on_update(agent: AcpConnection, params: Json) -> None:
     agent.events.append(Update(kind, update, by_subagent=_rewrite_meta(agent, update, subagent)))
     if kind in _TOOL_CALL_KINDS:
         tool_calls.on_update(agent, kind, update, subagent)
-    elif kind == "usage_update" and state.turn is None and agent.quirks.ends_own_turn(update):
-        agent.events.append(BackgroundTurnEnded())
+    elif kind == "usage_update":
+        usage.on_update(agent, UsageUpdate.parse(update))
+        if state.turn is None and agent.quirks.ends_own_turn(update):
+            agent.events.append(BackgroundTurnEnded())
 
 
 def _rewrite_meta(agent: AcpConnection, update: Json, subagent: str) -> bool:
@@ -77,6 +79,7 @@ def _on_subagent_update(agent: AcpConnection, update: SubagentUpdate) -> None:
     if title := one_line(update.title, 200):
         row = {"toolCallId": subagent, "title": f"Start subagent {title}", "status": "completed"}
         agent.events.append(Update("tool_call", {"sessionUpdate": "tool_call", **row}))
+        agent.events.append(Worked())
     if update.state.state in ("running", "requires_action"):
         agent.set_own_work(state.shells, [*others, subagent])
     elif update.state.state:

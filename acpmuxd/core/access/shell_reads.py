@@ -157,6 +157,12 @@ def _split(text: str, home: str) -> _Line:
     return line
 
 
+def sole_program(text: str) -> str:
+    """Returns the program of a line that is one command and no more, or else ""."""
+    commands = _split(text, "~").commands if len(text) <= MAX_CHARACTERS else []
+    return commands[0][0].text if len(commands) == 1 else ""
+
+
 def _any_matches(pattern: str, argv: list[str]) -> bool:
     return any(re.match(pattern, word) for word in argv)
 

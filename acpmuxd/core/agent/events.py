@@ -65,6 +65,13 @@ class ContextChanged:
 
 
 @dataclass(slots=True, frozen=True)
+class ContextCostChanged:
+    """The agent's running total of dollars, from which its next process may count on."""
+
+    total_usd: float
+
+
+@dataclass(slots=True, frozen=True)
 class Configured:
     """The answer to one `Configure`: what was set, or with `error` why it was refused."""
 
@@ -201,6 +208,7 @@ AgentEvent = (
     | StartFailed
     | ContextGone
     | ContextChanged
+    | ContextCostChanged
     | Configured
     | ModeReported
     | ModelReported

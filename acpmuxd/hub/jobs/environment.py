@@ -65,6 +65,7 @@ def setup_for(home: Home, chat: Chat, secrets: Secrets) -> Setup:
         home.context_folder(chat.id),
         chat.name,
         denies_all=chat.policy == "deny-all",
+        context_cost_usd=chat.context_cost_usd,
     )
 
 
