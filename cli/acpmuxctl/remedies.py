@@ -3,7 +3,10 @@
 import re
 
 _LOCAL_COMMANDS = ("doctor", "install", "uninstall")
-_REMOTE_COMMANDS = ("bg", "daemon", "ensure", "last", "ls", "new", "pending", "send", "session")
+_REMOTE_COMMANDS = (
+    *("bg", "daemon", "ensure", "last", "ls", "new", "pause", "pending", "resume", "send"),
+    *("session", "usage"),
+)
 # A hint puts a command after a colon or in backquotes.
 _OTHER_PROGRAM = (
     r"(: |`)(sudo )?"

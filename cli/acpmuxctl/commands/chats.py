@@ -1,19 +1,22 @@
 """The commands that look at chats: `ls`, `last`, `wait` and `pending`."""
 
+import time
 from argparse import Namespace
 
 from acpmuxctl.failure import Failure
 from acpmuxctl.output.chat_state import chat_error, chat_row, state_line
 from acpmuxctl.output.console import console
 from acpmuxctl.output.listing import print_listing
-from acpmuxctl.output.table import Row, Table, age
+from acpmuxctl.output.table import Cell, Row, Table, age, name_list
 from acpmuxctl.remedies import command_for_host, command_prefix, for_host
 from acpmuxctl.rpc.client import Client
+from acpmuxctl.transcript.records import local_time
 from acpmuxctl.wire import Json
 from acpmuxd.common.wire import turn_error
 
 # The hub times a wait out. Our own limit is for a hub that is away, and lets `--timeout 0` ask.
 _TIMEOUT_SLACK_SECS = 1
+_REMEDIES_FOR_MANY = 3
 
 
 def ls(args: Namespace) -> int:
@@ -68,7 +71,7 @@ def _fetch_pending(client: Client) -> Json:
         remedies = item.get("remedies") or [item["hint"]]
         item["remedies"] = [command_for_host(remedy, client.host) for remedy in remedies]
         item["hint"] = item["remedies"][0]
-        if "request" not in item:
+        if "request" not in item and item["kind"] != "stalled":  # Those quote an agent's call.
             item["title"] = for_host(item["title"], client.host)
     return result
 
@@ -76,9 +79,32 @@ def _fetch_pending(client: Client) -> Json:
 def _pending_rows(result: Json) -> list[Row]:
     rows: list[Row] = []
     for item in result["pending"]:
-        rows.append([item["name"], (item["kind"], "yellow"), age(item["since"]), item["title"]])
-        rows += [["", "", "", (remedy, "dim")] for remedy in item["remedies"]]
+        others = len(item.get("names", ())) - 1
+        name = f"{item['name']} +{others}" if others > 0 else item["name"] or "-"
+        rows.append([name, (item["kind"], "yellow"), age(item["since"]), item["title"]])
+        rows += [["", "", "", detail] for detail in _pending_details(item)]
     return rows
+
+
+def _pending_details(item: Json) -> list[Cell]:
+    """Returns the lines under a row's title. However many chats it covers, they are few."""
+    details: list[Cell] = []
+    names, remedies = item.get("names", []), item["remedies"]
+    if len(names) > 1:
+        details.append(f"chats: {name_list(names)}")
+        if len(remedies) > _REMEDIES_FOR_MANY + 1:
+            rest = f"and {len(remedies) - _REMEDIES_FOR_MANY} more, which --json lists"
+            remedies = [*remedies[:_REMEDIES_FOR_MANY], rest]
+    times = []
+    if until := item.get("until"):
+        times.append(f"until {local_time(until)}")
+    elif item["kind"] == "outage":
+        times.append("reset time unknown")
+    if probe_at := item.get("probeAt"):
+        times.append(f"next try in {age(int(time.time() * 1000), probe_at)}")
+    if times:
+        details.append("; ".join(times))
+    return details + [(remedy, "dim") for remedy in remedies]
 
 
 def pending(args: Namespace) -> int:

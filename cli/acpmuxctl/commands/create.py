@@ -27,6 +27,7 @@ def _request(client: Client, args: Namespace, *, ensure: bool = False) -> Json:
         model=model or None,
         policy=args.policy,
         trust=args.trust or None,
+        budget=args.budget,
         ensure=ensure,
         follow=False,
         idempotencyKey=new_key(),
@@ -42,6 +43,8 @@ def _create(client: Client, request: Json) -> Json:
     created = client.call("session/new", request)
     if warning := meta(created)["session"].get("warning"):
         console.note(f"acpmuxctl: {for_host(warning, client.host)}")
+    if warning := meta(created).get("warning"):
+        console.warn(for_host(warning, client.host))
     return created
 
 

@@ -10,9 +10,10 @@ from acpmuxctl.commands.prompt_input import (
 )
 from acpmuxctl.failure import GAVE_UP, Failure
 from acpmuxctl.output.console import console, discard
-from acpmuxctl.remedies import command_prefix
+from acpmuxctl.remedies import command_prefix, for_host
 from acpmuxctl.rpc.client import Client
 from acpmuxctl.transcript.messages import ReplyText
+from acpmuxctl.transcript.records import describe_brake
 from acpmuxctl.wire import Json, given, meta, new_key
 from acpmuxd.common.text import one_line
 from acpmuxd.common.wire import steers_by_default
@@ -37,6 +38,7 @@ class PromptSender:
         self._accepted: Json | None = None
         self._reply = ReplyText()
         self._requests_seen: set[str] = set()
+        self._last_block: tuple[object, ...] | None = None
         self._is_answered = False
 
     def __enter__(self) -> "PromptSender":
@@ -111,6 +113,8 @@ class PromptSender:
             case "session/update":
                 self._options["afterSeq"] = meta(params)["seq"]
                 self._on_update(params["update"])
+            case "_acpmux/warning" if params.get("blockedBy"):
+                self._on_blocked(params["blockedBy"], params.get("blockedUntil"), params["text"])
             case "_acpmux/warning":
                 self._options["afterSeq"] = params["seq"]
                 console.warn(params["text"])
@@ -124,7 +128,17 @@ class PromptSender:
                 self._requests_seen.add(message["id"])
                 self._on_request(message["id"].removeprefix("permission-"), params["toolCall"])
 
+    def _on_blocked(self, brake: str, until_ms: int | None, text: str) -> None:
+        """Says why the prompt waits. A new hub says it again, which is not passed on."""
+        why = describe_brake(brake, until_ms)
+        self._reply.cut()
+        if self._last_block != (brake, until_ms, text):
+            self._last_block = brake, until_ms, text
+            console.warn(f"the prompt waits ({why}): {for_host(text, self._client.host)}")
+        console.progress(f"{self._chat}: blocked ({why})")
+
     def _on_update(self, update: Json) -> None:
+        self._last_block = None
         if meta(update).get("parentToolCallId"):
             return
         if (text := self._reply.add(update)) and not console.json:

@@ -6,8 +6,10 @@ from argparse import Namespace
 from acpmuxctl.caller_env import BRIDGE_ENVIRONMENT, environment
 from acpmuxctl.failure import Failure, usage_error
 from acpmuxctl.grammar.parts import POLICIES
+from acpmuxctl.output.chat_state import brake_note
 from acpmuxctl.output.console import console
 from acpmuxctl.output.table import age, print_fields
+from acpmuxctl.output.usage import context_line, usage_line
 from acpmuxctl.remedies import for_host
 from acpmuxctl.rpc.client import Client, ConnectionLost
 from acpmuxctl.wire import Json
@@ -33,6 +35,13 @@ def _print_request(request: Json, call: Json) -> None:
             console.line(f"  --option {option['optionId']}: {option['name']}")
 
 
+def _running_turn(chat: Json) -> str | None:
+    if not (started := chat.get("turnStartedAt")):
+        return None
+    silent_since = max(started, chat.get("lastActivityAt") or 0)
+    return f"has run for {age(started)}, silent for {age(silent_since)}"
+
+
 def info(args: Namespace) -> None:
     with Client(args.host) as client:
         chat = client.chat(args.name, with_queue=args.json)
@@ -41,12 +50,14 @@ def info(args: Namespace) -> None:
     if args.json:
         console.json_line(chat)
         return
-    turn = chat["lastTurn"]
+    turn, usage = chat["lastTurn"], chat.get("usage")
+    flags = [flag for flag in ("stalled", "unread") if chat.get(flag)]
     print_fields(
         {
             "name": chat["name"],
             "id": chat["sessionId"],
-            "state": chat["status"] + (", unread" if chat["unread"] else ""),
+            "state": ", ".join([chat["status"], *flags]),
+            "reason": brake_note(chat, args.host),
             "problem": chat["problem"] and for_host(chat["problem"], args.host),
             "warning": chat.get("warning") and for_host(chat["warning"], args.host),
             "harness": chat["harness"],
@@ -63,7 +74,11 @@ def info(args: Namespace) -> None:
             "queued": chat["queued"],
             "tasks": f"{chat['runningTasks']} running",
             "created": f"{age(chat['createdAt'])} ago",
+            "turn": _running_turn(chat),
             "last turn": turn and f"{turn['status']}, {age(turn['endedAt'])} ago",
+            "usage": usage and usage_line(usage),
+            "context": context_line(chat),
+            "budget": chat.get("budget"),
             "preview": chat["preview"],
         }
     )
@@ -123,6 +138,10 @@ def rename(args: Namespace) -> None:
     console.result(chat, f"Renamed {old['name']} to {chat['name']}.")
 
 
+def _config_change(name: str, value: str) -> tuple[str, str, Json]:
+    return name, "session/set_config_option", {"configId": name, "value": value}
+
+
 def _ordered_changes(client: Client, args: Namespace) -> list[tuple[str, str, Json]]:
     """Returns the name, method and params of each change, in the order in which to make them.
 
@@ -142,10 +161,12 @@ def _ordered_changes(client: Client, args: Namespace) -> list[tuple[str, str, Js
     if args.turn_cap is not None:
         cap = {"turnCapMs": round(args.turn_cap * 1000)}
         refusable.append(("turn cap", "_acpmux/set_turn_cap", cap))
-    for name, value in (("model", args.model), ("mode", args.mode)):
-        if value is not None:
-            option = {"configId": name, "value": value}
-            refusable.append((name, "session/set_config_option", option))
+    if args.model is not None:
+        refusable.append(_config_change("model", args.model))
+    if args.budget is not None:
+        refusable.append(("budget", "_acpmux/set_budget", {"budget": args.budget}))
+    if args.mode is not None:
+        refusable.append(_config_change("mode", args.mode))
     if args.mode and widening and widening[0][0] == "policy":
         # The hub judges a mode against the policy of the moment, so it must judge it again.
         widening.append(refusable[-1])
@@ -156,11 +177,13 @@ def configure(args: Namespace) -> None:
     changed: list[str] = []
     with Client(args.host) as client:
         if not (changes := _ordered_changes(client, args)):
-            hint = "Add --policy, --trust, --model, --mode or --turn-cap."
+            hint = "Add --policy, --trust, --model, --mode, --turn-cap or --budget."
             raise usage_error("there is nothing to set", hint)
         try:
             for name, method, params in changes:
-                client.call(method, {"sessionId": args.name, **params})
+                result = client.call(method, {"sessionId": args.name, **params})
+                if name == "budget" and (warning := result.get("warning")):
+                    console.warn(for_host(warning, args.host))
                 if name not in changed:
                     changed.append(name)
             chat = client.chat(args.name, with_queue=args.json)

@@ -2,6 +2,7 @@
 
 from acpmuxctl.grammar.bg import BG
 from acpmuxctl.grammar.chats import CHAT_COMMANDS
+from acpmuxctl.grammar.limits import LIMIT_COMMANDS
 from acpmuxctl.grammar.parts import Argument, Command, hosts
 from acpmuxctl.grammar.session import SESSION
 from acpmuxd import __version__
@@ -63,6 +64,7 @@ ACPMUXCTL = Command(
     "login.",
     commands=(
         *CHAT_COMMANDS,
+        *LIMIT_COMMANDS,
         SESSION,
         BG,
         _DAEMON,

@@ -1,6 +1,15 @@
 """The everyday commands for chats."""
 
-from acpmuxctl.grammar.parts import CHAT, POLICIES, WAIT_LIMIT, Argument, Command, OneOf, flag
+from acpmuxctl.grammar.parts import (
+    BUDGET,
+    CHAT,
+    POLICIES,
+    WAIT_LIMIT,
+    Argument,
+    Command,
+    OneOf,
+    flag,
+)
 
 _NAMED = Argument("-n", "--name", help="the chat's name (default: one is made up)")
 _NEW_CHAT = (
@@ -19,6 +28,7 @@ _NEW_CHAT = (
         help=f"what the agent may do unasked: {', '.join(POLICIES)}",
     ),
     flag("--trust", help="let the agent load this folder's own hooks, MCP servers and settings"),
+    BUDGET,
 )
 _ATTACH = Argument(
     "--attach",
@@ -55,8 +65,8 @@ _SEND = Command(
     Argument("--prompt-id", metavar="ID", help="run at most once, however often ID is sent"),
     _ATTACH,
     WAIT_LIMIT,
-    more="It waits behind a running turn, and lives on if you interrupt this command. "
-    "Exit status 1 means that it will not run later, and 3 that it still may.",
+    more="It waits behind a running turn, an outage or a pause, and lives on if you interrupt "
+    "this command. Exit status 1 means that it will not run later, and 3 that it still may.",
 )
 
 CHAT_COMMANDS = (
@@ -97,7 +107,8 @@ CHAT_COMMANDS = (
         "ls",
         "chats:ls",
         "list chats",
-        more="After the state, * marks an unread reply and ! a chat that needs you.",
+        more="After the state, * marks an unread reply and ! a chat that needs you. The last "
+        "column says why a chat is blocked or stalled.",
         reach="many",
     ),
     Command(
@@ -115,11 +126,13 @@ CHAT_COMMANDS = (
         Argument("names", nargs="+", metavar="NAME", help="the chats to wait for"),
         flag("--all", help="wait for all of them, not for the first"),
         WAIT_LIMIT,
+        more="It waits through a rate limit or a server's outage. It returns for a chat that a "
+        "loop, a budget, a pause or a login blocks.",
     ),
     Command("pending", "chats:pending", "list what needs you, and what to do", reach="many"),
     Command(
         "attach",
-        "attach:run",
+        "ui.attach:run",
         "open the terminal UI",
         Argument("name", nargs="?", metavar="NAME", help="the chat to show first"),
     ),

@@ -1,11 +1,13 @@
 """The classes that the grammar is written in, and the parsers of its arguments' values."""
 
 import re
+import time
 from argparse import ArgumentTypeError
 
 from acpmuxctl.wire import Json
 
 POLICIES = ("deny-all", "ask", "approve-reads", "approve-edits", "approve-all")
+_TIME_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 class Argument:
@@ -63,8 +65,36 @@ def _quantity(text: str, units: dict[str, int], expected: str) -> float:
 
 
 def seconds(text: str) -> float:
-    units = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
-    return _quantity(text, units, "a time such as 90, 0.5, 10m or 2h")
+    return _quantity(text, _TIME_UNITS, "a time such as 90, 0.5, 10m or 2h")
+
+
+def past_time(text: str) -> int:
+    """Returns a past time in Unix milliseconds. One with no zone is local."""
+    now = time.time()
+    try:
+        then = _parse_time(text.strip().upper(), now)
+    except (ValueError, OverflowError):
+        forms = "90m, 8h, 2d, today, yesterday, 22:00, 2026-05-17 or 2026-05-17T22:00"
+        raise ArgumentTypeError(f"{text!r} is not a time such as {forms}") from None
+    if then > now:
+        raise ArgumentTypeError(f"{text!r} is in the future")
+    return max(0, int(then * 1000))
+
+
+def _parse_time(text: str, now: float) -> float:
+    from datetime import datetime, timedelta  # Only `--since` pays for the import.
+
+    if re.fullmatch(r"[\d.]{1,15}[SMHD]", text):
+        return now - float(text[:-1]) * _TIME_UNITS[text[-1].lower()]
+    if re.match(r"\d{4}-\d\d-\d\d($|[T ])", text):
+        return datetime.fromisoformat(text).timestamp()
+    midnight = datetime.fromtimestamp(now).replace(hour=0, minute=0, second=0, microsecond=0)
+    if text in ("TODAY", "YESTERDAY"):
+        return (midnight - timedelta(days=text == "YESTERDAY")).timestamp()
+    if not (clock := re.fullmatch(r"(\d\d?):(\d\d)(?::(\d\d))?", text)):
+        raise ValueError(text)
+    today = midnight.replace(hour=int(clock[1]), minute=int(clock[2]), second=int(clock[3] or 0))
+    return (today - timedelta(days=today.timestamp() > now)).timestamp()
 
 
 def size(text: str) -> int:
@@ -89,6 +119,11 @@ def hosts(text: str) -> list[str]:
 
 CHAT = Argument(
     "name", metavar="NAME", help="a chat's name, or the first 4 or more characters of its id"
+)
+BUDGET = Argument(
+    "--budget",
+    metavar="AMOUNT",
+    help="what the chat and its descendants may spend in all: 20usd, 5Mtok, 200turns, or none",
 )
 WAIT_LIMIT = Argument(
     "--timeout", type=seconds, metavar="S", help="stop waiting after S seconds, with exit status 3"

@@ -1,12 +1,22 @@
 """`acpmuxctl session`."""
 
-from acpmuxctl.grammar.parts import CHAT, POLICIES, Argument, Command, OneOf, count, flag, seconds
+from acpmuxctl.grammar.parts import (
+    BUDGET,
+    CHAT,
+    POLICIES,
+    Argument,
+    Command,
+    OneOf,
+    count,
+    flag,
+    seconds,
+)
 
 RECORD_KINDS = (
     *("user_message", "agent_message_chunk", "agent_thought_chunk", "plan"),
     *("tool_call", "tool_call_update", "permission_request", "permission_decision"),
     *("turn_started", "turn_result", "background_turn", "cancel", "task_update"),
-    *("queued", "dequeued", "queue_order", "queue_removed", "queue_held"),
+    *("queued", "dequeued", "queue_order", "queue_removed", "queue_held", "blocked"),
     *("agent_state", "chat_changed", "remark", "usage_update", "session_info_update"),
     *("available_commands_update", "current_mode_update", "config_option_update"),
 )
@@ -46,7 +56,7 @@ _QUEUE = Command(
             "free held and parked prompts",
             Argument("prompt_id", nargs="?", metavar="PROMPT_ID", help="only this one"),
             more="A prompt is held after a cancelled or failed turn or a restore from a backup, "
-            "and parked when its turns keep failing.",
+            "or as part of a loop. It is parked when its turns keep failing.",
         ),
     ),
 )
@@ -109,7 +119,7 @@ SESSION = Command(
         Command(
             "set",
             "session:configure",
-            "set a chat's policy, trust, model, mode or turn cap",
+            "set a chat's policy, trust, model, mode, turn cap or budget",
             CHAT,
             Argument("--policy", choices=POLICIES, metavar="P", help=", ".join(POLICIES)),
             OneOf(
@@ -124,6 +134,7 @@ SESSION = Command(
                 metavar="S",
                 help="let no agent message into a turn older than S seconds; 0 turns it off",
             ),
+            BUDGET,
         ),
         Command(
             "allow",

@@ -1,18 +1,35 @@
-"""Shows a chat's state. `ls`, `wait`, `last` and the terminal UI agree on what reads `failed`."""
+"""Shows a chat's state. `ls`, `wait`, `last` and the terminal UI agree on its word and reason."""
 
-from acpmuxctl.output.table import Row, age, memory
+from acpmuxctl.output.table import Cell, Row, age, memory
 from acpmuxctl.remedies import for_host
+from acpmuxctl.transcript.records import describe_brake, local_time
 from acpmuxctl.wire import Json
 from acpmuxd.common.text import one_line
 from acpmuxd.common.wire import turn_error
 
-_STATE_STYLES = {"running": "green", "waiting": "yellow", "closed": "dim"}
+_STATE_STYLES = {"running": "green", "waiting": "yellow", "blocked": "yellow", "closed": "dim"}
 _MARK_STYLES = {"!": "yellow", "*": "cyan"}
 
 
 def shown_state(chat: Json) -> str:
-    """Returns the chat's status, or `failed` for an idle chat with an error."""
+    """Returns the chat's status, or `stalled`, or `failed` for an idle chat with an error."""
+    if chat.get("stalled"):
+        return "stalled"
     return "failed" if chat["status"] == "idle" and chat_error(chat) else str(chat["status"])
+
+
+def brake_note(chat: Json, host: str | None) -> str | None:
+    """Says why a chat is blocked, stalled or about to stop. An older hub has none of the fields."""
+    if brake := chat.get("blockedBy"):
+        why, reason = describe_brake(brake, chat.get("blockedUntil")), chat.get("blockedReason")
+        return f"{why}: {for_host(reason, host)}" if reason else why
+    notes = []
+    if chat.get("stalled"):
+        since = max(chat.get("turnStartedAt") or 0, chat.get("lastActivityAt") or 0)
+        notes.append(f"silent since {local_time(since)}")
+    if chat.get("paused") and chat["status"] != "closed":
+        notes.append("paused" if chat["status"] == "idle" else "paused after this turn")
+    return "; ".join(notes) or None
 
 
 def chat_error(chat: Json) -> str | None:
@@ -35,12 +52,20 @@ def chat_row(chat: Json, host: str | None) -> Row:
         str(chat["runningTasks"]),
         memory(chat.get("memoryBytes")),
         chat["harness"],
-        (for_host(chat["problem"], host), "red") if chat["problem"] else chat["preview"],
+        _preview(chat, host),
     ]
+
+
+def _preview(chat: Json, host: str | None) -> Cell:
+    if note := brake_note(chat, host):
+        return note, "yellow"
+    return (for_host(chat["problem"], host), "red") if chat["problem"] else str(chat["preview"])
 
 
 def state_line(chat: Json, host: str | None) -> str:
     line = f"{chat['name']} {shown_state(chat)}"
     if shown_state(chat) == "failed":
         line += f": {one_line(for_host(chat_error(chat) or '', host), 500)}"
+    elif note := brake_note(chat, host):
+        line += f": {one_line(note, 500)}"
     return line

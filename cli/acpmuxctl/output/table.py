@@ -12,6 +12,7 @@ Row = list[Cell]
 _GAP = "  "
 _ROOM_FOR_LAST = 24
 _LONGEST_CELL = 2000
+_NAMES_SHOWN = 5
 
 
 def age(since_ms: int, until_ms: int | None = None) -> str:
@@ -27,6 +28,13 @@ def memory(size: int | None) -> str:
     if size is None:
         return "-"
     return f"{size / 2**30:.1f}G" if size >= 2**30 else f"{size / 2**20:.0f}M"
+
+
+def name_list(names: list[str]) -> str:
+    """Returns the first few names, and how many more there are."""
+    if len(names) <= _NAMES_SHOWN + 1:
+        return ", ".join(names)
+    return f"{', '.join(names[:_NAMES_SHOWN])} and {len(names) - _NAMES_SHOWN} more"
 
 
 def _width(text: str) -> int:

@@ -45,6 +45,8 @@ class TailPrinter:
         if entry.is_chunk and entry.parent_call:
             return
         item, turn = self._reducer.add(entry), entry.turn_id
+        if item is None and entry.kind == "blocked":
+            return
         is_end = not entry.is_chunk and ends_turn(record)
         if not entry.is_chunk and _may_begin_quiet_turn(record) and turn != self._shown_turn:
             self._held.setdefault(turn, [])
@@ -110,7 +112,8 @@ def _may_begin_quiet_turn(record: Json) -> bool:
 def _print_prompt(record: Json) -> None:
     msg = record["msg"]
     how = " (steer)" if msg["steer"] else ""
-    console.line(f"{clock(record)} {msg['fromAgent'] or 'person'}{how}:", "bold")
+    sender = "the cut turn continues" if msg.get("continues") else msg["fromAgent"] or "person"
+    console.line(f"{clock(record)} {sender}{how}:", "bold")
     for line in prompt_text(record).splitlines():
         console.line(f"> {line}")
 

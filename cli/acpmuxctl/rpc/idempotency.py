@@ -7,6 +7,8 @@ ALWAYS, NEVER = "always", "never"
 REPEAT_RULES = {
     # A repeat could stop the next hub.
     "_acpmux/shutdown": NEVER,
+    # A repeat could free a loop that has run and been held again, and would misreport the first.
+    "_acpmux/resume": NEVER,
     # Each of these is safe only with the field that is named. The hub knows a repeat by its key,
     "session/new": "idempotencyKey",
     "session/prompt": "promptId",
@@ -38,6 +40,7 @@ REPEAT_RULES = {
     "_acpmux/sessions": ALWAYS,
     "_acpmux/status": ALWAYS,
     "_acpmux/transcript": ALWAYS,
+    "_acpmux/usage": ALWAYS,
     "_acpmux/view": ALWAYS,
     "_acpmux/wait": ALWAYS,
     "_acpmux/watch": ALWAYS,
@@ -49,10 +52,12 @@ REPEAT_RULES = {
     "_acpmux/backup": ALWAYS,
     "_acpmux/bg/stop": ALWAYS,
     "_acpmux/kill": ALWAYS,
+    "_acpmux/pause": ALWAYS,  # With `now` too: no later turn can have started.
     "_acpmux/queue_edit": ALWAYS,
     "_acpmux/queue_remove": ALWAYS,
     "_acpmux/reload": ALWAYS,
     "_acpmux/rename": ALWAYS,
+    "_acpmux/set_budget": ALWAYS,
     "_acpmux/set_policy": ALWAYS,
     "_acpmux/set_trust": ALWAYS,
     "_acpmux/set_turn_cap": ALWAYS,

@@ -69,17 +69,23 @@ class ReplyText:
 
     def __init__(self) -> None:
         self._parts: list[str] = []
+        self._was_cut = False
 
     def __str__(self) -> str:
         return "".join(self._parts)
+
+    def cut(self) -> None:
+        """Ends a turn's part of the reply, so that the next turn's begins a paragraph."""
+        self._was_cut = True
 
     def add(self, update: Json) -> str:
         """Returns the text that an update adds. Messages are paragraphs; a call ends a line."""
         kind = update["sessionUpdate"]
         if kind == "agent_message_chunk":
             text = block_text(update["content"])
-            if self._parts and meta(update).get("newMessage"):
+            if self._parts and (self._was_cut or meta(update).get("newMessage")):
                 text = ("\n\n" if self._is_in_mid_line() else "\n") + text
+            self._was_cut = False
         elif kind == "tool_call" and self._is_in_mid_line():
             text = "\n"
         else:

@@ -44,8 +44,11 @@ class FoldState:
 
 def prompt_rows(record: Json, folds: FoldState) -> list[Row]:
     source = provenance(record)
+    if record["msg"].get("continues"):
+        return list(_folded(record, folds, ("the cut turn continues", MUTED)))
     if source.get("kind") == "notice":
-        return list(_notice(record, source, folds))
+        mark = MARKS[source.get("status") or "unfinished"]
+        return list(_folded(record, folds, mark, (source["title"], "bold")))
     bar = ("▌ ", AGENT if record["msg"]["fromAgent"] else PERSON)
     if source.get("kind") == "inbox_digest":
         return with_margin(bar, list(_digest(record, source, folds)))
@@ -76,11 +79,11 @@ def _message(record: Json, source: Json, folds: FoldState) -> Iterator[Row]:
     yield from text_rows(seq, seq, text if is_open else start + "…", ())
 
 
-def _notice(record: Json, source: Json, folds: FoldState) -> Iterator[Row]:
+def _folded(record: Json, folds: FoldState, *title: Span) -> Iterator[Row]:
+    """Yields a prompt that the hub wrote: one line, which opens to its text."""
     seq = record["seq"]
-    mark = MARKS[source.get("status") or "unfinished"]
     is_open = folds.is_open(seq)
-    yield _heading(record, mark, (source["title"], "bold"))._replace(is_open=is_open)
+    yield _heading(record, *title)._replace(is_open=is_open)
     if is_open:
         yield from text_rows(seq, seq, prompt_text(record), (INDENT, ("│ ", MUTED)))
 

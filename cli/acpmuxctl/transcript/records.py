@@ -6,9 +6,24 @@ from acpmuxctl.remedies import for_host
 from acpmuxctl.transcript.messages import block_text
 from acpmuxctl.wire import Json
 
+_CUT_BY = {"outage": "an outage", "paused": "a pause", "budget": "a spent budget"}
+
 
 def clock(record: Json) -> str:
     return time.strftime("%H:%M:%S", time.localtime(record["at"] / 1000))
+
+
+def local_time(at_ms: int) -> str:
+    """Returns a time of day, with its date unless that is today's."""
+    then = time.localtime(at_ms / 1000)
+    return time.strftime("%H:%M" if then[:3] == time.localtime()[:3] else "%Y-%m-%d %H:%M", then)
+
+
+def describe_brake(brake: str, until_ms: int | None) -> str:
+    """Names why a chat is blocked, and until when."""
+    if until_ms is not None:
+        return f"{brake} until {local_time(until_ms)}"
+    return "outage, reset time unknown" if brake == "outage" else brake
 
 
 def provenance(record: Json) -> Json:
@@ -42,6 +57,10 @@ def _describe_change(setting: tuple[str, object]) -> str:
             return f"trusted: {folder}" if folder else "no longer trusted"
         case "parent", parent:
             return f"its parent was purged; now under {parent or 'you'}"
+        case "budget", budget:
+            return f"budget: {budget or 'none'}"
+        case "paused", paused:
+            return "paused" if paused else "resumed"
         case "turnCapMs", cap:
             return f"turn cap: {cap / 1000:g}s" if cap and isinstance(cap, int) else "turn cap: off"
     return f"{setting[0]}: {setting[1] or 'default'}"
@@ -51,6 +70,13 @@ def describe_event(record: Json, host: str | None) -> tuple[str, str] | None:
     """Returns a record's line and style. Messages, tool calls and bookkeeping have none."""
     msg = record["msg"]
     match record["kind"]:
+        case "turn_result" if brake := msg.get("cutBy"):
+            return f"turn cut by {_CUT_BY.get(brake, brake)}; it will continue", "yellow"
+        case "blocked" if brake := msg["blockedBy"]:
+            why = describe_brake(brake, msg["blockedUntil"])
+            return f"blocked ({why}): {for_host(msg['text'], host)}", "dim"
+        case "blocked":
+            return "no longer blocked", "dim"
         case "turn_result" if msg["status"] != "completed":
             why = f": {for_host(msg['error']['message'], host)}" if msg["error"] else ""
             return f"turn {msg['status']}{why}", "red"

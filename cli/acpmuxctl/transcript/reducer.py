@@ -13,7 +13,7 @@ from acpmuxctl.wire import Json
 from acpmuxd.common.text import one_line
 
 # The hub records these whenever they happen, which may be in the middle of a word.
-_ASIDE_KINDS = ("task_update", "remark", "chat_changed")
+_ASIDE_KINDS = ("task_update", "remark", "chat_changed", "blocked")
 
 TRANSCRIPT_KINDS = (
     *CHUNK_KINDS,
@@ -52,11 +52,13 @@ class Reducer:
     def __init__(self) -> None:
         self._open_message: Message | None = None
         self._calls = ToolCalls()
+        self._shows_block = False
 
     def add(self, entry: Entry) -> Item | None:
         """Returns the item that the entry begins, which has its seq, or the item that it adds to.
 
-        None is for a record about a tool call that began before the first record given.
+        None is for a record about a tool call that began before the first record given, and
+        for a wait for a slot, which is routine.
         """
         if entry.is_chunk:
             message = self._open_message
@@ -68,9 +70,18 @@ class Reducer:
             if call and call.seq == entry.seq:
                 self._open_message = None
             return call
+        if entry.kind == "blocked" and not self._is_shown_block(entry.record["msg"]["blockedBy"]):
+            return None
         if entry.kind not in _ASIDE_KINDS:
             self._open_message = None
         return SingleRecord(entry)
+
+    def _is_shown_block(self, brake: str | None) -> bool:
+        """True for any brake but a slot, and for the end of a block that was shown."""
+        if brake == "slot":
+            return False
+        was_shown, self._shows_block = self._shows_block, brake is not None
+        return was_shown or self._shows_block
 
     def forget_turn(self, turn_id: str | None) -> None:
         """Drops the tool calls of a turn that has ended."""

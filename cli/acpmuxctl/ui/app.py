@@ -10,6 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
 from acpmuxctl.failure import Failure
+from acpmuxctl.output.chat_state import brake_note
 from acpmuxctl.rpc.async_client import AsyncClient, Disconnected
 from acpmuxctl.transcript.rows import BAD
 from acpmuxctl.ui import bars
@@ -135,6 +136,7 @@ class AttachApp(App[None]):
             self.sidebar.focus()
         elif self.chat is None:
             self._show(None)
+        self._status.show_brake((self.chat and brake_note(self.chat, self.client.host)) or "")
         had_keyboard = self.panel.has_focus_within
         shows_another = self.panel.show(self.chat["pendingPermissions"] if self.chat else [])
         if shows_another and had_keyboard:

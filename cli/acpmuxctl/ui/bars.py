@@ -20,6 +20,13 @@ from acpmuxctl.wire import Json
 from acpmuxd.common.text import count
 
 _KEY_STYLE = f"bold {PERSON}"
+_STATE_STYLES = {
+    "running": GOOD,
+    "waiting": URGENT,
+    "stalled": URGENT,
+    "blocked": "yellow",
+    "failed": BAD,
+}
 _KEYS_BY_FOCUS = {
     "sidebar": ["↑↓ choose", "enter show", "a-z filter", "esc back", "tab next pane"],
     "transcript": ["↑↓ move", "enter open", "home start", "end latest", "esc back"],
@@ -39,7 +46,7 @@ _HELP = {
     "ctrl+g": "digest the inbox: all agent messages as one prompt",
     "ctrl+q": "leave; agents and tasks run on",
     "": "",
-    "! ● ○ ✗ ×": "needs you, running, idle, failed, closed",
+    "! ● ■ ○ ✗ ×": "needs you, running, blocked, idle, failed, closed",
     "* +3": "unread, three prompts queued",
 }
 
@@ -57,8 +64,9 @@ def heading(chat: Json | None, host: str | None, width: int) -> Strip:
     if chat is None:
         return line((("acpmux", "bold"),), width)
     word = shown_state(chat)
-    style = {"running": GOOD, "waiting": URGENT, "failed": BAD}.get(word, MUTED)
-    state: list[Span] = [(word, style)]
+    state: list[Span] = [(word, _STATE_STYLES.get(word, MUTED))]
+    if brake := chat.get("blockedBy") or (chat.get("paused") and word != "closed" and "paused"):
+        state += [(" · ", MUTED), (brake, "yellow")]
     if chat["queued"]:
         state += [(" · ", MUTED), (f"{chat['queued']} queued", "yellow")]
     if chat["runningTasks"]:

@@ -10,7 +10,7 @@ from textual.binding import BindingType
 from textual.message import Message
 from textual.strip import Strip
 
-from acpmuxctl.output.chat_state import shown_state
+from acpmuxctl.output.chat_state import brake_note, shown_state
 from acpmuxctl.transcript.rows import BAD, GOOD, MUTED, PERSON, URGENT, Span
 from acpmuxctl.ui.base_widgets import Canvas, KeepsKeyOrder
 from acpmuxctl.ui.drawing import line
@@ -19,6 +19,8 @@ from acpmuxd.common.text import count, one_line
 
 _MARKS = {
     "running": ("● ", GOOD),
+    "stalled": ("● ", BAD),
+    "blocked": ("■ ", "yellow"),
     "idle": ("○ ", MUTED),
     "closed": ("× ", MUTED),
     "failed": ("✗ ", BAD),
@@ -46,12 +48,15 @@ def _alphabetical(name: str) -> str:
 
 def _matches(chat: Json, wanted: str) -> bool:
     texts = (chat["name"], chat["status"], shown_state(chat), chat["preview"])
-    return any(wanted in text.casefold() for text in texts)
+    brakes = (chat.get("blockedBy") or "", "paused" * chat.get("paused", False))
+    return any(wanted in text.casefold() for text in texts + brakes)
 
 
 def _preview(chat: Json) -> Span:
     if requests := chat["pendingPermissions"]:
         return one_line(f"asks: {requests[0]['title']}", 100), BAD
+    if note := brake_note(chat, None):
+        return one_line(note, 100), "yellow"
     if chat["problem"]:
         return one_line(chat["problem"], 100), BAD
     return chat["preview"], "" if chat["unread"] else MUTED

@@ -1,11 +1,11 @@
-"""The line above the composer, for the UI's own messages."""
+"""The line above the composer, for the UI's own messages and the reason that a chat waits."""
 
 from rich.text import Text
 from textual.timer import Timer
 from textual.widgets import Static
 
 from acpmuxctl.transcript.rows import BAD, MUTED
-from acpmuxd.common.text import printable
+from acpmuxd.common.text import one_line, printable
 
 _SHOWN_SECS = 8
 
@@ -15,6 +15,7 @@ class StatusLine(Static):
         super().__init__(id="status")
         self.display = False
         self._warning = ""
+        self._brake = ""
         self._message = Text()
         self._timer: Timer | None = None
 
@@ -22,6 +23,12 @@ class StatusLine(Static):
         """Shows a warning until another, or an empty one, takes its place."""
         if text != self._warning:
             self._warning = text
+            self._draw()
+
+    def show_brake(self, text: str) -> None:
+        """Shows why the chat is blocked or stalled, until an empty text takes its place."""
+        if text != self._brake:
+            self._brake = text
             self._draw()
 
     def say(self, text: str, style: str = MUTED) -> None:
@@ -33,7 +40,9 @@ class StatusLine(Static):
         self._draw()
 
     def _draw(self) -> None:
-        lines = [line for line in (self._message, Text(printable(self._warning), BAD)) if line]
+        # The brake is last, so that a long reason is what gets cut off.
+        lasting = Text(printable(self._warning), BAD), Text(one_line(self._brake, 500), "yellow")
+        lines = [line for line in (self._message, *lasting) if line]
         if lines or self.display:
             self.update(Text("\n").join(lines))
             self.display = bool(lines)

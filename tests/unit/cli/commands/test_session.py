@@ -13,6 +13,7 @@ from tests.unit.cli.fake_client import FakeClient
         ("--policy deny-all --no-trust --mode m --model m", "policy trusted model mode"),
         ("--policy approve-all --trust --model m --turn-cap 1", "turnCapMs model policy trusted"),
         ("--policy approve-edits --mode acceptEdits", "mode policy mode"),
+        ("--policy approve-all --mode m --budget 9usd", "budget mode policy mode"),
     ],
 )
 def test_narrowing_comes_first_and_a_mode_is_judged_by_the_new_policy(monkeypatch, options, order):

@@ -10,7 +10,7 @@ def test_every_method_of_the_hubs_has_a_rule():
     assert set(REPEAT_RULES) == set(METHODS)
 
 
-@pytest.mark.parametrize("method", ["_acpmux/shutdown", "_acpmux/of_a_newer_hub"])
+@pytest.mark.parametrize("method", ["_acpmux/shutdown", "_acpmux/resume", "_acpmux/of_a_newer_hub"])
 def test_some_requests_are_never_repeated(method):
     assert not is_repeatable(method, {"idempotencyKey": "k"})
 
