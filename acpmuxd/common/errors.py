@@ -40,6 +40,7 @@ Reason = Literal[
     "permission.invalid_answer",
     "permission.not_pending",
     "permission.person_required",
+    "pool.unknown",
     "prompt.id_conflict",
     "prompt.not_found",
     "prompt.not_waiting",

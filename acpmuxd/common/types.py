@@ -25,8 +25,12 @@ ChatStatus = Literal["idle", "running", "waiting", "blocked", "closed"]
 Brake = Literal["slot", "outage", "loop", "budget", "paused"]
 """Why a chat is `blocked`."""
 TurnStatus = Literal["completed", "cancelled", "failed"]
-TaskState = Literal["running", "exited", "killed", "stopped", "lost"]
+TaskState = Literal["queued", "running", "exited", "killed", "stopped", "lost"]
 TaskStatus = Literal["running", "ok", "failed"]
+"""A queued task's status is `running`, which so means "not ended"."""
+TaskBrake = Literal["slot", "paused"]
+"""Why a task is `queued`."""
+DEFAULT_POOL = "default"
 Notify = bool | Literal["failure"]
 """Whether a task's chat is told of its end: always, never, or only if it failed."""
 

@@ -282,6 +282,8 @@ class Chat:
     """The chat was made for one turn. Once closed, it has no environment and gets no notice."""
     last_seq: int = 0
     running_tasks: int = 0
+    notify_tasks: int = 0
+    """Those of `running_tasks`, which counts queued ones too, whose end may bring a notice."""
     agent: Asleep | Starting | Live | Stopping = field(default_factory=Asleep)
     turn: Turn | None = None
     background_turn: BackgroundTurn | None = None

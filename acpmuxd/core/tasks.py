@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from acpmuxd.common.errors import Refusal
 from acpmuxd.common.text import count, one_line, terminal_text
-from acpmuxd.common.types import Json, Notify, TaskState, TaskStatus
+from acpmuxd.common.types import DEFAULT_POOL, Json, Notify, TaskBrake, TaskState, TaskStatus
 from acpmuxd.core.chat import Chat
 from acpmuxd.core.exits import LOGOUT, Exit, ExitReason
+from acpmuxd.core.limits.counters import Hops
 from acpmuxd.core.queue.prompts import (
     HUB,
     NOTICE_PREFIX,
@@ -21,6 +22,7 @@ from acpmuxd.core.step import Step
 
 MAX_RUNNING_PER_CHAT = 256
 MAX_RUNNING = 2000
+"""Both count queued tasks too."""
 KEPT_MS = 30 * 86_400_000
 LABEL_CHARACTERS = 120
 COMMAND_CHARACTERS = 8192
@@ -70,15 +72,38 @@ class Task:
     notify: Notify
     unit: str | None
     started_at: int
+    """Never None, which released clients cannot read: see `queued` and `_never_ran`."""
     pid: int | None = None
     total_bytes: int = 0
     kept_from_byte: int = 0
     """With `pid` and `total_bytes`, this is stored only once the task has ended."""
     end: TaskEnd | None = None
+    pool: str = DEFAULT_POOL
+    queued_at: int | None = None
+    """None for a task that started at once."""
+    blocked_by: TaskBrake | None = None
+    """Set exactly while the task is queued."""
+    hops: Hops = field(default_factory=Hops)
+    """The loop counters of what started it. They are stored beside its JSON."""
+
+    def queued(self, blocked_by: TaskBrake) -> Self:
+        """Returns a new task as queued. Until it starts, `started_at` is when it was asked for."""
+        return replace(self, queued_at=self.started_at, blocked_by=blocked_by)
+
+    def started(self, now: int) -> Self:
+        return replace(self, started_at=now, blocked_by=None)
+
+    @property
+    def is_queued(self) -> bool:
+        return self.blocked_by is not None
+
+    @property
+    def asked_at(self) -> int:
+        return self.started_at if self.queued_at is None else self.queued_at
 
     @property
     def state(self) -> TaskState:
-        return self.end.state if self.end else "running"
+        return self.end.state if self.end else "queued" if self.is_queued else "running"
 
     @property
     def status(self) -> TaskStatus:
@@ -90,6 +115,9 @@ class Task:
     def summary(self) -> str:
         described = one_line(self.description or "", LABEL_CHARACTERS)
         label = described or one_line(self.command, LABEL_CHARACTERS)
+        if self.blocked_by:
+            why = "paused" if self.blocked_by == "paused" else f"the pool {self.pool} is full"
+            return f"Background command queued: {label} ({why})"
         match self.end:
             case TaskEnd(state="exited", exit_code=code):
                 return f"Background command finished: {label} (exit {code})"
@@ -110,6 +138,9 @@ class Task:
             "description": self.description,
             "notify": self.notify,
             "unit": self.unit,
+            "pool": self.pool,
+            "queuedAt": self.queued_at,
+            "blockedBy": self.blocked_by,
             "startedAt": self.started_at,
             "state": self.state,
             "exitCode": end and end.exit_code,
@@ -125,9 +156,9 @@ class Task:
         }
 
     @classmethod
-    def from_json(cls, task: Json) -> Self:
+    def from_json(cls, task: Json, hops: Hops) -> Self:
         end = None
-        if task["state"] != "running":
+        if task["state"] not in ("queued", "running"):
             end_fields = ("state", "exitCode", "signal", "reason", "detail", "endedAt")
             end = TaskEnd(*(task[name] for name in end_fields))
         return cls(
@@ -143,7 +174,31 @@ class Task:
             total_bytes=task["totalBytes"],
             kept_from_byte=task["keptFromByte"],
             end=end,
+            pool=task["pool"],
+            queued_at=task["queuedAt"],
+            blocked_by=task["blockedBy"],
+            hops=hops,
         )
+
+
+def _never_ran(task: Task, end: TaskEnd) -> Task:
+    """Ends a queued task. It starts as it ends, so that its wait does not pass for work."""
+    return replace(task.started(end.at), end=end)
+
+
+def stopped_in_queue(task: Task, now: int) -> Task:
+    detail = "It was still queued, and never ran."
+    return _never_ran(task, TaskEnd("stopped", None, None, None, detail, now))
+
+
+def folder_gone(task: Task, now: int) -> Task:
+    detail = f"its folder went away while it was queued: {task.cwd}"
+    return _never_ran(task, TaskEnd.of(Exit(127, None, "start_failed", now, detail)))
+
+
+def lost_in_restore(task: Task, now: int) -> Task:
+    detail = "It was queued in a backup and may have run since, so the restore did not start it."
+    return _never_ran(task, TaskEnd("lost", None, None, "reboot", detail, now))
 
 
 def listed_command(command: str) -> str:
@@ -157,15 +212,18 @@ def check_room(running_in_chat: int, running_in_hub: int) -> None:
     if running_in_chat >= MAX_RUNNING_PER_CHAT or running_in_hub >= MAX_RUNNING:
         raise Refusal(
             "limit.too_many_tasks",
-            f"at most {MAX_RUNNING_PER_CHAT} tasks run at once in a chat, "
+            f"at most {MAX_RUNNING_PER_CHAT} tasks run or are queued at once in a chat, "
             f"and {MAX_RUNNING:,} in a hub",
             "Wait for some to end, or find some to stop with: acpmuxctl bg list",
         )
 
 
 def record_change(step: Step, task: Task) -> None:
-    """Records the start or the end of one of the chat's tasks."""
-    step.chat.running_tasks += -1 if task.end else 1
+    """Records that one of the chat's tasks is queued, has started or has ended."""
+    is_new = task.is_queued or task.queued_at is None
+    change = -1 if task.end else 1 if is_new else 0
+    step.chat.running_tasks += change
+    step.chat.notify_tasks += change if task.notify else 0
     step.record_in(None, "task_update", task.to_json())
 
 
@@ -200,12 +258,13 @@ def owes_notice(task: Task, chat: Chat) -> bool:
 
 
 def summarise_list(statuses: Iterable[str]) -> tuple[str, TaskStatus]:
-    """Returns the summary line and the status of a list of tasks."""
+    """Returns the summary line and the status of a list, from each task's status or `queued`."""
     tally = Counter(statuses)
-    order: tuple[TaskStatus, ...] = ("running", "ok", "failed")
+    order = ("running", "queued", "ok", "failed")
     parts = ", ".join(f"{tally[status]} {status}" for status in order if tally[status])
     line = count(tally.total(), "background task") + (f": {parts}" if parts else "")
-    return line, "running" if tally["running"] else "failed" if tally["failed"] else "ok"
+    is_unfinished = tally["running"] or tally["queued"]
+    return line, "running" if is_unfinished else "failed" if tally["failed"] else "ok"
 
 
 def last_lines(output: bytes) -> str:

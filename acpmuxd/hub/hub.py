@@ -58,7 +58,9 @@ class Hub:
         )
         self.agent_output = AgentOutput(transactions, steps, jobs, agents, trash)
         self.notices = notices = Notices(database, transactions, steps, home)
-        self.tasks = tasks = TaskRunner(database, transactions, steps, jobs, notices, trash, home)
+        self.tasks = tasks = TaskRunner(
+            database, transactions, config, admission, steps, jobs, notices, trash, home
+        )
         self.timers = Timers(transactions, steps, pubsub)
         self.notify_command = NotifyCommand(database, transactions, config, pubsub, home.socket)
         pubsub.step_listeners.append(audit_log.log_step)
@@ -79,7 +81,9 @@ class Hub:
             queries=QueryService(database, transactions, steps, registry, pubsub, jobs),
             records=RecordService(database, transactions, steps, pubsub),
             settings=SettingsService(transactions, steps, registry, pubsub),
-            tasks=TaskService(database, transactions, steps, jobs, tasks, permissions, home),
+            tasks=TaskService(
+                database, transactions, config, steps, jobs, tasks, permissions, home
+            ),
         )
 
     async def open(self) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import Field, model_validator
 
-from acpmuxd.common.types import MessageClass, Notify, Policy, TaskState
+from acpmuxd.common.types import DEFAULT_POOL, MessageClass, Notify, Policy, TaskState
 from acpmuxd.protocol.base import (
     AcpModel,
     ChatName,
@@ -300,13 +300,14 @@ class StartTask(Model):
     idempotency_key: Label | None = None
     wait_for_pid: bool = Field(True, description="False: answer before the command has a pid.")
     grant: Label | None = Field(None, description="The person's one-use consent to this command.")
+    pool: Label = Field(DEFAULT_POOL, description="It is queued until this pool has room.")
 
 
 class ListTasks(Model):
     session_id: Label | None = None
     state: TaskState | None = None
     limit: Annotated[int, Field(ge=0, le=20_000)] | None = Field(
-        None, description="Without it: all that run, and 50 ended."
+        None, description="Without it: all that run or are queued, and 50 ended."
     )
     cursor: str | None = None
     all: bool = False

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from acpmuxd.common.errors import ClientReason, Reason
 from acpmuxd.common.types import (
+    DEFAULT_POOL,
     Brake,
     BudgetUnit,
     ChatStatus,
@@ -18,6 +19,7 @@ from acpmuxd.common.types import (
     Origin,
     PendingKind,
     Policy,
+    TaskBrake,
     TaskState,
     TaskStatus,
     TurnStatus,
@@ -390,20 +392,23 @@ class Task(Model):
     signal: int | None
     reason: ExitReason | None
     detail: str | None = Field(description="A sentence on what `summary` leaves out.")
-    pid: int | None = Field(description="Null for the first instants, until the command runs.")
+    pid: int | None = Field(description="Null until the command runs.")
     unit: str | None
-    started_at: int
+    pool: str = DEFAULT_POOL
+    queued_at: int | None = Field(None, description="Null if it started at once.")
+    blocked_by: TaskBrake | None = Field(None, description="Set while it is queued.")
+    started_at: int = Field(description="`queuedAt` while queued; `endedAt` if it never ran.")
     ended_at: int | None
     total_bytes: int
     kept_from_byte: int
     summary: str
-    status: TaskStatus
+    status: TaskStatus = Field(description="`running` until it has ended, so also while queued.")
     memory_bytes: int | None = None
     cpu_secs: float | None = None
 
 
 class Tasks(Model):
-    tasks: list[Task] = Field(description="Running tasks, then ended ones; newest first.")
+    tasks: list[Task] = Field(description="Unfinished tasks, then ended ones; newest first.")
     session_names: dict[str, str] = Field(description="By id, for the chats of these tasks.")
     next_cursor: str | None = None
     summary: str = Field(description="Like `status`, of the tasks on this page.")

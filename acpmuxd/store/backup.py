@@ -45,6 +45,7 @@ def _prepare_for_restore(path: str) -> None:
         sql.execute(f"UPDATE chats SET state = {marked} WHERE live OR id IN ({owed})")
         # As after a reboot: no process is looked for, and none is launched.
         sql.execute("UPDATE jobs SET boot_id = '', spec = x''")
+        sql.execute("DELETE FROM queued_specs")
         sql.execute("DELETE FROM pings")
         purges, pages = PurgeTable(sql), Pages(sql)
         while purges.unfinished():

@@ -166,7 +166,7 @@ class Database:
                 f"PRAGMA user_version = {number}; COMMIT"
             )
         # Damage to what start-up needs is refused here, before anything is written.
-        for read in (self.jobs.all, self.tasks.running, self.chats.active):
+        for read in (self.jobs.all, self.tasks.unfinished, self.chats.active):
             read()
 
     def _recover(self) -> None:

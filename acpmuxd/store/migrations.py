@@ -119,6 +119,25 @@ MIGRATIONS = [
         THEN json_extract(CAST(state AS TEXT), '$.agent.tag') IN ('starting', 'live') END;
     """,
     """
+    -- The command and environment of each queued task. At its start they move to jobs.
+    CREATE TABLE queued_specs (task_id TEXT PRIMARY KEY, spec BLOB NOT NULL);
+
+    -- A task's loop counters, as JSON.
+    ALTER TABLE tasks ADD COLUMN hops BLOB;
+
+    UPDATE tasks SET task = CAST(json_set(
+        CAST(task AS TEXT), '$.pool', 'default', '$.queuedAt', NULL, '$.blockedBy', NULL
+    ) AS BLOB)
+    WHERE json_valid(CAST(task AS TEXT));
+
+    UPDATE chats SET state = CAST(json_set(CAST(state AS TEXT), '$.notify_tasks', (
+        SELECT count(*) FROM tasks WHERE chat_id = chats.id AND end_order IS NULL
+        AND CASE WHEN json_valid(CAST(task AS TEXT))
+            THEN json_type(CAST(task AS TEXT), '$.notify') != 'false' END
+    )) AS BLOB)
+    WHERE id IN (SELECT chat_id FROM tasks WHERE state = 'running')
+    AND json_valid(CAST(state AS TEXT));
+
     -- The host's pause, and each outage and budget, as JSON.
     CREATE TABLE brakes (
         kind TEXT NOT NULL,

@@ -1,4 +1,4 @@
-"""The table of tasks, each stored as the JSON that clients get."""
+"""The table of tasks, each stored as the JSON that clients get, and the specs of queued ones."""
 
 import sqlite3
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 import orjson
 
 from acpmuxd.core.idempotency import RequestKey
+from acpmuxd.core.limits.counters import Hops
 from acpmuxd.core.queue.prompts import NOTICE_PREFIX
 from acpmuxd.core.tasks import Task
 
@@ -17,8 +18,9 @@ class EndedRow(NamedTuple):
     task: bytes
 
 
-def _deserialize(stored: bytes) -> Task:
-    return Task.from_json(orjson.loads(stored))
+def _deserialize(stored: bytes, hops: bytes | None) -> Task:
+    total, idle, chain = orjson.loads(hops) if hops else (0, 0, ())
+    return Task.from_json(orjson.loads(stored), Hops(total, idle, tuple(chain)))
 
 
 class TaskTable:
@@ -26,14 +28,40 @@ class TaskTable:
         self._sql = sql
 
     def add(self, task: Task, key: RequestKey) -> int:
-        """Stores a running task, and returns its place in the order of starts."""
+        """Stores a new task, and returns its place in the order of asking."""
+        hops = orjson.dumps((task.hops.total, task.hops.idle, task.hops.chain))
         added = self._sql.execute(
-            "INSERT INTO tasks (id, chat_id, idempotency_key, fingerprint, state, status, task)"
-            " VALUES (?, ?, ?, ?, 'running', 'running', ?)",
-            (task.id, task.chat_id, *key, orjson.dumps(task.to_json())),
+            "INSERT INTO tasks"
+            " (id, chat_id, idempotency_key, fingerprint, state, status, task, hops)"
+            " VALUES (?, ?, ?, ?, ?, 'running', ?, ?)",
+            (task.id, task.chat_id, *key, task.state, orjson.dumps(task.to_json()), hops),
         )
         assert added.lastrowid is not None
         return added.lastrowid
+
+    def save_spec(self, task_id: str, spec: bytes) -> None:
+        self._sql.execute("INSERT INTO queued_specs VALUES (?, ?)", (task_id, spec))
+
+    def spec(self, task_id: str) -> bytes | None:
+        query = "SELECT spec FROM queued_specs WHERE task_id = ?"
+        row = self._sql.execute(query, (task_id,)).fetchone()
+        return bytes(row[0]) if row else None
+
+    def remove_spec(self, task_id: str) -> None:
+        self._sql.execute("DELETE FROM queued_specs WHERE task_id = ?", (task_id,))
+
+    def queued_without_spec(self) -> list[str]:
+        rows = self._sql.execute(
+            "SELECT id FROM tasks WHERE state = 'queued'"
+            " AND id NOT IN (SELECT task_id FROM queued_specs) ORDER BY rowid"
+        )
+        return [task_id for (task_id,) in rows]
+
+    def save_start(self, task: Task) -> None:
+        """Stores a queued task as running, and drops its spec."""
+        query = "UPDATE tasks SET state = 'running', task = ? WHERE id = ?"
+        self._sql.execute(query, (orjson.dumps(task.to_json()), task.id))
+        self.remove_spec(task.id)
 
     def save_end(self, task: Task, owes_notice: bool) -> None:
         assert task.end is not None
@@ -56,8 +84,8 @@ class TaskTable:
         self._sql.execute("DELETE FROM tasks WHERE chat_id = ? AND end_order > 0", (chat_id,))
 
     def _tasks(self, where: str, *values: object) -> list[Task]:
-        rows = self._sql.execute(f"SELECT task FROM tasks {where}", values)
-        return [_deserialize(task) for (task,) in rows]
+        rows = self._sql.execute(f"SELECT task, hops FROM tasks {where}", values)
+        return [_deserialize(*row) for row in rows]
 
     def with_id_prefix(self, prefix: str) -> list[Task]:
         return self._tasks("WHERE id >= ? AND id < ? LIMIT 2", prefix, prefix + "~")
@@ -67,16 +95,18 @@ class TaskTable:
 
         Raises a Refusal if the key came with another request.
         """
-        query = "SELECT task, fingerprint FROM tasks WHERE idempotency_key = ?"
-        for task, fingerprint in self._sql.execute(query, (key.key,)).fetchall():
+        query = "SELECT task, hops, fingerprint FROM tasks WHERE idempotency_key = ?"
+        for task, hops, fingerprint in self._sql.execute(query, (key.key,)).fetchall():
             key.check_repeat(fingerprint)
-            return _deserialize(task)
+            return _deserialize(task, hops)
         return None
 
-    def running(self) -> dict[int, Task]:
-        """Returns the running tasks, keyed by their place in the order of starts."""
-        rows = self._sql.execute("SELECT rowid, task FROM tasks WHERE state = 'running' ORDER BY 1")
-        return {order: _deserialize(task) for order, task in rows}
+    def unfinished(self) -> dict[int, Task]:
+        """Returns the queued and running tasks, keyed by their place in the order of asking."""
+        rows = self._sql.execute(
+            "SELECT rowid, task, hops FROM tasks WHERE state IN ('queued', 'running')"
+        )
+        return {order: _deserialize(task, hops) for order, task, hops in rows}
 
     def owing_notices(self, chat_id: str | None) -> list[Task]:
         """Returns the tasks whose notice is still owed: one chat's, or with None every chat's."""

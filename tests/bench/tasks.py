@@ -42,6 +42,32 @@ def notice():
     yield Row(work, statistics.median(ours), "pueue's callback", callback, 1 / 20)
 
 
+def _hand_overs(hub, add, count):
+    """Queues tasks behind one another. Returns the median ms from one's end to the next's start."""
+    stamps, gate = hub.work / "stamps", hub.work / "gate"
+    stamps.write_text("")
+    gate.unlink(missing_ok=True)
+    add(f"until [ -e {gate} ]; do sleep 0.01; done")
+    for number in range(count):
+        # pueue looks every 300 ms, so the ends are spread over that period.
+        stamp = f"echo $EPOCHREALTIME >> {stamps}"
+        add(f"exec bash -c '{stamp}; sleep {0.02 + number * 0.3 / count:.3f}; {stamp}'")
+    gate.touch()
+    eventually(lambda: len(stamps.read_text().split()) == 2 * count)
+    times = [float(stamp) * 1000 for stamp in stamps.read_text().split()]
+    return statistics.median(b - a for a, b in zip(times[1::2], times[2::2], strict=False))
+
+
+def freed_slot():
+    with bench_hub() as hub, peers.pueue(hub) as pueue:
+        hub.configure("[pools]\none = 1")
+        ours = _hand_overs(hub, lambda line: hub.start_task(line, pool="one"), 20)
+        if pueue:
+            pueue.output("parallel", "1")
+        theirs = pueue and _hand_overs(hub, lambda line: pueue.output("add", line), 20)
+        yield Row("a slot is freed → the next task starts", ours, "pueue", theirs, 1 / 20)
+
+
 def long_list():
     with bench_hub(started=False) as hub, peers.pueue(hub) as pueue, peers.task_spooler(hub) as tsp:
         history.add_ended_tasks(hub, 1000)
@@ -118,4 +144,4 @@ def full_output():
             yield Row("`bg_output`, one page, MCP", page)
 
 
-BENCHMARKS = [notice, long_list, growing_history, start_and_wait, full_output]
+BENCHMARKS = [notice, freed_slot, long_list, growing_history, start_and_wait, full_output]

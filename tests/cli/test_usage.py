@@ -58,7 +58,7 @@ def test_no_private_part_of_argparse_is_patched_or_overridden():
         (["daemon", "restart"], "run `acpmuxctl daemon stop`"),
         (["tail", "lead"], "did you mean `session tail`?"),
         (["allow", "lead"], "did you mean `session allow`?"),
-        (["bg", "list", "--state", "failed"], "use running, exited, killed, stopped, lost"),
+        (["bg", "list", "--state", "failed"], "use queued, running, exited, killed"),
         (["send", "lead", "hello", "there"], "Quote the prompt"),
         (["bg", "start", "--wait", "ls", "-l"], "Put `--` before"),
         (["bg", "start", "--wiat", "--", "ls"], "--wiat\n  See `acpmuxctl bg start --help`"),

@@ -54,7 +54,7 @@ class Notices:
             return False
         if self._steps.find_prompt(step.chat.id, notice.id) is None:
             intake.accept(step, notice)
-            restore.hold_late_notice(step, notice, task.started_at)
+            restore.hold_late_notice(step, notice, task.asked_at)
         return True
 
     def mark(self, task: Task, chat_name: str) -> None:

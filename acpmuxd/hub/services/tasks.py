@@ -8,18 +8,20 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from acpmuxd.common.errors import Refusal
-from acpmuxd.common.types import SHORTEST_ID_PREFIX, Json
+from acpmuxd.common.types import DEFAULT_POOL, SHORTEST_ID_PREFIX, Json
+from acpmuxd.config import Config
 from acpmuxd.core import tasks
 from acpmuxd.core.access.authorization import Caller
 from acpmuxd.core.access.request_title import shown_variables
 from acpmuxd.core.idempotency import RequestKey, request_key
+from acpmuxd.core.limits import pools
 from acpmuxd.core.tasks import Task
 from acpmuxd.hub import clock
 from acpmuxd.hub.engine.steps import Steps
 from acpmuxd.hub.engine.transactions import Transactions
 from acpmuxd.hub.jobs import environment
 from acpmuxd.hub.jobs.job_registry import JobRegistry
-from acpmuxd.hub.jobs.task_runner import RunningTask, TaskRunner
+from acpmuxd.hub.jobs.task_runner import TaskRunner, UnfinishedTask
 from acpmuxd.hub.places import Home
 from acpmuxd.hub.services.permissions import PermissionService
 from acpmuxd.process.job_processes import environment_of
@@ -32,12 +34,12 @@ from acpmuxd.store.tasks import EndedRow
 
 MAX_LISTED = 20_000
 ENDED_LISTED = 50
-_RUNNING_FIRST = 10**15
-"""A cursor counts down through the running tasks, from above this, and then the ended ones."""
+_UNFINISHED_FIRST = 10**15
+"""A cursor counts down through the unfinished tasks, from above this, and then the ended ones."""
 
 
 class TaskPage(NamedTuple):
-    running: list[Task]
+    unfinished: list[Task]
     ended: list[EndedRow]
     next_before: int | None
 
@@ -46,6 +48,7 @@ class TaskPage(NamedTuple):
 class TaskService:
     _database: Database
     _transactions: Transactions
+    _config: Config
     _steps: Steps
     _jobs: JobRegistry
     _runner: TaskRunner
@@ -55,25 +58,31 @@ class TaskService:
     async def start(
         self, caller: Caller, chat_id: str | None, request: StartTask, umask: int
     ) -> Task:
-        """Starts a task, or finds the one that this request's first try started."""
+        """Starts or queues a task, or finds the one that this request's first try made."""
         asked_for = request.model_dump(exclude={"session_id", "env", "wait_for_pid"})
+        if request.pool == DEFAULT_POOL:
+            del asked_for["pool"]  # So a repeat matches a first try that predates pools.
         key = request_key(request.idempotency_key or clock.new_id(), chat_id, asked_for)
         if self._database.tasks.with_request_key(key) is None:
+            self._check_pool(request.pool)
             cwd = self._checked_folder(chat_id, request)
             await self._jobs.supervisor.check(request.memory_max)
             await self._pass_gate(caller, request, key.key, cwd)
+            # That lasts a moment or ends the hub, so the caller is not told of a queue for it.
+            await self._runner.wait_until_unblocked()
         if first := self._database.tasks.with_request_key(key):
             await self._transactions.committed()
-            if (running := self._runner.running.get(first.id)) is None:
+            if (entry := self._runner.unfinished.get(first.id)) is None:
                 return self.find(first.id)
         else:
-            running = self._launch(chat_id, request, key, umask)
+            entry = self._add(chat_id, request, key, umask)
             await self._transactions.committed()
-        if request.wait_for_pid:
-            await running.known.has_pid.wait()
-        elif running.known.handed_over:
-            await asyncio.shield(running.known.handed_over)
-        return self._runner.current(running.task)
+        if (known := entry.known) and not entry.task.is_queued:
+            if request.wait_for_pid:
+                await known.has_pid.wait()
+            elif known.handed_over:
+                await asyncio.shield(known.handed_over)
+        return self._runner.current(entry.task)
 
     def find(self, prefix: str) -> Task:
         """Returns the task, as it is stored, whose id alone starts with `prefix`."""
@@ -87,22 +96,22 @@ class TaskService:
         return found[0]
 
     def page(self, chat_id: str | None, before: int | None, request: ListTasks) -> TaskPage:
-        """Returns running tasks and then ended ones, each newest first."""
+        """Returns unfinished tasks and then ended ones, each newest first."""
         self._transactions.flush()
         limit = MAX_LISTED if request.all else request.limit
         entries = [
             entry
-            for entry in reversed(self._runner.running.values())
-            if (before is None or _RUNNING_FIRST + entry.start_order < before)
-            and request.state in (None, "running")
+            for entry in reversed(self._runner.in_order())
+            if (before is None or _UNFINISHED_FIRST + entry.order < before)
+            and request.state in (None, entry.task.state)
             and chat_id in (None, entry.task.chat_id)
         ]
-        running = [self._runner.current(entry.task) for entry in entries[:limit]]
-        if len(entries) > len(running):
-            return TaskPage(running, [], _RUNNING_FIRST + entries[len(running)].start_order + 1)
-        room = ENDED_LISTED if limit is None else limit - len(running)
+        listed = [self._runner.current(entry.task) for entry in entries[:limit]]
+        if len(entries) > len(listed):
+            return TaskPage(listed, [], _UNFINISHED_FIRST + entries[len(listed)].order + 1)
+        room = ENDED_LISTED if limit is None else limit - len(listed)
         ended = self._database.tasks.ended(chat_id, request.state, before, room + 1)
-        return TaskPage(running, ended, ended.pop().end_order + 1 if len(ended) > room else None)
+        return TaskPage(listed, ended, ended.pop().end_order + 1 if len(ended) > room else None)
 
     def usage(self, running: list[Task]) -> dict[str, tuple[int, float]]:
         """Returns memory bytes and CPU seconds by task id."""
@@ -110,37 +119,52 @@ class TaskService:
 
     async def wait(self, prefix: str, timeout_ms: int | None) -> Task:
         task = self.find(prefix)
-        if (running := self._runner.running.get(task.id)) is None:
+        if (entry := self._runner.unfinished.get(task.id)) is None:
             return task
         async with clock.wait_timeout(timeout_ms, f"the task {task.id}"):
-            await running.known.finished.wait()
-        return running.task
+            await entry.finished.wait()
+        return entry.task
 
     async def stop(self, prefix: str) -> Task:
         task = self.find(prefix)
-        if (running := self._runner.running.get(task.id)) is None:
+        if (entry := self._runner.unfinished.get(task.id)) is None:
             return task
-        await self._jobs.stop_even_on_a_full_disk(task.id)
-        await running.known.finished.wait()
-        return running.task
+        if entry.known:
+            await self._jobs.stop_even_on_a_full_disk(task.id)
+        else:
+            self._runner.stop_queued(entry)
+            await self._transactions.committed()
+        await entry.finished.wait()
+        return entry.task
 
     async def output(
         self, prefix: str, from_byte: int, max_bytes: int, wait: bool
     ) -> tuple[Task, OutputSlice]:
         """Returns a task and a piece of its output. `wait`: only once there is more, or it ends."""
         task = self.find(prefix)
-        if wait and (running := self._runner.running.get(task.id)):
+        if wait and (entry := self._runner.unfinished.get(task.id)):
+            if task.is_queued:
+                await entry.left_queue.wait()
             await self._jobs.supervisor.wait_for_output(task.id, from_byte)
-            if self._runner.current(task).total_bytes <= from_byte:
-                await running.known.finished.wait()
-            task = running.task
+            if self._runner.current(entry.task).total_bytes <= from_byte:
+                await entry.finished.wait()
+            task = entry.task
         piece = read_output(self._home.task_folder(task.chat_id, task.id), from_byte, max_bytes)
         return self._runner.current(task), piece
+
+    def _check_pool(self, pool: str) -> None:
+        if pool == DEFAULT_POOL:
+            return
+        config = self._config
+        config.refresh()
+        if config.error and pool not in config.values.pools:
+            config.require_valid()
+        pools.check_name(pool, config.values.pools, config.path)
 
     def _checked_folder(self, chat_id: str | None, request: StartTask) -> str:
         """Returns the folder that the task would run in, or refuses one that cannot start."""
         chat = self._steps.get(chat_id).chat if chat_id else None
-        tasks.check_room(chat.running_tasks if chat else 0, len(self._runner.running))
+        tasks.check_room(chat.running_tasks if chat else 0, len(self._runner.unfinished))
         cwd = request.cwd or (chat.cwd if chat else os.path.expanduser("~"))
         if not os.path.isdir(cwd):
             hint = "Make that folder, or name another."
@@ -159,9 +183,9 @@ class TaskService:
         granted_command = command if request.grant else None
         await self._permissions.pass_gate(caller, request.grant or key, tool_call, granted_command)
 
-    def _launch(
+    def _add(
         self, chat_id: str | None, request: StartTask, key: RequestKey, umask: int
-    ) -> RunningTask:
+    ) -> UnfinishedTask:
         cwd, command = self._checked_folder(chat_id, request), request.command
         task = Task(
             id=secrets.token_hex(6),
@@ -172,12 +196,13 @@ class TaskService:
             notify=request.notify,
             unit=None,
             started_at=clock.now(),
+            pool=request.pool,
         )
         env = self._environment(chat_id, request.env) | {"PWD": cwd, "ACPMUX_TASK_ID": task.id}
         argv = shell_argv(command, env) if isinstance(command, str) else command
         limits = request.timeout_secs, request.memory_max
         spec = Spec(argv, cwd, env, self._home.socket, *limits, umask)
-        return self._runner.launch(task, spec, key, gate_key=request.grant or key.key)
+        return self._runner.add(task, spec, key, gate_key=request.grant or key.key)
 
     def _environment(self, chat_id: str | None, given: dict[str, str] | None) -> dict[str, str]:
         if chat_id is None:

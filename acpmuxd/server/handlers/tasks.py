@@ -22,14 +22,15 @@ async def start(call: Call, params: requests.StartTask) -> Json:
 @handles("_acpmux/bg/list")
 async def list_tasks(call: Call, params: requests.ListTasks) -> Json:
     tasks, chat_id = call.services.tasks, call.target.id if call.target else None
-    running, ended, before = tasks.page(chat_id, parse_cursor(params.cursor), params)
-    listed = [task.to_json() for task in running]
+    unfinished, ended, before = tasks.page(chat_id, parse_cursor(params.cursor), params)
+    listed = [task.to_json() for task in unfinished]
     if params.usage:
-        usage = tasks.usage(running)
+        usage = tasks.usage(unfinished)
         for each in listed:
             each["memoryBytes"], each["cpuSecs"] = usage.get(each["id"], (None, None))
-    line, status = summarise_list(["running"] * len(running) + [row.status for row in ended])
-    chat_ids = {task.chat_id for task in running} | {row.chat_id for row in ended}
+    states = [task.state for task in unfinished]
+    line, status = summarise_list([*states, *(row.status for row in ended)])
+    chat_ids = {task.chat_id for task in unfinished} | {row.chat_id for row in ended}
     refs = map(call.services.queries.with_id, chat_ids)
     return {
         "tasks": listed + [orjson.Fragment(row.task) for row in ended],

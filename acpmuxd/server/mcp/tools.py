@@ -106,7 +106,7 @@ def tool(
 
 
 def _brief(task: Json) -> Json:
-    names = ("id", "summary", "status", "state", "exitCode", "totalBytes", "detail")
+    names = ("id", "summary", "status", "state", "blockedBy", "exitCode", "totalBytes", "detail")
     return {name: task[name] for name in names if task[name] is not None}
 
 
@@ -119,6 +119,7 @@ class BgStart(Arguments):
     cwd: str | None = None
     notify: Notify = True
     timeout_secs: float | None = None
+    pool: str | None = Field(None, description="Queues it until this pool of the host's has room.")
 
 
 @tool(
@@ -134,6 +135,7 @@ async def bg_start(context: ToolContext, args: BgStart) -> Outcome:
         description=args.description,
         notify=args.notify,
         timeoutSecs=args.timeout_secs,
+        pool=args.pool,
         idempotencyKey=context.key,
         waitForPid=False,
     )
@@ -144,7 +146,7 @@ class Listing(Arguments):
     cursor: str | None = Field(None, description="nextCursor of the previous page.")
 
 
-@tool(Listing, "List your background tasks: those that run, then the newest ended.", read_only=True)
+@tool(Listing, "List your background tasks: unfinished, then the newest ended.", read_only=True)
 async def bg_list(context: ToolContext, args: Listing) -> Outcome:
     chat_id = context.call.caller.chat_id
     listed = await context.invoke(

@@ -12,7 +12,7 @@ from acpmuxctl.rpc.client import Client
 from acpmuxctl.wire import Json, given, new_key
 from acpmuxd.common.text import one_line
 
-_STATUS_STYLES = {"running": "green", "failed": "red"}
+_STYLES = {"running": "green", "queued": "yellow", "failed": "red"}
 _OUTPUT_PAGE_BYTES = 2**20
 _LABEL_CHARACTERS = 120
 
@@ -45,6 +45,7 @@ def start(args: Namespace) -> int:
         env=None if args.host else environment(),
         description=args.description,
         notify="failure" if args.notify_failure else not args.no_notify,
+        pool=args.pool,
         timeoutSecs=args.timeout,
         memoryMax=args.memory_max,
         waitForPid=args.json,
@@ -56,6 +57,8 @@ def start(args: Namespace) -> int:
         task = client.call("_acpmux/bg/start", params)
         if not args.json:
             console.line(task["id"])
+            if task["state"] == "queued":
+                console.note(_summary(task, args.host))
         if args.wait:
             task = _wait_for(client, task["id"])
             console.note(_summary(task, args.host))
@@ -65,6 +68,8 @@ def start(args: Namespace) -> int:
 
 
 def _outcome(task: Json) -> str:
+    if task["state"] == "queued":
+        return "queued: paused" if task["blockedBy"] == "paused" else f"queued: pool {task['pool']}"
     if task["state"] == "exited":
         return f"exited {task['exitCode']}"
     if task["state"] == "killed":
@@ -82,9 +87,9 @@ def _task_rows(result: Json) -> list[Row]:
         [
             task["id"],
             names.get(task["sessionId"], "-"),
-            (_outcome(task), _STATUS_STYLES.get(task["status"])),
-            age(task["startedAt"]),
-            age(task["startedAt"], task["endedAt"]),
+            (_outcome(task), _STYLES.get(task["state"]) or _STYLES.get(task["status"])),
+            age(task.get("queuedAt") or task["startedAt"]),
+            "-" if task["state"] == "queued" else age(task["startedAt"], task["endedAt"]),
             memory(task.get("memoryBytes")),
             _label(task["description"] or task["command"]),
         ]
@@ -130,7 +135,7 @@ def output(args: Namespace) -> None:
             # Without -f, a task that prints without end must not keep us reading.
             end = page["totalBytes"] if args.follow or end is None else end
             caught_up = page["nextByte"] >= end or page["nextByte"] == params["fromByte"]
-            if caught_up and not (args.follow and page["state"] == "running"):
+            if caught_up and not (args.follow and page["status"] == "running"):
                 break
             params |= {"id": page["id"], "fromByte": page["nextByte"]}
     console.end_line()

@@ -29,7 +29,14 @@ BG = Command(
             ),
             Argument("--cwd", metavar="DIR", help="its folder (default: the current one)"),
             flag("--wait", help=f"wait for its end, and exit with {_EXIT_STATUS}"),
-            Argument("--timeout", type=seconds, metavar="S", help="kill it after S seconds"),
+            Argument(
+                "--pool",
+                metavar="NAME",
+                help="queue it until this pool has room; see [pools] in the config",
+            ),
+            Argument(
+                "--timeout", type=seconds, metavar="S", help="kill it S seconds after its start"
+            ),
             Argument("--memory-max", type=size, metavar="SIZE", help="kill it above SIZE, e.g. 2G"),
             Argument("--grant", help=SUPPRESS),
             Argument(
@@ -43,12 +50,12 @@ BG = Command(
         Command(
             "list",
             "bg:show",
-            "list running tasks and the 50 newest ended",
+            "list running and queued tasks, and the 50 newest ended",
             Argument("-s", "--session", metavar="NAME", help="only this chat's"),
             flag("--all", help="list every ended task"),
             Argument(
                 "--state",
-                choices=("running", "exited", "killed", "stopped", "lost"),
+                choices=("queued", "running", "exited", "killed", "stopped", "lost"),
                 help="only those in this state",
             ),
             reach="many",
@@ -69,6 +76,12 @@ BG = Command(
             _TASK,
             more=f"The exit status is {_EXIT_STATUS}.",
         ),
-        Command("stop", "bg:stop", "end a task: SIGTERM, then SIGKILL after 5 s", _TASK),
+        Command(
+            "stop",
+            "bg:stop",
+            "end a task: SIGTERM, then SIGKILL after 5 s",
+            _TASK,
+            more="A task that is still queued never runs.",
+        ),
     ),
 )

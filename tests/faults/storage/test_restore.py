@@ -69,6 +69,21 @@ def test_a_task_that_was_about_to_start_is_not_started_by_the_restore(down):
     assert (hub.work / "runs").read_text() == "ran\n"
 
 
+def test_a_task_that_was_queued_in_the_backup_is_lost_and_its_notice_held(hub):
+    hub.configure("[pools]\nbuild = 1")
+    hub.new("a")
+    first = hub.start_task("sleep 600", pool="build")
+    task = hub.start_task("echo ran >> runs", "a", pool="build")
+    hub.cli("backup", "copy")
+    hub.call("_acpmux/bg/stop", id=first["id"])
+    hub.until("a", "turn_result")
+    hub.call("session/close", sessionId="a")
+    assert "1 prompt from a backup may have run" in restore(hub, hub.work / "copy")
+    lost = hub.call("_acpmux/bg/wait", id=task["id"])
+    assert (lost["state"], (hub.work / "runs").read_text()) == ("lost", "ran\n")
+    assert "queued in a backup" in lost["detail"]
+
+
 def test_an_agent_cannot_free_what_a_restore_holds(hub):
     hub.new("a")
     hub.busy("a")

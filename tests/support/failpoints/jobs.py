@@ -37,3 +37,8 @@ def another_boot():
 @probe
 def is_every_launch_retried(hub):
     return all(launch.retries for launch in hub.jobs.supervisor._launches.values())
+
+
+@probe
+def is_shutdown_suspected(hub):
+    return "shutdown" in hub.admission.blocked_by

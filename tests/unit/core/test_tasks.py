@@ -12,9 +12,10 @@ from acpmuxd.core.queue.envelope import wrap
 from acpmuxd.core.queue.prompts import text_of
 from acpmuxd.core.tasks import Task, TaskEnd
 from acpmuxd.protocol import results
-from tests.unit.core.builders import make_chat, refused
+from tests.unit.core.builders import MemoryChat, make_chat, refused
 
 RUNNING = Task("3f9c1a7be204", "chat", "make test", "/project", None, True, "a.service", 1000)
+QUEUED = replace(RUNNING, unit=None, pool="build").queued("slot")
 
 # The runner's code, signal and reason; then the task's state, reason and summary.
 ENDINGS = [
@@ -50,6 +51,50 @@ def test_a_running_task_has_no_outcome():
     assert {task[name] for name in ("exitCode", "signal", "reason", "detail", "endedAt")} == {None}
 
 
+def test_a_queued_task_says_why_and_looks_neither_ended_nor_ok():
+    task = QUEUED.to_json()
+    assert (task["state"], task["status"], task["endedAt"]) == ("queued", "running", None)
+    assert (task["queuedAt"], task["startedAt"], task["blockedBy"]) == (1000, 1000, "slot")
+    assert task["summary"] == "Background command queued: make test (the pool build is full)"
+    assert RUNNING.queued("paused").summary == "Background command queued: make test (paused)"
+    assert tasks.summarise_list(["ok", "queued"]) == (
+        "2 background tasks: 1 queued, 1 ok",
+        "running",
+    )
+
+
+@pytest.mark.parametrize(
+    ("end", "state"),
+    [
+        (tasks.stopped_in_queue, "stopped"),
+        (tasks.folder_gone, "exited"),
+        (tasks.lost_in_restore, "lost"),
+    ],
+)
+def test_a_task_that_ends_in_the_queue_has_failed_and_ran_for_no_time(end, state):
+    task = end(QUEUED, 90_000)
+    assert (task.state, task.status, task.blocked_by) == (state, "failed", None)
+    assert (task.asked_at, task.started_at, task.end.at) == (1000, 90_000, 90_000)
+    assert task.end.detail in tasks.notice(task, "turn", b"").text
+
+
+@pytest.mark.parametrize(("notify", "notifying"), [(True, 1), ("failure", 1), (False, 0)])
+@pytest.mark.parametrize(
+    "life",
+    [
+        [RUNNING, ended(0)],
+        [QUEUED, QUEUED.started(1500), replace(QUEUED.started(1500), end=ended(0).end)],
+        [QUEUED, tasks.stopped_in_queue(QUEUED, 1500)],
+    ],
+)
+def test_a_chat_counts_a_task_once_from_the_asking_to_the_end(life, notify, notifying):
+    step = MemoryChat().new_step()
+    for task in life:
+        tasks.record_change(step, replace(task, notify=notify))
+        counts = step.chat.running_tasks, step.chat.notify_tasks
+        assert counts == ((0, 0) if task.end else (1, notifying))
+
+
 @pytest.mark.parametrize(("exit", "state", "reason", "summary"), ENDINGS)
 def test_each_ending_has_its_state_and_summary(exit, state, reason, summary):
     task = ended(*exit).to_json()
@@ -63,13 +108,16 @@ def test_each_ending_has_its_state_and_summary(exit, state, reason, summary):
     "task",
     [
         RUNNING,
+        QUEUED,
+        QUEUED.started(1500),
+        tasks.stopped_in_queue(QUEUED, 1500),
         Task("id", None, "ls", "/", "a listing", "failure", None, 0),
         *(ended(*exit, detail="why") for exit, *_ in ENDINGS),
     ],
 )
 def test_a_tasks_json_reads_back_the_same_and_is_the_protocols_task(task):
     stored = orjson.loads(orjson.dumps(task.to_json()))
-    assert Task.from_json(stored) == task
+    assert Task.from_json(stored, task.hops) == task
     dumped = results.Task.model_validate(stored).model_dump(by_alias=True)
     assert dumped == stored | {"memoryBytes": None, "cpuSecs": None}
 

@@ -15,6 +15,7 @@ from acpmuxd.core.chat import (
     PermissionRequest,
     Reply,
 )
+from acpmuxd.core.tasks import Task
 from acpmuxd.store.chats import UnreadableRow
 from acpmuxd.store.database import FILE_NAME, Database
 from acpmuxd.store.migrations import APPLICATION_ID, MIGRATIONS
@@ -101,3 +102,23 @@ def test_a_damaged_chat_does_not_stop_the_migration_of_the_others(tmp_path):
     assert load(tmp_path, "chat").failure_streak.failures == 2
     with pytest.raises(UnreadableRow):
         load(tmp_path, "wrong")
+
+
+def test_old_tasks_join_the_default_pool_and_those_that_may_notify_are_counted(tmp_path):
+    write_format_1(tmp_path, chat=orjson.dumps(CHAT | EMPTY))
+    notifies = {"a": True, "b": "failure", "c": False, "ended": True}
+    old = [Task(name, "chat", TEXT, "/", None, each, None, 5) for name, each in notifies.items()]
+    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as sql:
+        for task in old:
+            stored = task.to_json()
+            del stored["pool"], stored["queuedAt"], stored["blockedBy"]
+            sql.execute(
+                "INSERT INTO tasks (id, chat_id, state, status, task)"
+                " VALUES (?, 'chat', 'running', 'running', ?)",
+                (task.id, orjson.dumps(stored)),
+            )
+        sql.execute("UPDATE tasks SET state = 'exited', end_order = 1 WHERE id = 'ended'")
+        sql.commit()
+    assert load(tmp_path, "chat").notify_tasks == 2
+    with closing(Database(str(tmp_path))) as database:
+        assert sorted(database.tasks.unfinished().items()) == list(enumerate(old[:3], 1))
