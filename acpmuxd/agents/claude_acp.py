@@ -5,6 +5,7 @@ The built-in harness `claude` does not use this adapter; see the folder `claude`
 
 import re
 
+from acpmuxd.agents.acp.frames import PromptResult, TokenCounts
 from acpmuxd.agents.acp.quirks import Quirks
 from acpmuxd.common.json_access import text_at
 from acpmuxd.common.types import Json
@@ -23,6 +24,14 @@ class ClaudeAcpMarkers(Quirks):
 
 class ClaudeAcpQuirks(ClaudeAcpMarkers):
     agent_name = "@agentclientprotocol/claude-agent-acp"
+
+    def turn_tokens(self, result: PromptResult) -> list[tuple[str, TokenCounts]]:
+        # Only these figures include subagents and side calls.
+        by_model = []
+        for entry in result.meta.quota.by_model:
+            cached = {"cachedReadTokens": entry.token_count.get("cachedInputTokens")}
+            by_model.append((entry.model, TokenCounts.parse(entry.token_count | cached)))
+        return by_model or super().turn_tokens(result)
 
     def escape(self, text: str) -> str:
         # Claude Code puts the file that `@path` names into the prompt, and asks nobody.

@@ -1,4 +1,4 @@
-"""Tells a missing login, a rate limit and an unavailable API from the errors of one prompt."""
+"""Tells a missing login, a rate limit, a failing API and an unknown model from other errors."""
 
 import re
 
@@ -17,11 +17,18 @@ _RATE_LIMIT = re.compile(
     r"(?:rate|usage)[ _-]?limit|too many requests|overloaded|quota|resource[ _]exhausted",
     re.IGNORECASE,
 )
-_UNREACHABLE = re.compile(
+_UNAVAILABLE = re.compile(
     r"\bE(?:CONNREFUSED|CONNRESET|NOTFOUND|TIMEDOUT|AI_AGAIN|HOSTUNREACH|NETUNREACH)\b"
     r"|(?:unable to|cannot) connect to (?:the )?api|connection (?:error|failed|refused)"
     r"|fetch failed|error sending request|stream disconnected before completion"
-    r"|service unavailable|bad gateway|gateway time-?out",
+    r"|service unavailable|bad gateway|gateway time-?out"
+    r"|experiencing high demand|model is at capacity",
+    re.IGNORECASE,
+)
+_UNKNOWN_MODEL = re.compile(
+    r"model_?not_?found|issue with the selected model"
+    r"|\bmodels?[ /]\S+ (?:does not exist|is not found)"
+    r"|\bThe '\S+' model is not supported",
     re.IGNORECASE,
 )
 _BY_STATUS: dict[str, FailureKind] = {"401": "login", "429": "rate_limit", "529": "rate_limit"}
@@ -34,6 +41,8 @@ def classify(message: str, status: object = None, detail: str = "") -> Failure:
     """
     message = message.strip()[:MAX_MESSAGE_CHARACTERS] or "the agent gave no reason"
     evidence = f"{message}\n{detail[:MAX_MESSAGE_CHARACTERS]}"
+    if _UNKNOWN_MODEL.search(evidence):  # Before the status, since a gateway may give it as a 503.
+        return Failure("startup", message)
     codes = [str(status), *_STATUS.findall(evidence)]
     for code in codes:
         if code in _BY_STATUS:
@@ -44,5 +53,5 @@ def classify(message: str, status: object = None, detail: str = "") -> Failure:
         return Failure("rate_limit", message)
     # The first status decides, since the text of a 400 may quote anything.
     first = next((code for code in codes if re.fullmatch(r"[45]\d\d", code)), "")
-    is_unavailable = first.startswith("5") if first else _UNREACHABLE.search(evidence)
+    is_unavailable = first.startswith("5") if first else _UNAVAILABLE.search(evidence)
     return Failure("unavailable" if is_unavailable else "error", message)

@@ -42,6 +42,8 @@ class Harness:
     @property
     def uncounted_units(self) -> tuple[BudgetUnit, ...]:
         """The budget units for which this agent is known to give no figure."""
+        if self.program == "opencode":
+            return ("tok",)
         return ("usd",) if self.program in ("codex", "gemini") else ()
 
 

@@ -24,6 +24,9 @@ CODEX_MODELS = {"direct": "mock", "code-mode": "gpt-6.2-sol"}
 codex_model = CODEX_MODELS["code-mode"]
 """The fixture `either_codex_model` changes it."""
 
+SUBSCRIPTION = {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "made-up"}
+"""With these variables, Claude Code takes its account for a subscription."""
+
 _CODEX_CONFIG = """\
 model = "{model}"
 model_provider = "mock"

@@ -5,7 +5,7 @@ These models are tolerant. What the hub relays to clients is checked strictly, i
 
 from typing import Any
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from acpmuxd.agents.frames import Dollars, Frame, ListOf, Tokens, nested
@@ -143,9 +143,23 @@ class UsageUpdate(AcpFrame):
     cost: Cost = nested()
 
 
+class ModelCounts(Frame):
+    model: str = ""
+    token_count: Json = {}
+
+
+class Quota(Frame):
+    by_model: ListOf[ModelCounts] = Field([], alias="model_usage")
+
+
+class PromptExtensions(Frame):
+    quota: Quota = nested()
+
+
 class PromptResult(AcpFrame):
     stop_reason: str = ""
     usage: TokenCounts = nested()
+    meta: PromptExtensions = nested("_meta")
 
 
 class SteerResult(AcpFrame):

@@ -1,7 +1,7 @@
 """The points at which a particular agent departs from plain ACP, or adds to it."""
 
-from acpmuxd.agents.acp.frames import Session
-from acpmuxd.agents.acp.state import AcpState
+from acpmuxd.agents.acp.frames import PromptResult, Session, TokenCounts
+from acpmuxd.agents.acp.state import AcpState, AcpTurn
 from acpmuxd.agents.translator import Setup, Translator, is_own_tool
 from acpmuxd.common.types import Json
 from acpmuxd.core.agent.events import Failure
@@ -21,6 +21,8 @@ class Quirks:
     """The model can end a turn while one of its calls waits at the hub's gate."""
     sends_status_as_chunks = False
     """A message chunk without a `messageId` may not be the model's, so `intercept` must see it."""
+    reports_each_call = False
+    """A `usage_update` follows each model call, and its `used` is that call's tokens."""
     restores_cost = True
     """The cost of a restored session goes on from its earlier total, and not from zero."""
     session_list_limit = 0
@@ -64,6 +66,15 @@ class Quirks:
         """True if a `usage_update` marks the end of a turn that the agent started by itself."""
         return False
 
+    def turn_tokens(self, result: PromptResult) -> list[tuple[str, TokenCounts]]:
+        """Returns a turn's tokens by model. An empty name stands for the session's model."""
+        models = result.meta.quota.by_model
+        return [(models[0].model if len(models) == 1 else "", result.usage)]
+
+    def keeps_prompt(self, turn: AcpTurn) -> bool:
+        """True if the prompt of this failed turn is known to stay in the model's context."""
+        return False
+
     def names_own_tool(self, call: Json) -> bool:
         """True if a tool call, in an update or a request, names one of the hub's MCP tools."""
         return is_own_tool(call.get("name") or "")
@@ -71,6 +82,10 @@ class Quirks:
     def starts_own_tool(self, call: Json) -> bool:
         """Like `names_own_tool`, for a call's first update. Some agents say it only there."""
         return self.names_own_tool(call)
+
+    def is_housekeeping(self, call: Json) -> bool:
+        """True if a call's first update shows something that the agent does, and not its model."""
+        return False
 
     def unwrap_result(self, call: Json) -> None:
         """Rewrites the result of one of the hub's tools, in place, into the shape that MCP gave."""

@@ -19,7 +19,20 @@ class AcpTurn:
     cancelled: bool = False
     model_error: str | None = None
     """An error that the agent reported in updates. Empty while its text is still to come."""
+    is_slash_command: bool = False
+    call_tokens: int = 0
+    """The tokens of the model calls so far, in case the prompt's answer gives none."""
     end: Ending | None = None
+
+
+@dataclass(slots=True)
+class SessionCalls:
+    """The model calls of the chat's session, or of a subagent's."""
+
+    model: str = ""
+    last_tokens: int | None = None
+    has_output: bool = False
+    """The model has given output since the last `usage_update`."""
 
 
 @dataclass(slots=True)
@@ -58,6 +71,8 @@ class AcpState:
 
     cost_usd: float = 0
     """The agent's running total, as far as the hub has counted it."""
+    model_calls: dict[str, SessionCalls] = field(default_factory=dict)
+    """By session id. Only for an agent that `reports_each_call`."""
 
     turn: AcpTurn | None = None
     permissions: dict[str, Json] = field(default_factory=dict)

@@ -64,6 +64,8 @@ def _report_work(agent: AcpConnection, known: Json, call: Json) -> None:
             return
         line = line or fields.get("title", "")
     known["judged"] = True
+    if agent.quirks.is_housekeeping(call):
+        return
     name = text_at(call, "name") or text_at(call, "_meta", "claudeCode", "toolName")
     starts_task = bool(line) and raw_input.get("run_in_background") is True
     if is_work(name, is_own_tool=known["own"], shell_line=line, starts_task=starts_task):

@@ -1,5 +1,7 @@
 """A turn that the hub starts on an ACP agent: its prompt, its steers, its cancel and its end."""
 
+from dataclasses import replace
+
 from acpmuxd.agents.acp import permissions, tool_calls, usage
 from acpmuxd.agents.acp.connection import METHOD_NOT_FOUND, AcpConnection, error_code
 from acpmuxd.agents.acp.frames import PromptResult, SteerResult
@@ -7,6 +9,7 @@ from acpmuxd.agents.acp.state import AcpTurn
 from acpmuxd.agents.content import as_text
 from acpmuxd.agents.failures import classify
 from acpmuxd.agents.translator import Ending
+from acpmuxd.common.json_access import text_at
 from acpmuxd.common.types import Json
 from acpmuxd.core.agent.commands import SendPrompt, SendSteer
 from acpmuxd.core.agent.events import (
@@ -40,8 +43,10 @@ def _params(agent: AcpConnection, command: SendPrompt | SendSteer) -> Json:
 
 def prompt(agent: AcpConnection, command: SendPrompt) -> None:
     state = agent.state
-    state.turn = AcpTurn()
-    agent.request("session/prompt", _params(agent, command), "prompt")
+    params = _params(agent, command)
+    is_slash_command = any(text_at(b, "text").lstrip()[:1] == "/" for b in params["prompt"][:1])
+    state.turn = AcpTurn(is_slash_command=is_slash_command)
+    agent.request("session/prompt", params, "prompt")
     if not state.context_known:  # Agents store a session only once it has had a prompt.
         state.context_known = True
         agent.events.append(ContextChanged(state.session_id))
@@ -83,14 +88,15 @@ def on_prompt_answered(agent: AcpConnection, call: Json, response: Json) -> None
     turn = agent.state.turn
     assert turn is not None
     result = PromptResult.parse(response.get("result"))
-    usage.on_prompt_answered(agent, result)
+    usage.on_prompt_answered(agent, turn, result)
     reason, failure = result.stop_reason, agent.failure_in(response)
     if failure is None and turn.model_error is not None:
         failure = classify(turn.model_error)
     if reason == "cancelled" or (failure and turn.cancelled):
         turn.end = Ending("cancelled")
     elif failure:
-        turn.end = Ending("end_turn", failure)
+        is_kept = failure.kind != "error" and agent.quirks.keeps_prompt(turn)
+        turn.end = Ending("end_turn", replace(failure, prompt_in_context=is_kept))
     else:
         turn.end = Ending(reason if reason in STOP_REASONS else "end_turn")
     if failure or reason == "cancelled":
@@ -112,4 +118,7 @@ def _end_once_answered(agent: AcpConnection) -> None:
         reason = "end_turn"
         agent.events.append(Remark("the agent ended its turn because a permission was denied"))
         agent.events += map(SteerRefused, turn.steers)
-    agent.events.append(TurnEnded(reason, failure))
+    if failure and failure.kind == "startup":  # Only a call shows that a model is unknown.
+        agent.fail_start(failure)
+    else:
+        agent.events.append(TurnEnded(reason, failure))

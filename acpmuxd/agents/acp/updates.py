@@ -29,6 +29,8 @@ def on_update(agent: AcpConnection, params: Json) -> None:
     if state.ready:
         if kind in _TOOL_CALL_KINDS:
             paths.on_update(state, kind, update)
+        if agent.quirks.reports_each_call:
+            usage.follow_calls(agent, session, kind, update)
         if session != state.session_id and not subagent:
             return
     elif kind != "available_commands_update":  # The rest is history that `session/load` replays.

@@ -1,9 +1,14 @@
 """Converts an ACP agent's tokens, cost and context size to the hub's events."""
 
 from acpmuxd.agents.acp.connection import AcpConnection
-from acpmuxd.agents.acp.frames import PromptResult, TokenCounts, UsageUpdate
+from acpmuxd.agents.acp.frames import PromptResult, Session, TokenCounts, UsageUpdate
+from acpmuxd.agents.acp.state import AcpTurn, SessionCalls
+from acpmuxd.common.types import Json
 from acpmuxd.core.agent.events import ContextCostChanged, ContextMeasured, UsageReported
 from acpmuxd.core.limits.counters import Usage
+
+_MODEL_OUTPUT = ("agent_message_chunk", "agent_thought_chunk", "tool_call")
+_MAX_SESSIONS = 64
 
 
 def on_update(agent: AcpConnection, update: UsageUpdate) -> None:
@@ -14,16 +19,42 @@ def on_update(agent: AcpConnection, update: UsageUpdate) -> None:
     # A total that has fallen was started again, as when the context is cleared.
     cost = total - state.cost_usd if total > state.cost_usd else total
     state.cost_usd = total
-    agent.events += [ContextCostChanged(total), _reported(agent, Usage(cost_usd=cost))]
+    agent.events += [ContextCostChanged(total), _reported(agent, "", Usage(cost_usd=cost))]
 
 
-def on_prompt_answered(agent: AcpConnection, result: PromptResult) -> None:
-    if (usage := _without_overlap(result.usage)).tokens:
-        agent.events.append(_reported(agent, usage))
+def follow_calls(agent: AcpConnection, session: str, kind: str, update: Json) -> None:
+    """Counts the model calls that no prompt's answer may cover, such as a subagent's.
+
+    Only their sum is known. It counts as input, which is nearly all of it.
+    """
+    state = agent.state
+    calls = state.model_calls[session] = state.model_calls.pop(session, SessionCalls())
+    if len(state.model_calls) > _MAX_SESSIONS:
+        del state.model_calls[next(iter(state.model_calls))]
+    if kind in _MODEL_OUTPUT:
+        calls.has_output |= kind != "agent_message_chunk" or "messageId" in update
+    elif kind == "config_option_update" and session != state.session_id:
+        options = Session.parse(update).config_options
+        calls.model = next((o.current_value[:200] for o in options if o.category == "model"), "")
+    elif kind == "usage_update" and (tokens := UsageUpdate.parse(update).used):
+        # After a call that failed, an agent may repeat its figure for the call before.
+        is_new = calls.has_output or calls.last_tokens not in (None, tokens)
+        calls.last_tokens, calls.has_output = tokens, False
+        if is_new and session == state.session_id and state.turn:
+            state.turn.call_tokens += tokens
+        elif is_new:
+            agent.events.append(_reported(agent, calls.model, Usage(input_tokens=tokens)))
 
 
-def _reported(agent: AcpConnection, usage: Usage) -> UsageReported:
-    return UsageReported(usage, agent.state.model or None)
+def on_prompt_answered(agent: AcpConnection, turn: AcpTurn, result: PromptResult) -> None:
+    given = [(model, _without_overlap(each)) for model, each in agent.quirks.turn_tokens(result)]
+    if not any(usage.tokens for _, usage in given):
+        given = [("", Usage(input_tokens=turn.call_tokens))]
+    agent.events += [_reported(agent, model, usage) for model, usage in given if usage.tokens]
+
+
+def _reported(agent: AcpConnection, model: str, usage: Usage) -> UsageReported:
+    return UsageReported(usage, model[:200] or agent.state.model or None)
 
 
 def _without_overlap(counts: TokenCounts) -> Usage:

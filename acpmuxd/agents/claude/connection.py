@@ -6,6 +6,7 @@ from typing import Any, Literal
 from acpmuxd.agents.translator import Ending, Translator
 from acpmuxd.common.types import Json
 from acpmuxd.core.agent.events import Trigger
+from acpmuxd.core.limits.counters import Usage
 
 Run = Literal["none", "hub_starting", "hub", "own_silent", "own"]
 Interruption = Literal["cancel", "login"]
@@ -23,6 +24,24 @@ class ClaudeTurn:
     """The message that began the turn's run."""
     interrupted: Interruption | None = None
     end: Ending | None = None
+
+
+@dataclass(slots=True)
+class UsageMeter:
+    """How much of Claude Code's usage has been reported."""
+
+    totals: dict[str, Usage] | None = None
+    """Its running totals by model, as last seen. None until it is known where they begin."""
+    ahead: dict[str, Usage] = field(default_factory=dict)
+    """By model, the tokens that have been reported and are not in `totals` yet."""
+    model: str = ""
+    """The model of the newest call outside a subagent."""
+    call: Usage | None = None
+    """That call's tokens, while it streams."""
+    was_answered: bool = False
+    """Such a call has come to its end in this run."""
+    subagent_calls: list[str] = field(default_factory=list)
+    """The ids of the subagents' newest messages."""
 
 
 @dataclass(slots=True)
@@ -58,6 +77,9 @@ class ClaudeState:
     """The trigger of the next own run."""
     api_error: str = ""
     """Claude Code's name for the API error that this run met."""
+    resets_at: int | None = None
+    """When the usage limit that it last met ends, in Unix milliseconds."""
+    usage: UsageMeter = field(default_factory=UsageMeter)
     streamed_message: str = ""
     """The message whose text came as deltas, and is about to come again whole."""
     context_news: str = ""

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from acpmuxd.agents.frames import Frame, ListOf, nested
+from acpmuxd.agents.frames import Dollars, Frame, ListOf, Tokens, nested
 from acpmuxd.common.types import Json
 
 Truthy = Annotated[bool, BeforeValidator(bool)]
@@ -81,8 +81,30 @@ class Block(Frame):
     content: str | ListOf[ResultPart] = ""
 
 
+class CallUsage(Frame):
+    """The tokens of one model call. The fields have the names of `Usage`."""
+
+    input_tokens: Tokens | None = None
+    output_tokens: Tokens | None = None
+    cache_read_tokens: Tokens | None = Field(None, alias="cache_read_input_tokens")
+    cache_write_tokens: Tokens | None = Field(None, alias="cache_creation_input_tokens")
+
+
+class ModelUsage(Frame):
+    """One model's running totals."""
+
+    input_tokens: Tokens | None = Field(None, alias="inputTokens")
+    output_tokens: Tokens | None = Field(None, alias="outputTokens")
+    cache_read_tokens: Tokens | None = Field(None, alias="cacheReadInputTokens")
+    cache_write_tokens: Tokens | None = Field(None, alias="cacheCreationInputTokens")
+    cost_usd: Dollars | None = Field(None, alias="costUSD")
+    context_window: Tokens | None = Field(None, alias="contextWindow")
+
+
 class Message(Frame):
     id: str = ""
+    model: str = ""
+    usage: CallUsage = nested()
     content: ListOf[Block] = []
 
 
@@ -123,6 +145,10 @@ class BackgroundTask(Frame):
     ambient: Truthy = False
 
 
+class Compaction(Frame):
+    post_tokens: Tokens | None = None
+
+
 class System(Frame):
     """A `system` frame. Each subtype has only a few of these fields."""
 
@@ -136,6 +162,7 @@ class System(Frame):
     attempt: object = None
     task_id: str = ""
     tasks: ListOf[BackgroundTask] = []
+    compact_metadata: Compaction = nested()
     reason: object = None
 
     @property
@@ -163,6 +190,15 @@ class Result(Frame):
     terminal_reason: str = ""
     startup_failure_reason: str = ""
     local_command: Truthy = False
+    models: dict[str, ModelUsage] = Field({}, alias="modelUsage")
+
+
+class RateLimit(Frame):
+    """The `rate_limit_info` of a `rate_limit_event` frame."""
+
+    status: str = ""
+    resets_at: Annotated[float, Field(gt=0, lt=10**11)] | None = Field(None, alias="resetsAt")
+    """In Unix seconds."""
 
 
 class HookInput(Frame):
@@ -229,6 +265,10 @@ class WorkInFlight(Frame):
     has_schedules: Truthy = Field(False, alias="session_crons")
 
 
+class SessionUsage(Frame):
+    models: dict[str, ModelUsage] | None = Field(None, alias="model_usage")
+
+
 class Answer(Frame):
     """What a control request of the hub's returned. Each subtype has only a few of these fields."""
 
@@ -238,6 +278,7 @@ class Answer(Frame):
     models: ListOf[Model] = []
     commands: ListOf[SlashCommand] = []
     work_in_flight: WorkInFlight = nested()
+    session: SessionUsage = nested()
 
     bare_mode: object = Field(None, alias="bareMode")
     mode: str = ""

@@ -2,7 +2,7 @@
 
 import re
 
-from acpmuxd.agents.claude import own_work
+from acpmuxd.agents.claude import own_work, usage
 from acpmuxd.agents.claude.access.hooks import BARE_FLAG, BARE_VARIABLE, HOOKS, WAIT_TIMEOUT_SECONDS
 from acpmuxd.agents.claude.connection import ClaudeConnection
 from acpmuxd.agents.claude.frames import Response, Result
@@ -126,6 +126,7 @@ def on_servers_set(claude: ClaudeConnection, call: Json, response: Response) -> 
         return _fail_start(
             claude, f"Claude Code is in the mode {found}, not in {state.chosen_mode}"
         )
+    usage.ask_for_restored_totals(claude)
     state.ready = True
     claude.events.append(Ready(can_steer=True, marks_own_turns=True, mode=state.mode or None))
     return own_work.on_ready(claude)

@@ -1,12 +1,15 @@
 """Converts the messages of the model and its subagents to ACP updates."""
 
-from acpmuxd.agents.claude import own_work, plans, turns
+from acpmuxd.agents.claude import own_work, plans, turns, usage
+from acpmuxd.agents.claude.access.background_shells import background_command
 from acpmuxd.agents.claude.connection import ClaudeConnection
-from acpmuxd.agents.claude.frames import Block, MessageFrame, Result
+from acpmuxd.agents.claude.frames import Block, CallUsage, Message, MessageFrame, Result
 from acpmuxd.agents.claude.tool_calls import ended_call, started_call
+from acpmuxd.agents.translator import is_own_tool
+from acpmuxd.agents.work import is_work
 from acpmuxd.common.json_access import object_at, text_at
 from acpmuxd.common.types import Json
-from acpmuxd.core.agent.events import Remark, Update
+from acpmuxd.core.agent.events import Remark, Update, Worked
 
 _CHUNKS = {"text": "agent_message_chunk", "thinking": "agent_thought_chunk"}
 """The ACP update for each block type, which is also the key of the block's text."""
@@ -40,6 +43,10 @@ def on_stream_event(claude: ClaudeConnection, frame: Json) -> None:
         _chunk(claude, "", claude.state.streamed_message, block_type, text_at(delta, block_type))
     elif event.get("type") == "message_start":
         claude.state.streamed_message = text_at(event, "message", "id")
+        usage.on_call_started(claude, Message.parse(event.get("message")))
+    # Claude Code itself closes a stream that was cut off, with no stop reason.
+    elif event.get("type") == "message_delta" and text_at(event, "delta", "stop_reason"):
+        usage.on_call_ended(claude, CallUsage.parse(event.get("usage")))
 
 
 def on_assistant(claude: ClaudeConnection, frame: MessageFrame) -> None:
@@ -53,6 +60,8 @@ def on_assistant(claude: ClaudeConnection, frame: MessageFrame) -> None:
         return
     if claude.state.context_news and frame.is_from_slash_command:
         return  # A compaction prints again what earlier slash commands printed.
+    if parent:
+        usage.on_subagent_message(claude, message)
     for block in message.content:
         if block.type == "tool_use":
             _on_tool_use(claude, parent, block)
@@ -76,6 +85,10 @@ def before_result(claude: ClaudeConnection, result: Result) -> None:
 def _on_tool_use(claude: ClaudeConnection, parent: str, block: Block) -> None:
     call_id, name, arguments = block.id, block.name, block.input
     _update(claude, parent, "tool_call", started_call(call_id, name, arguments))
+    line = text_at(arguments, "command") if name == "Bash" else ""
+    starts_task = background_command(name, arguments) is not None
+    if is_work(name, is_own_tool=is_own_tool(name), shell_line=line, starts_task=starts_task):
+        claude.events.append(Worked())
     own_work.on_tool_call(claude, name)
     if not parent:
         plans.on_tool_call(claude, call_id, name, arguments)

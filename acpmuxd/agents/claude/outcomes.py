@@ -19,6 +19,8 @@ _KINDS: dict[str, FailureKind] = {
     "rate_limit": "rate_limit",
     "overloaded": "rate_limit",
     "billing_error": "rate_limit",
+    "server_error": "unavailable",
+    "model_not_found": "startup",
 }
 
 
@@ -26,7 +28,7 @@ def error_text(result: Result) -> str:
     return result.result or "; ".join(result.errors) or "Claude Code gave no reason"
 
 
-def outcome(result: Result, api_error: str) -> tuple[str, Failure | None]:
+def outcome(result: Result, api_error: str, resets_at: int | None) -> tuple[str, Failure | None]:
     """Returns the ACP stop reason and any failure. `subtype` is `success` after an API error."""
     if result.terminal_reason.startswith("aborted"):
         return "cancelled", None
@@ -38,4 +40,10 @@ def outcome(result: Result, api_error: str) -> tuple[str, Failure | None]:
     failure = classify(error_text(result), result.api_error_status)
     kind = _KINDS.get(api_error, failure.kind)
     message = f"{failure.message} ({LOGIN_REMEDY})" if kind == "login" else failure.message
-    return "end_turn", Failure(kind, message)
+    return "end_turn", Failure(
+        kind,
+        message,
+        resets_at=resets_at if kind == "rate_limit" else None,
+        # Claude Code stores a prompt before it calls the model, and never takes it back.
+        prompt_in_context=bool(api_error) and kind != "error",
+    )

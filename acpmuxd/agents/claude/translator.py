@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 
-from acpmuxd.agents.claude import handshake, messages, own_work, settings, turns, unreadable
+from acpmuxd.agents.claude import handshake, messages, own_work, settings, turns, unreadable, usage
 from acpmuxd.agents.claude.access import hooks, permissions
 from acpmuxd.agents.claude.connection import ClaudeConnection
 from acpmuxd.agents.claude.frames import (
     HookInput,
     Lifecycle,
     MessageFrame,
+    RateLimit,
     RequestFrame,
     Response,
     Result,
@@ -23,7 +24,7 @@ from acpmuxd.core.agent.commands import (
     SendPrompt,
     SendSteer,
 )
-from acpmuxd.core.agent.events import Remark
+from acpmuxd.core.agent.events import ContextMeasured, Remark
 
 
 def _on_work_counted(claude: ClaudeConnection, call: Json, response: Response) -> None:
@@ -41,6 +42,7 @@ _ON_RESPONSE = {
     "mode": settings.on_mode_set,
     "interrupt": turns.on_interrupted,
     "report": _on_work_counted,
+    "usage": usage.on_restored_totals,
 }
 
 
@@ -64,12 +66,19 @@ def _on_result(claude: ClaudeConnection, result: Result) -> None:
         handshake.on_failed_start(claude, result)
     else:
         messages.before_result(claude, result)
+        usage.on_result(claude, result)
         turns.on_result(claude, result)
 
 
 def _remark(claude: ClaudeConnection, frame: System) -> None:
     if frame.content:
         claude.events.append(Remark(frame.content[:2000]))
+
+
+def _on_compacted(claude: ClaudeConnection, frame: System) -> None:
+    messages.on_context_changed(claude, "compacted")
+    if not frame.by_subagent:
+        claude.events.append(ContextMeasured(frame.compact_metadata.post_tokens, None))
 
 
 _ON_SYSTEM: dict[str, Callable[[ClaudeConnection, System], None]] = {
@@ -81,7 +90,7 @@ _ON_SYSTEM: dict[str, Callable[[ClaudeConnection, System], None]] = {
     "background_tasks_changed": own_work.on_tasks_changed,
     "model_fallback": _remark,
     "informational": _remark,
-    "compact_boundary": lambda claude, _: messages.on_context_changed(claude, "compacted"),
+    "compact_boundary": _on_compacted,
 }
 
 
@@ -110,6 +119,9 @@ class ClaudeTranslator(ClaudeConnection):
                 turns.on_lifecycle(self, Lifecycle.parse(frame))
             case "conversation_reset":
                 messages.on_context_changed(self, "cleared")
+                usage.on_cleared(self)
+            case "rate_limit_event":
+                turns.on_rate_limit(self, RateLimit.parse(frame.get("rate_limit_info")))
             case "result":
                 _on_result(self, Result.parse(frame))
             case "control_request":

@@ -5,9 +5,11 @@ message of the hub's is reported `started`, whoever began the run. Neither the t
 the `result` itself says that reliably.
 """
 
+from dataclasses import replace
+
 from acpmuxd.agents.claude import own_work
 from acpmuxd.agents.claude.connection import ClaudeConnection, ClaudeTurn, Interruption
-from acpmuxd.agents.claude.frames import Lifecycle, Response, Result, System
+from acpmuxd.agents.claude.frames import Lifecycle, RateLimit, Response, Result, System
 from acpmuxd.agents.claude.outcomes import LOGIN_REMEDY, outcome
 from acpmuxd.agents.claude.prompts import write_message
 from acpmuxd.agents.translator import Ending
@@ -20,6 +22,7 @@ from acpmuxd.core.agent.events import (
     Failure,
     PromptTaken,
     Remark,
+    StartFailed,
     SteerRead,
     SteerRefused,
     TurnEnded,
@@ -136,24 +139,35 @@ def on_api_retry(claude: ClaudeConnection, frame: System) -> None:
         interrupt(claude, "login")
 
 
+def on_rate_limit(claude: ClaudeConnection, limit: RateLimit) -> None:
+    seconds = limit.resets_at if limit.status == "rejected" else None
+    claude.state.resets_at = round(seconds * 1000) if seconds else None
+
+
 def on_result(claude: ClaudeConnection, result: Result) -> None:
     state = claude.state
-    reason, failure = outcome(result, state.api_error)
+    reason, failure = outcome(result, state.api_error, state.resets_at)
+    if failure and state.api_error and failure.kind != "startup":
+        start_own_turn_if_silent(claude)
     run, state.run, state.api_error = state.run, "none", ""
-    if state.turn is not None and run in ("hub", "hub_starting"):
+    if not result.is_error:
+        state.resets_at = None
+    if failure and failure.kind == "startup":  # Only a call shows that a model is unknown.
+        claude.events.append(StartFailed(failure))
+    elif state.turn is not None and run in ("hub", "hub_starting"):
         _note_end(state.turn, reason, failure)
         _end_turn_if_complete(claude)
     else:
         if failure:
             claude.events.append(Remark(f"a background turn failed: {failure.message}"))
         if run == "own":
-            claude.events.append(BackgroundTurnEnded())
+            claude.events.append(BackgroundTurnEnded(failure))
     own_work.after_run(claude)
 
 
 def _note_end(turn: ClaudeTurn, reason: str, failure: Failure | None) -> None:
     if turn.interrupted == "login" and reason == "cancelled":
-        reason, failure = "end_turn", _LOGIN_REFUSED
+        reason, failure = "end_turn", replace(_LOGIN_REFUSED, prompt_in_context=turn.taken)
     elif turn.interrupted == "cancel" and failure:
         reason, failure = "cancelled", None
     turn.end = Ending(reason, failure)

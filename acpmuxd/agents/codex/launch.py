@@ -31,6 +31,8 @@ def launch(harness: Harness, setup: Setup, env: dict[str, str]) -> Launch:
         config.setdefault("projects", {}).update(_trust_levels(setup, found, left_out))
         hook.add(config, setup, _folder_with_safe_git(home, setup))
         _let_calls_wait(config, setup)
+        # Otherwise each chat waits for an unreachable API for ever, and nobody hears of the outage.
+        config["features"].setdefault("unbounded_connection_retries", False)
         if setup.must_ask:
             # No hook sees what is typed into a terminal, so a shell in one would run anything.
             config["features"] |= {"hooks": True, "unified_exec_tty": False}

@@ -61,6 +61,7 @@ class CodexQuirks(CodexMarkers):
     program = "codex"
     leaves_calls_running = True
     sends_status_as_chunks = True
+    reports_each_call = True
 
     def launch_probe(self, setup: Setup) -> tuple[str, Json]:
         return hook.LIST_METHOD, {"cwd": hook.probe_folder(setup)}
@@ -103,6 +104,14 @@ class CodexQuirks(CodexMarkers):
         elif turn is not None:
             _drop_read_steers(turn, kind)
         return False
+
+    def is_housekeeping(self, call: Json) -> bool:
+        is_compaction = (call.get("kind"), call.get("title")) == ("think", "Compact conversation")
+        return is_compaction or call["toolCallId"].startswith("mcp_startup")
+
+    def keeps_prompt(self, turn: AcpTurn) -> bool:
+        # Without an error from its thread, Codex refused the prompt before it began a turn.
+        return turn.model_error is not None and not turn.is_slash_command
 
     def amend_request(self, call: Json) -> Json:
         # Codex itself asks about a command only when the command is to leave its sandbox.

@@ -2,6 +2,7 @@
 
 import re
 
+from acpmuxd.agents.acp.frames import PromptResult, TokenCounts
 from acpmuxd.agents.acp.quirks import Quirks
 from acpmuxd.agents.translator import OWN_MCP_SERVER
 from acpmuxd.common.json_access import text_at
@@ -24,3 +25,13 @@ class GeminiMarkers(Quirks):
 class GeminiQuirks(GeminiMarkers):
     agent_name = "gemini-cli"
     program = "gemini"
+    reports_each_call = True
+
+    def turn_tokens(self, result: PromptResult) -> list[tuple[str, TokenCounts]]:
+        # Its thoughts are in neither its output nor its total.
+        ((model, counts),) = super().turn_tokens(result)
+        if thoughts := counts.thought_tokens:
+            names = ("output_tokens", "total_tokens")
+            sums = {name: (getattr(counts, name) or 0) + thoughts for name in names}
+            counts = counts.model_copy(update=sums)
+        return [(model, counts)]

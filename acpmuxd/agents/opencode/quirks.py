@@ -2,7 +2,7 @@
 
 import re
 
-from acpmuxd.agents.acp.frames import Session
+from acpmuxd.agents.acp.frames import PromptResult, Session, TokenCounts
 from acpmuxd.agents.acp.quirks import Quirks, lacks_launch_settings, needs_launch_settings
 from acpmuxd.agents.acp.state import AcpState
 from acpmuxd.agents.opencode.launch import LOOKALIKE_SERVERS
@@ -28,6 +28,9 @@ class OpencodeQuirks(Quirks):
     def check_server_name(self, name: str) -> str | None:
         is_lookalike = re.sub(r"[^\w-]", "_", name) in LOOKALIKE_SERVERS
         return "its tools would pass for the hub's" if is_lookalike else None
+
+    def turn_tokens(self, result: PromptResult) -> list[tuple[str, TokenCounts]]:
+        return []  # It gives those of the turn's last model call only.
 
     def starts_own_tool(self, call: Json) -> bool:
         # Until it has read the model's arguments, opencode titles a call with the tool's name.

@@ -55,6 +55,8 @@ ACP_FRAMES = [
 ACP_ANSWERS = [
     {"result": {"stopReason": "end_turn", "outcome": "injected"}},
     {"result": {"stopReason": "cancelled", "outcome": "promptRequired"}},
+    {"result": {"usage": {"totalTokens": 3, "inputTokens": 2, "cachedReadTokens": 1}}},
+    {"error": {"code": -32003, "message": "no", "data": {"resetsAt": "2030-01-01T00:00:00Z"}}},
     {"error": {"code": -32000, "message": "no", "data": {"details": "why"}}},
     {
         "result": {
@@ -67,6 +69,7 @@ ACP_ANSWERS = [
         }
     },
 ]
+TOKENS = {"input_tokens": 1, "output_tokens": 2}
 CLAUDE_FRAMES = [
     claude.INIT,
     *(
@@ -74,7 +77,11 @@ CLAUDE_FRAMES = [
         for message in ("prompt", "steer")
         for state in ("started", "completed", "cancelled")
     ),
-    claude.stream(type="message_start", message={"id": "m"}),
+    claude.stream(type="message_start", message={"id": "m", "model": "m", "usage": TOKENS}),
+    claude.stream(type="message_delta", delta={"stop_reason": "end_turn"}, usage=TOKENS),
+    claude.result(modelUsage={"m": {"inputTokens": 1, "costUSD": 0.5, "contextWindow": 9}}),
+    {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": 1}},
+    {"type": "conversation_reset"},
     claude.stream(type="content_block_delta", delta={"type": "text_delta", "text": "a"}),
     claude.say("hi", parent="t"),
     claude.say("no") | {"is_api_error_message": True, "error": "rate_limit"},

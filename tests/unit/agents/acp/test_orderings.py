@@ -198,6 +198,12 @@ def test_what_the_agent_cannot_read_becomes_text():
         ("You've hit your usage limit", "rate_limit"),
         ("API Error: 529", "rate_limit"),
         ("the prompt is 429 tokens too long", "error"),
+        ("unexpected status 503 Service Unavailable", "unavailable"),
+        ("We are currently experiencing high demand", "unavailable"),
+        ("Connection failed: error sending request", "unavailable"),
+        ("API Error: 400 the tool said: connection refused, status 502", "error"),
+        ("Internal error: x is undefined", "error"),
+        ("status 503: The model `o9` does not exist", "startup"),
     ],
 )
 def test_failures_are_told_apart(message, kind):

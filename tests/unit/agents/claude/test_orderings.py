@@ -99,7 +99,10 @@ def test_a_run_with_no_work_of_its_own_is_no_turn(idle):
 
 def test_a_failed_own_turn_is_remarked_on_and_closed(idle):
     events = idle.read(INIT, say("tick"), result(is_error=True, result="boom"))
-    assert events[-2:] == [Remark("a background turn failed: boom"), BackgroundTurnEnded()]
+    assert events[-2:] == [
+        Remark("a background turn failed: boom"),
+        BackgroundTurnEnded(Failure("error", "boom")),
+    ]
 
 
 def test_a_prompt_that_lands_in_a_silent_own_run_is_no_background_turn(idle):
@@ -181,7 +184,7 @@ def test_stop_reasons_are_acps(busy, fields, reason):
 def test_a_spent_allowance_is_a_rate_limit_whatever_its_words(busy):
     error = say("Back at 5pm") | {"is_api_error_message": True, "error": "rate_limit"}
     [ended] = busy.read(error, result(is_error=True, result="Back at 5pm"))
-    assert ended.failure == Failure("rate_limit", "Back at 5pm")
+    assert ended.failure == Failure("rate_limit", "Back at 5pm", prompt_in_context=True)
 
 
 def test_a_prompt_behind_an_own_turn_with_no_login_is_told_at_once(idle):
@@ -229,5 +232,5 @@ def test_an_unknown_request_gets_an_error(idle):
 
 @pytest.mark.parametrize("argument", ["description", "command"])
 def test_a_rows_title_has_no_control_codes(argument):
-    [event] = ClaudeBench.ready().read(tool_use("Bash", **{argument: "Build\x1b[2J\nit\x07"}))
+    event, _ = ClaudeBench.ready().read(tool_use("Bash", **{argument: "Build\x1b[2J\nit\x07"}))
     assert event.body["title"] == "Build it"
