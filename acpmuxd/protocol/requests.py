@@ -300,7 +300,7 @@ class StartTask(Model):
     idempotency_key: Label | None = None
     wait_for_pid: bool = Field(True, description="False: answer before the command has a pid.")
     grant: Label | None = Field(None, description="The person's one-use consent to this command.")
-    pool: Label = Field(DEFAULT_POOL, description="It is queued until this pool has room.")
+    pool: ChatName = Field(DEFAULT_POOL, description="It is queued until this pool has room.")
 
 
 class ListTasks(Model):

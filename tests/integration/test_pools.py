@@ -12,6 +12,7 @@ from tests.faults.watching import refusal_of
 from tests.support.hub import eventually, wait_until_gone
 
 UNTIL_GO = "until [ -e go ]; do sleep 0.01; done"
+ALONE = "mkdir busy || echo overlap >> ran; echo {} >> ran; sleep 0.05; rmdir busy"
 
 
 def limit(hub, **pools):
@@ -199,14 +200,24 @@ def test_a_start_during_a_false_alarm_of_shutdown_is_answered_as_running(hub):
     ],
 )
 def test_a_kill_as_a_slot_changes_hands_runs_each_task_once_and_alone(hub, holder, point, side):
-    alone = "mkdir busy || echo overlap >> ran; echo {} >> ran; sleep 0.05; rmdir busy"
-    queued = [hub.start_task(alone.format(name), pool="build") for name in "abc"]
+    queued = [hub.start_task(ALONE.format(name), pool="build") for name in "abc"]
     hub.arm("crashes.die_at", point=point, side=side)
     go(hub)
     assert hub.reap() == -signal.SIGKILL
     hub.start()
     assert {wait(hub, task)["status"] for task in queued} == {"ok"}
     assert ran(hub) == ["a", "b", "c"]
+
+
+def test_commits_that_fail_neither_lose_a_slot_nor_give_one_twice(hub, holder):
+    hub.new("a")
+    names = [str(number) for number in range(10)]
+    queued = [hub.start_task(ALONE.format(name), "a", pool="build", notify=False) for name in names]
+    hub.arm("storage.fail_writes_at_random", seed=1, failures=4)
+    go(hub)
+    assert {wait(hub, task)["status"] for task in queued} == {"ok"}
+    assert (ran(hub), hub.info("a")["runningTasks"]) == (names, 0)
+    assert hub.probe("storage.failed_writes")
 
 
 def test_the_command_line_says_why_a_task_waits_and_follows_it(hub, holder):

@@ -203,11 +203,9 @@ class TaskRunner:
         """Ends a task whose job has ended, and gives its slot to the next in the same commit."""
         entry = self.unfinished[known.job.id]
         task = replace(self.current(entry.task), end=TaskEnd.of(exit))
-        self._end(entry, task)
-        if task.pool in self._pools().with_queued_tasks():
-            # A change of its own, so that one that keeps failing does not keep the end unstored.
-            fill = partial(self._fill, task.pool)
-            self._transactions.retry_until_committed(fill, key=("fill", task.pool))
+        with self._transactions.change():
+            self._end(entry, task)
+            self._fill(task.pool)
 
     def _end(self, entry: UnfinishedTask, task: Task) -> None:
         """Stores the task's end and its chat's acceptance of the notice in one transaction."""
