@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import cached_property
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError
@@ -13,10 +14,14 @@ from acpmuxd.common.text import suggest_names
 from acpmuxd.common.types import Policy
 from acpmuxd.core.limits import amounts
 from acpmuxd.core.limits.amounts import Amount
+from acpmuxd.core.limits.host import Limits
 from acpmuxd.protocol.base import ChatName, Environment, Label, OsString
 
 Launcher = Literal["auto", "systemd", "direct"]
 Limit = Annotated[int, Field(ge=0, le=10**9)]
+
+STARTS_PER_CORE = 2
+"""An agent waits for the disk or the network in part of its start."""
 
 
 def _amount(value: object) -> Amount:
@@ -56,6 +61,19 @@ class ConfigFile(_Table):
     daily_budget: Annotated[Amount, PlainValidator(_amount)] | None = None
     pools: dict[ChatName, Annotated[Limit, Field(ge=1)]] = {}
     harness: dict[ChatName, HarnessTable] = {}
+
+    @cached_property
+    def limits(self) -> Limits:
+        return Limits(
+            self.max_running_turns,
+            STARTS_PER_CORE * len(os.sched_getaffinity(0)),
+            self.max_family_chats,
+            self.max_depth,
+            self.max_idle_hops,
+            self.max_hops,
+            self.stall_secs,
+            self.daily_budget,
+        )
 
 
 _EXAMPLES = {

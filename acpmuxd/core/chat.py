@@ -4,15 +4,27 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from acpmuxd.common.types import Json, Policy
+from acpmuxd.common.types import Brake, Json, Policy
 from acpmuxd.common.wire import turn_error
 from acpmuxd.core.access.policy import PLAN, is_wider, narrower
 from acpmuxd.core.agent.events import FailureKind, Trigger
+from acpmuxd.core.limits.counters import Hops, Usage
 
 REPLY_CHARACTERS = 2000
 
 TimerName = Literal[
-    "retry", "restart", "startup", "cancel", "cap", "idle", "silence", "unclaimed", "mode"
+    "retry",
+    "restart",
+    "startup",
+    "cancel",
+    "cap",
+    "idle",
+    "silence",
+    "unclaimed",
+    "mode",
+    "unblock",
+    "stall",
+    "wrap_up",
 ]
 
 
@@ -128,6 +140,17 @@ class Reply:
 
 
 @dataclass(slots=True)
+class Meter:
+    """What the brakes know of a running turn."""
+
+    usage: Usage = field(default_factory=Usage)
+    model: str | None = None
+    """The first model to report, under which the turn is counted."""
+    open_calls: dict[str, str] = field(default_factory=dict)
+    """The titles of the open tool calls, by id."""
+
+
+@dataclass(slots=True)
 class Turn:
     """A running turn that a prompt began."""
 
@@ -150,6 +173,9 @@ class Turn:
     cap: Literal["below", "passed", "announced"] = "below"
     """Whether the turn is past the chat's turn cap, and whether the agent has been told."""
     reply: Reply = field(default_factory=Reply)
+    meter: Meter = field(default_factory=Meter)
+    cut_by: Brake | None = None
+    """The brake that cancelled the turn, which a later one then continues."""
 
 
 @dataclass(slots=True)
@@ -160,6 +186,11 @@ class BackgroundTurn:
     trigger: Trigger
     reply: Reply = field(default_factory=Reply)
     open_tool_calls: list[str] = field(default_factory=list)
+    started_at: int = 0
+    meter: Meter = field(default_factory=Meter)
+    barred_by: Brake | None = None
+    """The brake that was on as the turn began."""
+    cut_by: Brake | None = None
 
 
 @dataclass(slots=True, frozen=True)
@@ -222,19 +253,42 @@ class FailureStreak:
     """The failures keep a prompt of the person's waiting, or any prompt from an agent's start."""
 
     @property
-    def pending_kind(self) -> Literal["login", "held", "failing"] | None:
-        """The kind of the chat's row in `pending`, if the failures need the person."""
+    def pending_kind(self) -> Literal["held", "failing"] | None:
+        """The kind of the chat's row in `pending`. A missing login is its account's row."""
         if self.kind == "login":
-            return "login"
+            return None
         return "held" if self.holds_prompt else "failing" if self.failures >= 3 else None
 
 
 @dataclass(slots=True, frozen=True)
 class Alert:
-    """Bad news that stays in `pending` until the person has read the chat."""
+    """Bad news in `pending`."""
 
     text: str
     since: int
+    cause: str | None = None
+    """Chats whose alerts have the same cause share a row."""
+
+
+@dataclass(slots=True, frozen=True)
+class Blocked:
+    """The brake behind which a chat's work waits."""
+
+    by: Brake
+    key: str
+    """Which one: an outage's account, a budget's key, or else `by`."""
+    text: str
+    since: int
+    until: int | None = None
+    retry_at: int | None = None
+    """When to ask for admission again, if nothing else brings that about."""
+    is_passing: bool = False
+    """It ends soon or by itself, so `wait` goes on."""
+
+    @property
+    def is_news(self) -> bool:
+        """True if a sender that waits is told. Waiting for a slot is like waiting in a queue."""
+        return self.by != "slot"
 
 
 @dataclass(slots=True, frozen=True)
@@ -294,6 +348,10 @@ class Chat:
     timers: dict[TimerName, Timer] = field(default_factory=dict)
     failure_streak: FailureStreak | None = None
     alerts: dict[Literal["failed", "context_lost"], Alert] = field(default_factory=dict)
+    """These stay until the person has read the chat."""
+    stall: Alert | None = None
+    causes: list[str] = field(default_factory=list)
+    """What its rows in `pending` may have in common with other chats' rows."""
     held_since: int | None = None
     """When the person was told that a cancel holds messages."""
     unread: bool = False
@@ -306,12 +364,35 @@ class Chat:
     """Why the last turn failed. Unlike `last_turn`, a quiet turn does not replace it."""
     last_reply: tuple[str, int, int] | None = None
     """The last prompted turn that was not quiet, and the seqs that its records lie between."""
+    depth: int = 0
+    """How many generations of agents lie between this chat and one that the person made."""
+    wants_agent: bool = False
+    """The agent is to start, even with no prompt waiting."""
+    paused: bool = False
+    blocked: Blocked | None = None
+    slot_ticket: int | None = None
+    start_ticket: tuple[int, int] | None = None
+    """The chat's places in the lines for a slot and for the start of an agent."""
+    outage: str | None = None
+    """The account whose outage has held the chat up since its last good turn."""
+    budget: str | None = None
+    usage: Usage = field(default_factory=Usage)
+    context_used: int | None = None
+    context_size: int | None = None
+    hops: Hops = field(default_factory=Hops)
+    """The loop counters of the running or last turn."""
+    worked_at: int = 0
+    last_activity_at: int | None = None
+
+    @property
+    def needs_login(self) -> bool:
+        return self.failure_streak is not None and self.failure_streak.kind == "login"
 
     @property
     def problem(self) -> str | None:
         """Why the chat counts as failed: a failure that lasts, or that of its last turn."""
         streak = self.failure_streak
-        if streak and (streak.at_start or streak.pending_kind):
+        if streak and (streak.at_start or streak.pending_kind or self.needs_login):
             return streak.message
         return turn_error(self.last_turn) or self.last_error
 

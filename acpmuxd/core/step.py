@@ -1,7 +1,7 @@
 """One step of one chat: what goes in, and all that comes out.
 
-The rules change `chat` and `queue` in place and note the rest here. The hub stores all of it in
-one transaction, and only then acts on it. A rule that refuses does so before it changes anything.
+The rules change `chat`, `queue` and `context.host` in place and note the rest here. The hub stores
+all of it in one transaction, and only then acts on it. A rule refuses before it changes anything.
 """
 
 from collections.abc import Callable, Iterable
@@ -14,7 +14,9 @@ from acpmuxd.core.access.call_paths import FileSystem
 from acpmuxd.core.access.redact import OwnSecrets, redacted
 from acpmuxd.core.agent.commands import Command
 from acpmuxd.core.agent.events import Configured
-from acpmuxd.core.chat import Chat, Timer, TimerName
+from acpmuxd.core.chat import Asleep, Blocked, Chat, ChatRef, Timer, TimerName
+from acpmuxd.core.limits.counters import Hops, Usage
+from acpmuxd.core.limits.host import Host, Limits
 from acpmuxd.core.queue.order import Queue
 from acpmuxd.core.queue.prompts import Done, Prompt, Rank, State, Waiting
 
@@ -52,6 +54,8 @@ class Ping(NamedTuple):
 
     event: str
     text: str
+    chat_name: str | None = None
+    """The chat that it is about, if that is not the step's."""
 
 
 @dataclass(slots=True, frozen=True)
@@ -69,6 +73,14 @@ class StepContext:
     """Whether a process that the agent left behind, as with `nohup`, still runs."""
     own_secrets: Callable[[], OwnSecrets]
     files: FileSystem
+    host: Host
+    limits: Limits
+    credentials: Callable[[], str]
+    """A hash of what this chat's agent logs in with."""
+    ancestors: Callable[[Chat], list[ChatRef]]
+    """The chat's parent first."""
+    usage_today: Callable[[], tuple[tuple[int, int], Usage]]
+    """The bounds of the local day, and what the host has used in it."""
     person_waits_for_idle: Callable[[str], bool] = lambda _: False
     """Whether the person waits for this chat to come to rest."""
 
@@ -85,11 +97,23 @@ class Step:
     changed_prompts: dict[str, Prompt] = field(default_factory=dict)
     sender_errors: dict[str, Refusal] = field(default_factory=dict)
     """By promptId, an error for the waiting sender of a prompt that stays in the queue."""
+    blocked_news: Blocked | None = None
+    """A new reason why the queue waits, for every sender that waits too."""
     commands: list[AnyCommand] = field(default_factory=list)
     configured: list[Configured] = field(default_factory=list)
     """The agent's answers to changes of model or mode, for whoever asked."""
     pings: list[Ping] = field(default_factory=list)
     outbox: list[Outgoing] = field(default_factory=list)
+    usage: dict[str, Usage] = field(default_factory=dict)
+    """The entries for the ledger, by model."""
+
+    @property
+    def is_active(self) -> bool:
+        """True if the chat may have something to do or to show with no client asking."""
+        chat = self.chat
+        has_work = self.queue.unanswered or chat.timers or chat.running_tasks or chat.wants_agent
+        has_news = chat.failure_streak or chat.requests or chat.alerts or chat.outage
+        return bool(has_work or has_news) or not isinstance(chat.agent, Asleep)
 
     def record(self, kind: str, msg: Json, direction: Direction = "mux") -> int:
         """Adds a record to the running turn, if there is one. Returns its seq."""
@@ -144,6 +168,8 @@ class Step:
         """Holds waiting prompts, or with None frees them."""
         changed = [prompt for prompt in prompts if prompt.held != held]
         for prompt in changed:
+            if prompt.held == "loop":
+                prompt.hops = Hops()
             self.place(prompt, Waiting(held))
         if changed:
             ids = [prompt.id for prompt in changed]
@@ -151,7 +177,8 @@ class Step:
 
     def free(self, held: Hold) -> None:
         """Frees every agent message that has this hold."""
-        self.hold([prompt for prompt in self.queue.held if prompt.held == held], None)
+        lane = self.queue.looped if held == "loop" else self.queue.held
+        self.hold([prompt for prompt in lane if prompt.held == held], None)
 
     def arm(self, name: TimerName, delay_ms: int) -> None:
         self.chat.timers[name] = Timer(self.now + delay_ms, delay_ms)

@@ -1,4 +1,4 @@
-"""The end of every step: the admission verdict, and the loop that brings a chat to rest.
+"""The end of every step: the loop that brings a chat to rest.
 
 The hub and the state-machine tests both run this loop. They differ only in what runs a command.
 """
@@ -10,7 +10,7 @@ from acpmuxd.core import transitions
 from acpmuxd.core.step import AnyCommand, Outgoing, Step
 
 BlockedBy = Literal["recovery", "shutdown", "stop", "agent_exit"]
-"""Why a chat may start no turn and no agent.
+"""Why the hub cannot even ask admission about a chat. None of these is shown.
 
 recovery    The hub is still learning what happened while it was down.
 shutdown    The host may be shutting down.
@@ -20,7 +20,7 @@ agent_exit  The chat's agent has exited, and its output is not yet read to the e
 
 
 def admit(hub_blocked_by: Collection[BlockedBy], agent_has_exited: bool) -> BlockedBy | None:
-    """Returns the admission verdict for one chat: None for "go", or else why not."""
+    """Returns None if the chat may advance, or else why not."""
     return "agent_exit" if agent_has_exited else min(hub_blocked_by, default=None)
 
 
@@ -35,6 +35,7 @@ def finish_step(
         if blocked_by is None:
             transitions.advance(step)
         if not step.commands:
+            step.context.host.count(step.chat, step.is_active)
             return step.outbox
         while step.commands:
             run_command(step, step.commands.pop(0))

@@ -5,6 +5,7 @@ from typing import assert_never
 from acpmuxd.core.access import gate, permission_requests, settings
 from acpmuxd.core.agent import background_turns, events, lifecycle, turns
 from acpmuxd.core.chat import FromAgent, Live, Stopping, TimerName
+from acpmuxd.core.limits import admission, budgets, loops, outages, pause, stalls, usage
 from acpmuxd.core.queue import delivery, restore
 from acpmuxd.core.step import Step
 from acpmuxd.core.view import attention
@@ -49,9 +50,15 @@ def on_agent_event(step: Step, event: events.AgentEvent) -> None:
         case events.BackgroundTurnStarted():
             background_turns.begin(step, event.trigger)
         case events.BackgroundTurnEnded():
-            background_turns.end(step, "result")
-        case events.UsageReported() | events.ContextMeasured() | events.Worked():
-            pass
+            background_turns.end(step, "result", event.failure)
+        case events.UsageReported():
+            usage.note_report(step, event)
+        case events.ContextMeasured():
+            usage.note_context(step, event)
+        case events.Worked():
+            loops.note_work(step)
+            if chat.turn:
+                outages.note_answer(step)
         case events.OwnWorkChanged():
             lifecycle.own_work_changed(step, event.pending)
         case events.PermissionAsked():
@@ -65,8 +72,14 @@ def on_agent_event(step: Step, event: events.AgentEvent) -> None:
 
 
 def on_timer(step: Step, name: TimerName) -> None:
-    step.disarm(name)
+    timer = step.chat.timers.pop(name)
     match name:
+        case "unblock":
+            outages.make_due(step.context.host, step.chat.outage, timer.due)
+        case "stall":
+            stalls.on_timer(step, timer)
+        case "wrap_up":
+            pause.on_wrap_up_timer(step)
         case "retry":
             step.free("failed")
         case "restart":
@@ -94,14 +107,23 @@ def on_timer(step: Step, name: TimerName) -> None:
 def advance(step: Step) -> None:
     """Does whatever the chat's state now calls for. Doing it twice changes nothing."""
     restore.hold_unanswered(step)
-    if not (step.chat.closed or step.chat.from_backup):
-        _start_work(step)
+    budgets.update_daily(step)
+    is_open = not (step.chat.closed or step.chat.from_backup)
+    if is_open:
+        _restart_unfit_agent(step)
+        pause.enforce(step)
+        delivery.ask_to_wrap_up(step)
+    _start_work(step)
+    stalls.watch(step)
+    if not (is_open and step.context.idle_agent_secs and step.chat.is_idle):
+        step.disarm("idle")
+    elif "idle" not in step.chat.timers:
+        step.arm("idle", round(step.context.idle_agent_secs * 1000))
     attention.update(step)
 
 
-def _start_work(step: Step) -> None:
-    """Restarts an agent that no longer fits, starts the agent or a turn, and times idleness."""
-    chat, queue = step.chat, step.queue
+def _restart_unfit_agent(step: Step) -> None:
+    chat = step.chat
     settings.drop_unchosen_mode(step)
     if isinstance(chat.agent, Live) and chat.agent.is_outdated and lifecycle.can_sleep(step):
         lifecycle.put_to_sleep(step, "The agent is restarted with its new settings.")
@@ -109,16 +131,18 @@ def _start_work(step: Step) -> None:
         lifecycle.put_to_sleep(step, "The agent is restarted, so that it asks about every command.")
     if isinstance(chat.agent, Live) and chat.agent.reads_anything and chat.must_ask:
         lifecycle.put_to_sleep(step, "The agent is restarted, so that it asks about commands.")
-    if chat.turn:
-        delivery.ask_to_wrap_up(step)
-    elif isinstance(chat.agent, Live):
-        # A new prompt would be caught by the cancel of a background turn, run in a mode that is
-        # too wide, or meet the same missing login.
-        if not chat.timers.keys() & ("cancel", "mode", "restart"):
-            delivery.start_next_turn(step)
-    elif (queue.persons or queue.ready) and "restart" not in chat.timers:
+
+
+def _start_work(step: Step) -> None:
+    """Starts the agent or a turn, if admission allows."""
+    demand = None
+    # Applying a verdict can withdraw prompts, and so change the demand.
+    while demand != (demand := admission.demand_of(step)):
+        verdict = admission.admit(step, demand)
+        admission.apply(step, demand, verdict)
+    if verdict != "go":
+        return
+    if demand.agent:
         lifecycle.start_agent(step)
-    if not (step.context.idle_agent_secs and step.chat.is_idle):
-        step.disarm("idle")
-    elif "idle" not in chat.timers:
-        step.arm("idle", round(step.context.idle_agent_secs * 1000))
+    elif demand.turn and isinstance(step.chat.agent, Live):
+        delivery.start_next_turn(step)

@@ -23,6 +23,7 @@ from acpmuxd.hub.services.chat_changes import ChatChanges
 from acpmuxd.hub.services.chats import ChatService
 from acpmuxd.hub.services.host import HostService
 from acpmuxd.hub.services.inbox import InboxService
+from acpmuxd.hub.services.limits import LimitService
 from acpmuxd.hub.services.messages import MessageService
 from acpmuxd.hub.services.permissions import PermissionService
 from acpmuxd.hub.services.queries import QueryService
@@ -69,16 +70,27 @@ class Hub:
         changes = ChatChanges(
             database, transactions, steps, registry, pubsub, tasks, notices, trash, home
         )
+        limits = LimitService(database, transactions, config, steps, registry)
         self.services = Services(
             callers=CallerService(database, jobs),
             chats=ChatService(
-                database, transactions, config, steps, registry, changes, jobs, purger, permissions
+                database,
+                transactions,
+                config,
+                steps,
+                registry,
+                changes,
+                jobs,
+                purger,
+                permissions,
+                limits,
             ),
             host=HostService(database, transactions, config, admission, jobs, home),
             inbox=InboxService(transactions, steps),
-            messages=MessageService(transactions, steps, pubsub),
+            limits=limits,
+            messages=MessageService(transactions, steps, pubsub, self.agent_output),
             permissions=permissions,
-            queries=QueryService(database, transactions, steps, registry, pubsub, jobs),
+            queries=QueryService(database, transactions, config, steps, registry, pubsub, jobs),
             records=RecordService(database, transactions, steps, pubsub),
             settings=SettingsService(transactions, steps, registry, pubsub),
             tasks=TaskService(

@@ -123,7 +123,7 @@ METHODS = {
         requests.Wait,
         "Waited",
         Right.READ,
-        "Wait until a chat is idle or closed, or needs the person.",
+        "Wait until a chat is idle, closed or needs the person.",
     ),
     "_acpmux/start": Method(
         requests.Start, "Summary", Right.CHILD, "Reopen a closed chat, and start its agent."

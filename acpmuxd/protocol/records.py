@@ -163,6 +163,12 @@ class Remark(Model):
     warns: bool | None = Field(None, description="Also sent as `_acpmux/warning`.")
 
 
+class Stalled(Model):
+    """The turn has had no output for `stall_secs`."""
+
+    text: str
+
+
 class Cancel(Model):
     """The agent was told to end its turn."""
 
@@ -178,6 +184,7 @@ RECORDS: dict[str, type[Model]] = {
     "turn_result": TurnResult,
     "background_turn": BackgroundTurn,
     "blocked": Blocked,
+    "stalled": Stalled,
     "task_update": Task,
     "permission_request": Permission,
     "permission_decision": PermissionDecision,

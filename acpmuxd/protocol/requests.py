@@ -254,7 +254,7 @@ class Pause(Resume):
 
 class GetUsage(Model):
     session_id: Label | None = Field(None, description="Only this chat's tree.")
-    since: Count | None = Field(None, description="Unix milliseconds.")
+    since: Annotated[int, Field(ge=0, lt=10**14)] | None = Field(None, description="Unix ms.")
     by: Literal["chat", "day", "model"] = "chat"
 
 

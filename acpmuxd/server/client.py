@@ -15,6 +15,7 @@ from acpmuxd.server.handlers import (  # noqa: F401  Importing them fills the ta
     chats,
     hub,
     inbox,
+    limits,
     listing,
     permissions,
     prompts,

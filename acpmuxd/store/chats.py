@@ -38,6 +38,10 @@ def deserialize(kind: type[T], stored: Any) -> T:
     return value
 
 
+def _field(name: str) -> str:
+    return f"json_extract(CAST(state AS TEXT), '$.{name}')"
+
+
 class ChatRow(NamedTuple):
     key: int
     is_active: bool
@@ -133,7 +137,27 @@ class ChatTable:
         return self._refs("live")
 
     def not_closed(self) -> list[ChatRef]:
-        return self._refs("NOT json_extract(CAST(state AS TEXT), '$.closed')")
+        return self._refs(f"NOT {_field('closed')}")
+
+    def open_or_paused(self) -> list[ChatRef]:
+        return self._refs(f"NOT {_field('closed')} OR {_field('paused')}")
+
+    def count_open_in_tree(self, chat_id: str) -> int:
+        (found,) = self._sql.execute(
+            "WITH RECURSIVE tree (id) AS (SELECT ? UNION ALL"
+            " SELECT chats.id FROM chats JOIN tree ON parent = tree.id)"
+            f" SELECT count(*) FROM tree JOIN chats USING (id) WHERE NOT {_field('closed')}",
+            (chat_id,),
+        ).fetchone()
+        return int(found)
+
+    def ancestors(self, chat: Chat) -> list[ChatRef]:
+        """Returns the chat's parent, that chat's parent, and so on."""
+        found, parent = [], chat.parent
+        while parent and (ref := self.with_id(parent)):
+            found.append(ref)
+            parent = ref.parent
+        return found
 
     def names(self, limit: int) -> list[str]:
         rows = self._sql.execute("SELECT name FROM chats ORDER BY key DESC LIMIT ?", (limit,))

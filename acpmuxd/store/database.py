@@ -7,9 +7,11 @@ import sqlite3
 import orjson
 
 from acpmuxd.common.errors import Refusal
+from acpmuxd.store.brakes import BrakeTable
 from acpmuxd.store.chats import ChatTable
 from acpmuxd.store.deferred_work import PingTable, TrashTable
 from acpmuxd.store.jobs import JobTable
+from acpmuxd.store.ledger import Ledger
 from acpmuxd.store.migrations import APPLICATION_ID, MIGRATIONS
 from acpmuxd.store.prompts import PromptTable
 from acpmuxd.store.purges import PurgeTable
@@ -127,6 +129,8 @@ class Database:
             self.records = RecordTable(self._sql)
             self.jobs = JobTable(self._sql)
             self.tasks = TaskTable(self._sql)
+            self.brakes = BrakeTable(self._sql)
+            self.ledger = Ledger(self._sql)
             self.pings = PingTable(self._sql)
             self.trash = TrashTable(self._sql)
             self.purges = PurgeTable(self._sql)

@@ -145,5 +145,32 @@ MIGRATIONS = [
         state BLOB NOT NULL,
         PRIMARY KEY (kind, key)
     ) WITHOUT ROWID;
+
+    -- The ledger, summed by local day. It outlives a purge.
+    CREATE TABLE usage_days (
+        id INTEGER PRIMARY KEY,
+        day TEXT NOT NULL,
+        lineage TEXT NOT NULL,  -- the keys of the chat and its ancestors, as /7/3/
+        model TEXT NOT NULL,
+        chat_id TEXT NOT NULL,
+        name TEXT NOT NULL,
+        input, output, cache_read, cache_write, cost, turns, incomplete,
+        UNIQUE (day, lineage, model)
+    );
+    -- The same figures by time, for a query that begins in the middle of a day.
+    CREATE TABLE usage_times (
+        at INTEGER NOT NULL,
+        day_id INTEGER NOT NULL,
+        input, output, cache_read, cache_write, cost, turns, incomplete,
+        PRIMARY KEY (at, day_id)
+    ) WITHOUT ROWID;
+
+    -- Until this format, every chat with a parent was made by its agent.
+    WITH RECURSIVE depths (id, depth) AS (
+        SELECT id, 0 FROM chats WHERE parent IS NULL
+        UNION ALL SELECT chats.id, depth + 1 FROM chats JOIN depths ON parent = depths.id
+    )
+    UPDATE chats SET state = CAST(json_set(CAST(state AS TEXT), '$.depth', depth) AS BLOB)
+    FROM depths WHERE depths.id = chats.id AND depth AND json_valid(CAST(state AS TEXT));
     """,
 ]

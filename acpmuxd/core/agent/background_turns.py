@@ -2,8 +2,10 @@
 
 from typing import Literal
 
-from acpmuxd.core.agent.events import Trigger, Update
+from acpmuxd.core.agent.events import Failure, Trigger, Update
 from acpmuxd.core.chat import BackgroundTurn, Live
+from acpmuxd.core.limits import budgets, loops, outages, stalls, usage
+from acpmuxd.core.queue import continuation
 from acpmuxd.core.step import Step
 from acpmuxd.core.view.outcomes import is_quiet
 
@@ -19,25 +21,35 @@ def begin(step: Step, trigger: Trigger) -> None:
     """Records the start of a background turn, unless the agent is in a turn already."""
     chat = step.chat
     if chat.background_turn is None and not (chat.turn and chat.turn.taken):
-        chat.background_turn = BackgroundTurn(step.context.new_id(), trigger)
+        chat.background_turn = BackgroundTurn(step.context.new_id(), trigger, started_at=step.now)
+        budgets.update_daily(step)
+        if chat.paused or budgets.blocking(step):
+            chat.background_turn.barred_by = "paused" if chat.paused else "budget"
+        usage.begin_turn(step)
+        if chat.turn is None:
+            chat.hops = loops.caused_by(chat)
         msg = {"state": "started", "id": chat.background_turn.id, "trigger": trigger}
         step.record("background_turn", msg)
 
 
-def end(step: Step, reason: Literal["result", "prompt", "exit"]) -> None:
+def end(
+    step: Step, reason: Literal["result", "prompt", "exit"], failure: Failure | None = None
+) -> None:
+    """Records the end of a background turn. One that a brake cut short gets a continuation."""
     chat = step.chat
-    if background_turn := chat.background_turn:
-        msg = {
-            "state": "ended",
-            "id": background_turn.id,
-            "trigger": background_turn.trigger,
-            "reason": reason,
-        }
-        step.record("background_turn", {**msg, "quiet": is_quiet(background_turn.reply)})
-        chat.background_turn = None
-        step.disarm("silence")
-        if chat.turn is None:
-            step.disarm("cancel")
+    if (own := chat.background_turn) is None:
+        return
+    cut_by = "outage" if failure and outages.note_failure(step, failure) else own.cut_by
+    counts = cut_by != "outage" or own.reply.has_begun
+    used = usage.end_turn(step, own.meter, reason != "exit", counts)
+    msg = {"state": "ended", "id": own.id, "trigger": own.trigger, "reason": reason}
+    step.record("background_turn", {**msg, "quiet": is_quiet(own.reply), "usage": used})
+    chat.background_turn, chat.stall = None, None
+    step.disarm("silence")
+    if chat.turn is None:
+        step.disarm("cancel", "wrap_up")
+    if cut_by and reason != "prompt" and not chat.closed:
+        continuation.queue_for_background_turn(step, own.id, cut_by)
 
 
 def record_update(step: Step, update: Update) -> None:
@@ -46,6 +58,8 @@ def record_update(step: Step, update: Update) -> None:
     own = chat.turn if chat.turn and chat.turn.taken else _track_background_turn(step, update)
     if kind not in _CHUNKS or "_meta" in body:
         body = step.redacted(body)
+        if own and kind in ("tool_call", "tool_call_update"):
+            stalls.note_tool_call(own.meter, kind, body)
     if own and not update.by_subagent:
         if kind == "tool_call":
             own.reply.paused = True

@@ -13,7 +13,8 @@ from acpmuxd.core.access import gate, permission_requests
 from acpmuxd.core.agent import background_turns, turns
 from acpmuxd.core.agent.events import Failure, Ready, TurnEnded
 from acpmuxd.core.chat import Asleep, Chat, Live, Starting, Stopping, TimerName
-from acpmuxd.core.queue import drain, editing, intake, restore, retries
+from acpmuxd.core.limits import loops, outages
+from acpmuxd.core.queue import continuation, drain, editing, intake, retries
 from acpmuxd.core.queue.order import Queue
 from acpmuxd.core.queue.prompts import (
     HUB,
@@ -34,14 +35,20 @@ def _record_state(step: Step, state: str, text: str) -> None:
     step.record_in(None, "agent_state", {"state": state, "text": text})
 
 
+def ask_for_agent(step: Step) -> None:
+    """Has the agent started as soon as admission allows, even with no prompt waiting."""
+    step.chat.wants_agent = not isinstance(step.chat.agent, Starting | Live)
+    step.disarm("restart")
+
+
 def start_agent(step: Step) -> None:
-    """Launches a sleeping agent."""
-    if isinstance(step.chat.agent, Asleep):
-        restore.hold_unanswered(step)
-        step.chat.agent = Starting(step.context.new_id())
-        step.disarm("restart")
-        step.arm("startup", STARTUP_MS)
-        step.commands.append(StartAgent(step.chat.agent.job_id))
+    """Launches a sleeping agent. The limit on its start-up counts from here."""
+    chat = step.chat
+    chat.agent, chat.wants_agent = Starting(step.context.new_id()), False
+    if chat.context_id is None:
+        continuation.forget(step)
+    step.arm("startup", STARTUP_MS)
+    step.commands.append(StartAgent(chat.agent.job_id))
 
 
 def agent_launched(step: Step, lacks_gate: bool, left_out: list[str]) -> None:
@@ -138,7 +145,8 @@ def context_gone(step: Step) -> None:
 
 
 def _note_lost_context(step: Step) -> None:
-    step.chat.context_id = None
+    step.chat.context_id = step.chat.context_used = None
+    continuation.forget(step)
     _record_state(step, "context_lost", CONTEXT_LOST)
     outcomes.raise_alert(step, "context_lost", CONTEXT_LOST)
 
@@ -151,6 +159,11 @@ def start_failed(step: Step, failure: Failure, reason: Reason | None = None) -> 
     chat = step.chat
     stop_agent(step, failure)
     _record_state(step, "start_failed", failure.message)
+    if outages.note_failure(step, failure):
+        if failure.kind == "login":
+            drain.drop_waiting_digests(step, retries.REASONS["login"], failure.message)
+            retries.note_missing_login(step, failure, at_start=True)
+        return
     if chat.failure_streak is None:
         _send_child_failure_notice(step, f"could not start: {failure.message}")
     reason = reason or retries.REASONS[failure.kind]
@@ -182,6 +195,7 @@ def _send_child_failure_notice(step: Step, what: str) -> None:
     text = printable(f"The agent of your child chat {chat.name} {what}")
     notice = Prompt(f"child-died-{new_id()}", new_id(), HUB, text_content(text), "child_died")
     notice.provenance = notice_provenance(one_line(text, 160))
+    notice.hops = loops.caused_by(chat)
     step.outbox.append(Outgoing(chat.parent, notice))
 
 
@@ -195,7 +209,7 @@ def close(step: Step) -> None:
     chat = step.chat
     if chat.closed:
         return
-    chat.closed = True
+    chat.closed, chat.wants_agent = True, False
     stop_agent(step)
     permission_requests.cancel_all(step)
     drain.drop_waiting_digests(step, "session.closed", "the chat was closed")
@@ -212,18 +226,15 @@ def close(step: Step) -> None:
 
 
 def reopen(step: Step) -> None:
-    """Opens a chat, and frees what a missing login or a failed start had held."""
+    """Opens a chat, asks for its agent, probes its outage, and frees what failures had held."""
     chat = step.chat
     if chat.closed:
         chat.closed = chat.is_run = False
+        chat.paused |= step.context.host.paused
         step.record_in(None, "chat_changed", {"closed": False})
-    if (
-        chat.failure_streak
-        and chat.failure_streak.kind == "login"
-        and not chat.failure_streak.at_start
-    ):
-        chat.failure_streak = None
-    step.disarm("restart")
+    outages.probe_now(step.context.host, [chat])
+    outages.trust_login(chat)
+    ask_for_agent(step)
     step.free("failed")
 
 
@@ -243,6 +254,8 @@ def is_used_by_others(
 def purge(step: Step) -> None:
     """Closes a chat, and answers every waiting prompt as cancelled."""
     close(step)
+    if step.chat.budget:
+        step.context.host.set_budget(step.chat.id, None)
     step.sender_errors.clear()
     for prompt in list(step.queue.unanswered.values()):
         if isinstance(prompt.state, Waiting):
@@ -251,12 +264,13 @@ def purge(step: Step) -> None:
 
 def hub_restarted(step: Step) -> None:
     """Drops waiting digests, and restarts the timers that need a hub to be listening."""
-    drain.drop_waiting_digests(step, "inbox_digest.dropped", "the hub restarted before it began")
+    why = "the hub restarted before it began"
+    drain.drop_waiting_digests(step, "inbox_digest.dropped", why, keeps_cut=True)
     gate.await_askers(step)
     if step.chat.turn:
         step.chat.turn.spans_restart = True
     # These measure the agent's silence, and no hub was listening.
-    waits: tuple[TimerName, ...] = ("startup", "cancel", "silence", "idle", "mode")
+    waits: tuple[TimerName, ...] = ("startup", "cancel", "silence", "idle", "mode", "stall")
     for name in waits:
         if timer := step.chat.timers.get(name):
             step.arm(name, timer.delay)

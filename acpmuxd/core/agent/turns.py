@@ -5,12 +5,14 @@ from acpmuxd.core.access import permission_requests
 from acpmuxd.core.access.authorization import Caller, not_allowed, person_required
 from acpmuxd.core.agent.commands import Cancel
 from acpmuxd.core.agent.events import Failure, TurnEnded
-from acpmuxd.core.chat import Turn
-from acpmuxd.core.queue import delivery, drain, editing, retries
+from acpmuxd.core.chat import Live, Turn
+from acpmuxd.core.limits import budgets, outages, usage
+from acpmuxd.core.queue import continuation, delivery, drain, editing, retries
 from acpmuxd.core.queue.order import by_rank
-from acpmuxd.core.queue.prompts import Done, Prompt, Running, Steering, Waiting
+from acpmuxd.core.queue.prompts import Cut, Done, Prompt, Running, Steering, Waiting
 from acpmuxd.core.step import Step
 from acpmuxd.core.view import outcomes
+from acpmuxd.core.view.outcomes import Outcome
 
 CANCEL_GRACE_MS = 10_000
 
@@ -31,8 +33,12 @@ def steer_refused(step: Step, delivery_id: str) -> None:
 
 
 def _is_from_canceller(turn: Turn, prompt: Prompt) -> bool:
-    """True for a prompt of whoever cancelled the turn. It is answered, and does not run again."""
-    return turn.cancelled and prompt.sender.address in (None, turn.cancelled_by_chat)
+    """True for a prompt of whoever cancelled the turn. It is answered, and not run again."""
+    return (
+        turn.cancelled
+        and not turn.cut_by
+        and prompt.sender.address in (None, turn.cancelled_by_chat)
+    )
 
 
 def _return_steer(step: Step, turn: Turn, prompt: Prompt) -> None:
@@ -72,13 +78,11 @@ def cancel(step: Step, by_chat: str | None = None) -> bool:
     """
     chat, queue = step.chat, step.queue
     if chat.turn or chat.background_turn:
-        if (turn := chat.turn) and not (turn.cancelled and by_chat):
-            turn.cancelled, turn.cancelled_by_chat = True, by_chat
-        step.record("cancel", {}, "out")
-        permission_requests.cancel_all(step)
-        step.commands.append(Cancel())
-        if "cancel" not in chat.timers:
-            step.arm("cancel", CANCEL_GRACE_MS)
+        if (turn := chat.turn) and not (turn.cancelled and by_chat and not turn.cut_by):
+            turn.cancelled, turn.cancelled_by_chat, turn.cut_by = True, by_chat, None
+        if own := chat.background_turn:
+            own.barred_by = own.cut_by = None
+        interrupt(step)
     elif chat.closed or not (queue.persons or queue.ready):
         return False
     elif head := next((prompt for prompt in queue if prompt.sender.address == by_chat), None):
@@ -91,6 +95,15 @@ def cancel(step: Step, by_chat: str | None = None) -> bool:
     return True
 
 
+def interrupt(step: Step) -> None:
+    """Tells the agent to end whatever turn runs, and times its answer."""
+    step.record("cancel", {}, "out")
+    permission_requests.cancel_all(step)
+    step.commands.append(Cancel())
+    if "cancel" not in step.chat.timers:
+        step.arm("cancel", CANCEL_GRACE_MS)
+
+
 def _hold_after_cancel(step: Step) -> None:
     step.hold([*step.queue.ready, *step.queue.held], "cancelled")
     step.disarm("retry")
@@ -101,48 +114,109 @@ def end(step: Step, ended: TurnEnded, holds: bool = True) -> None:
 
     With `holds`, the person's cancel makes the messages wait for the person.
     """
-    chat, live = step.chat, step.queue.unanswered
+    chat = step.chat
     if (turn := chat.turn) is None:
         return
-    chat.turn = None
-    step.disarm("cancel", "cap")
-    status, stop_reason, failure = _outcome(turn, ended)
+    chat.turn, chat.stall = None, None
+    step.disarm("cancel", "cap", "wrap_up")
+    outcome = _outcome(step, turn, ended)
     kept = {steer: turn.steers.pop(steer, steer) for steer in ended.kept_steers}
+    if outcome.cut_by:
+        _end_cut(step, turn, outcome)
+    else:
+        _end_for_good(step, turn, outcome, holds)
+    if kept:
+        delivery.adopt_steers(step, kept)
+
+
+def _outcome(step: Step, turn: Turn, ended: TurnEnded) -> Outcome:
+    """Judges how the turn ended, and tells the brakes."""
+    failure, cut_by = ended.failure, None
+    status: TurnStatus = "completed"
+    has_ended_well = not failure and ended.stop_reason != "cancelled"
+    # A turn that finished before a brake's cancel reached it has nothing to continue.
+    if turn.cancelled and not (turn.cut_by and has_ended_well):
+        status, failure, cut_by = "cancelled", None, turn.cut_by
+    elif failure:
+        status = "failed"
+        cut_by = "outage" if outages.note_failure(step, failure) else None
+    elif not has_ended_well:
+        status = "cancelled"
+    elif not _is_slash_command(step, turn):
+        outages.note_answer(step, has_ended_well=True)
+        budgets.note_uncounted(step, usage.unreported_units(step.chat.usage))
+    stop_reason = {"completed": ended.stop_reason, "cancelled": "cancelled"}.get(status)
+    counts = cut_by != "outage" or turn.reply.has_begun
+    used = usage.end_turn(step, turn.meter, isinstance(step.chat.agent, Live), counts)
+    return Outcome(status, stop_reason, failure, cut_by, used)
+
+
+def _is_slash_command(step: Step, turn: Turn) -> bool:
+    """True for a turn that may not have called the model."""
+    lead = step.queue.unanswered.get(turn.prompt_id)
+    return lead is not None and lead.is_slash_command
+
+
+def _done(turn: Turn, prompt: Prompt, outcome: Outcome, end_seq: int) -> Done:
+    assert isinstance(prompt.state, Running | Steering)
+    failure, seqs = outcome.failure, (prompt.state.from_seq, end_seq)
+    error = (retries.REASONS[failure.kind], failure.message) if failure else None
+    joined = None if prompt.id == turn.prompt_id else turn.prompt_id
+    return Done(turn.id, outcome.stop_reason, error, joined, reply_seqs=seqs)
+
+
+def _end_cut(step: Step, turn: Turn, outcome: Outcome) -> None:
+    """Puts the prompts back to be continued. A sender does not wait through a missing login."""
+    assert outcome.cut_by is not None
+    live, failure = step.queue.unanswered, outcome.failure
+    end_seq = outcomes.record_cut(step, turn, outcome)
+    is_read = turn.reply.has_begun or bool(failure and failure.prompt_in_context and turn.taken)
+    lacks_login = failure is not None and failure.kind == "login"
+    for prompt in [live[prompt_id] for prompt_id in turn.carried]:
+        if lacks_login and prompt.from_person and _is_awaited(step, turn, prompt):
+            step.answer(prompt, _done(turn, prompt, outcome, end_seq))
+        else:
+            continuation.requeue(step, prompt, Cut(turn.id, outcome.cut_by, is_read))
+    for steer in [live[prompt_id] for prompt_id in turn.steers.values()]:
+        steer.returns += 1
+        drain.requeue(step, steer, None)
+    if failure and lacks_login:
+        retries.note_missing_login(step, failure, at_start=False)
+
+
+def _is_awaited(step: Step, turn: Turn, prompt: Prompt) -> bool:
+    may_return = prompt.is_awaited and turn.spans_restart
+    return may_return or step.context.sender_waits(step.chat.id, prompt.id)
+
+
+def _end_for_good(step: Step, turn: Turn, outcome: Outcome, holds: bool) -> None:
+    chat, live, status, failure = step.chat, step.queue.unanswered, outcome.status, outcome.failure
     carried = [live[prompt_id] for prompt_id in turn.carried]
     unread: list[Prompt] = []
     for steer in (live[prompt_id] for prompt_id in turn.steers.values()):
         # The agent may have acted on a steer of the person's, which must not run again unasked.
         counts_as_read = status == "completed" or (failure and steer.from_person)
         (carried if counts_as_read else unread).append(steer)
-    end_seq, is_news = outcomes.record_result(step, turn, carried, status, stop_reason, failure)
-    error = (retries.REASONS[failure.kind], failure.message) if failure else None
-    lacks_login = failure is not None and failure.kind == "login"
-    pings_before = len(step.pings)
 
+    end_seq, is_news = outcomes.record_result(step, turn, carried, outcome)
+    pings_before = len(step.pings)
     returned: list[Prompt] = []
     for prompt in carried:
-        assert isinstance(prompt.state, Running | Steering)
-        joined = None if prompt.id == turn.prompt_id else turn.prompt_id
-        done = Done(
-            turn.id, stop_reason, error, joined, reply_seqs=(prompt.state.from_seq, end_seq)
-        )
-        if prompt.from_person and lacks_login and _is_kept_for_login(step, turn, prompt):
-            prompt.returns += 1
-            drain.requeue(step, prompt, "failed")
-        elif status == "completed" or prompt.from_person:
+        done, prompt.cut = _done(turn, prompt, outcome, end_seq), None
+        if status == "completed" or prompt.from_person:
             step.answer(prompt, done)
-        else:
-            for message in drain.unpack(step, prompt, done) if prompt.parts else [prompt]:
-                if _is_from_canceller(turn, message):
-                    step.answer(message, done)
-                else:
-                    returned.append(message)
+            continue
+        for message in drain.unpack(step, prompt, done) if prompt.parts else [prompt]:
+            if _is_from_canceller(turn, message):
+                step.answer(message, done)
+            else:
+                returned.append(message)
     for prompt in returned + unread:
         prompt.returns += 1
     for prompt in unread:
         _return_steer(step, turn, prompt)
-    returned.sort(key=by_rank)
 
+    returned.sort(key=by_rank)
     if failure:
         by_person = any(prompt.from_person for prompt in carried)
         _after_failure(step, failure, returned, by_person, is_news)
@@ -157,16 +231,8 @@ def end(step: Step, ended: TurnEnded, holds: bool = True) -> None:
         step.disarm("retry")
         step.free("failed")
     if is_news:
-        outcomes.mark_unread(step, pings=len(step.pings) == pings_before)
-    if kept:
-        delivery.adopt_steers(step, kept)
-
-
-def _is_kept_for_login(step: Step, turn: Turn, prompt: Prompt) -> bool:
-    """True if a prompt that met a missing login waits for one: nothing ran, and nobody waits."""
-    may_return = prompt.is_awaited and turn.spans_restart
-    is_awaited = may_return or step.context.sender_waits(step.chat.id, prompt.id)
-    return not (turn.reply.has_begun or is_awaited)
+        has_pinged = len(step.pings) > pings_before or bool(failure and "failed" in chat.alerts)
+        outcomes.mark_unread(step, pings=not has_pinged)
 
 
 def _after_failure(
@@ -180,19 +246,8 @@ def _after_failure(
     retries.requeue_failed(step, returned, failure, only_messages=not by_person)
     streak = step.chat.failure_streak
     assert streak is not None
-    if failure.kind == "login":
-        retries.withdraw_awaited(step, retries.REASONS["login"], failure.message)
     if any(prompt.held for prompt in step.queue.persons):
         step.arm("restart", retries.delay_ms(step))
     if by_person and is_news and streak.pending_kind is None:
-        outcomes.raise_alert(step, "failed", failure.message)
-
-
-def _outcome(turn: Turn, ended: TurnEnded) -> tuple[TurnStatus, str | None, Failure | None]:
-    if turn.cancelled:
-        return "cancelled", "cancelled", None
-    if ended.failure:
-        return "failed", None, ended.failure
-    if ended.stop_reason == "cancelled":
-        return "cancelled", "cancelled", None
-    return "completed", ended.stop_reason, None
+        cause = "shutdown" if failure.by_shutdown else None
+        outcomes.raise_alert(step, "failed", failure.message, cause)

@@ -43,6 +43,11 @@ def measure(usage: Usage, unit: BudgetUnit) -> float | None:
     return usage.cost_usd if unit == "usd" else usage.tokens if unit == "tok" else usage.turns
 
 
+def parse_or_none(text: str | None) -> Amount | None:
+    """Like `parse`, but takes `none` or `off` for no budget."""
+    return None if text is None or text.strip().lower() in ("none", "off") else parse(text)
+
+
 def parse(text: str) -> Amount:
     """Returns the amount in `20usd`, `$20`, `5m tokens` or the like. Refuses an unclear one."""
 
@@ -52,9 +57,8 @@ def parse(text: str) -> Amount:
     if not (found := _AMOUNT.fullmatch(" ".join(text[:100].lower().split()))):
         raise refusal("is not an amount of US dollars, tokens or turns")
     written = found["unit"] or found["sign"]
-    number = Decimal(re.sub("[,_]", "", found["number"])) * _SCALES.get(
-        (found["scale"] or " ")[0], 1
-    )
+    scale = _SCALES[found["scale"][0]] if found["scale"] else 1
+    number = Decimal(re.sub("[,_]", "", found["number"])) * scale
     if not written:
         hint = f"Write it as {FORMS}. A shell turns $20 into 0 unless it is in single quotes."
         raise refusal("has no unit", hint)

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from acpmuxd.common.text import count
+from acpmuxd.common.types import Json
 from acpmuxd.core.agent.commands import SendPrompt, SendSteer
 from acpmuxd.core.chat import Live, Turn
-from acpmuxd.core.queue import drain, envelope, intake
+from acpmuxd.core.limits import admission, loops, outages, usage
+from acpmuxd.core.queue import continuation, drain, envelope, intake
 from acpmuxd.core.queue.digest import Digest
 from acpmuxd.core.queue.prompts import (
     HUB_NAME,
@@ -26,7 +28,7 @@ def can_steer(step: Step, from_person: bool) -> bool:
     if turn is None or turn.cancelled or not (isinstance(agent, Live) and agent.can_steer):
         return False
     below_cap = turn.cap == "below" or step.chat.turn_cap_ms is None
-    return from_person or (below_cap and not step.queue.persons)
+    return from_person or (below_cap and not step.queue.persons and admission.may_steer(step))
 
 
 def try_steer(step: Step, prompt: Prompt) -> bool:
@@ -35,8 +37,9 @@ def try_steer(step: Step, prompt: Prompt) -> bool:
     if turn is None or not can_steer(step, prompt.from_person):
         return False
     # A slash command means nothing in the middle of a turn.
-    if _contains_notice(step, prompt) or prompt.is_slash_command:
+    if _contains_notice(step, prompt) or prompt.is_slash_command or prompt.held or prompt.cut:
         return False
+    loops.carry(step, [prompt], begins_turn=False)
     delivery_id = step.context.new_id()
     turn.steers[delivery_id] = prompt.id
     step.place(prompt, Steering(turn.id, _record_delivery(step, turn, prompt, steer=True)))
@@ -60,7 +63,10 @@ def drain_now(step: Step, digest: Digest) -> Prompt:
 def start_next_turn(step: Step) -> None:
     """Sends the next prompt, batch of messages or digest to a live agent that has no turn."""
     queue = step.queue
-    if queue.persons:
+    if batch := continuation.next_batch(step):
+        if step.chat.background_turn and any(_contains_notice(step, each) for each in batch):
+            return
+    elif queue.persons:
         batch = [queue.persons[0]]
     elif head := next(_free_to_run(step), None):
         drain.auto_drain(step, head)
@@ -69,12 +75,36 @@ def start_next_turn(step: Step) -> None:
         return
     lead, *joined = batch
     turn = open_turn(step, lead.id, _fresh_turn_id(step, lead), [prompt.id for prompt in joined])
+    loops.carry(step, batch, begins_turn=True)
+    read = [prompt for prompt in batch if prompt.cut and prompt.cut.is_read]
+    unread = [prompt for prompt in batch if not (prompt.cut and prompt.cut.is_read)]
+    content = _record_continuation(step, turn, batch) if lead.cut else []
     for prompt in batch:
-        step.place(prompt, Running(turn.id, _record_delivery(step, turn, prompt, steer=False)))
+        from_seq = turn.from_seq if lead.cut else _record_delivery(step, turn, prompt, steer=False)
+        step.place(prompt, Running(turn.id, from_seq))
         turn.carried.append(prompt.id)
     outcomes.update_preview_at_start(step, batch)
-    content = [block for prompt in batch for block in envelope.wrap(prompt)]
-    step.commands.append(SendPrompt(step.context.new_id(), content, envelope.is_literal(lead)))
+    content = (content if read else []) + [block for p in unread for block in envelope.wrap(p)]
+    is_literal = bool(read) or any(map(envelope.is_literal, unread))
+    step.commands.append(SendPrompt(step.context.new_id(), content, is_literal))
+
+
+def _record_continuation(step: Step, turn: Turn, batch: list[Prompt]) -> list[Json]:
+    """Records one short message in place of a cut turn's prompts, and returns its content."""
+    for prompt in batch:
+        _record_dequeued(step, turn, prompt)
+    title, content = continuation.go_on(batch)
+    more = {"steer": False, "continues": [prompt.id for prompt in batch]}
+    _record_hub_message(step, turn, f"continue-{turn.id}", title, content, more)
+    return content
+
+
+def _record_hub_message(
+    step: Step, turn: Turn, message_id: str, title: str, content: list[Json], more: Json
+) -> None:
+    msg = {"promptId": message_id, "prompt": content, "fromAgent": HUB_NAME, "attempt": 1, **more}
+    provenance = {"provenance": notice_provenance(title)}
+    step.record_in(turn.id, "user_message", msg | {"_meta": provenance})
 
 
 def adopt_steers(step: Step, steers: dict[str, str]) -> None:
@@ -95,6 +125,7 @@ def open_turn(step: Step, prompt_id: str, turn_id: str, joined: list[str]) -> Tu
     msg = {"turnId": turn_id, "promptId": prompt_id, "joinedPromptIds": joined}
     turn = Turn(turn_id, prompt_id, step.record_in(turn_id, "turn_started", msg), step.now)
     step.chat.turn = turn
+    usage.begin_turn(step)
     arm_cap(step)
     return turn
 
@@ -117,15 +148,18 @@ def ask_to_wrap_up(step: Step) -> None:
     if turn is None or turn.cap != "passed" or not waiting or not can_steer(step, True):
         return
     turn.cap = "announced"
-    title = f"This turn is past its time cap, with {count(waiting, 'message')} waiting."
-    content = text_content(f"[message from {HUB_NAME}]\n{title} Wrap up and end your turn.")
-    delivery_id = step.context.new_id()
-    provenance = notice_provenance(title)
-    msg = {"promptId": delivery_id, "prompt": content, "fromAgent": HUB_NAME, "steer": True}
-    step.record_in(
-        turn.id, "user_message", msg | {"attempt": 1, "_meta": {"provenance": provenance}}
+    steer_to_wrap_up(
+        step, f"This turn is past its time cap, with {count(waiting, 'message')} waiting."
     )
-    step.commands.append(SendSteer(delivery_id, content, literal=True))
+
+
+def steer_to_wrap_up(step: Step, why: str) -> None:
+    """Asks the agent to end its turn, if it can be steered."""
+    if (turn := step.chat.turn) and can_steer(step, from_person=True):
+        content = text_content(f"[message from {HUB_NAME}]\n{why} Wrap up and end your turn.")
+        delivery_id = step.context.new_id()
+        _record_hub_message(step, turn, delivery_id, why, content, {"steer": True})
+        step.commands.append(SendSteer(delivery_id, content, literal=True))
 
 
 def _contains_notice(step: Step, prompt: Prompt) -> bool:
@@ -160,10 +194,23 @@ def _fresh_turn_id(step: Step, lead: Prompt) -> str:
     return lead.turn_id
 
 
+def _record_dequeued(step: Step, turn: Turn, prompt: Prompt) -> None:
+    joined = {} if prompt.id == turn.prompt_id else {"joinedPromptId": turn.prompt_id}
+    step.record_in(None, "dequeued", {"promptId": prompt.id, **joined})
+
+
 def _record_delivery(step: Step, turn: Turn, prompt: Prompt, steer: bool) -> int:
     if prompt.from_person:
         step.free("cancelled")
-    joined = {} if prompt.id == turn.prompt_id else {"joinedPromptId": turn.prompt_id}
-    step.record_in(None, "dequeued", {"promptId": prompt.id, **joined})
+    _record_dequeued(step, turn, prompt)
     msg = intake.describe(prompt) | {"steer": steer, "attempt": prompt.returns + 1}
     return step.record_in(turn.id, "user_message", msg)
+
+
+def submit(step: Step, prompt: Prompt, steer: bool) -> None:
+    """Accepts a client's prompt. One that somebody waits on probes an outage at once."""
+    intake.accept(step, prompt)
+    if prompt.from_person or prompt.is_awaited:
+        outages.probe_here(step, only_login=not prompt.from_person)
+    if steer:
+        try_steer(step, prompt)

@@ -24,6 +24,7 @@ def _is_digestible(prompt: Prompt, with_notices: bool) -> bool:
         (prompt.kind == "prompt" or (prompt.kind == "notice" and with_notices))
         and prompt.sender.origin != "web"
         and prompt.is_joinable
+        and prompt.cut is None
     )
 
 
@@ -107,6 +108,7 @@ def unpack(step: Step, digest: Prompt, done: Done) -> list[Prompt]:
         if was_moved:
             message.rank = (*digest.rank, index)
         message.returns += digest.returns
+        message.cut = digest.cut if digest.cut and digest.cut.is_read else None
     step.place(digest, done)
     return messages
 
@@ -117,9 +119,11 @@ def requeue(step: Step, prompt: Prompt, held: Hold | None) -> None:
     step.record_in(None, "queued", msg)
 
 
-def drop_waiting_digests(step: Step, reason: Reason, why: str) -> None:
+def drop_waiting_digests(step: Step, reason: Reason, why: str, keeps_cut: bool = False) -> None:
     """Fails each waiting digest, and puts its messages back in its place."""
     for digest in [prompt for prompt in step.queue.messages() if prompt.kind == "digest"]:
+        if keeps_cut and digest.cut:
+            continue
         held = digest.held
         step.record_in(None, "queue_removed", {"promptId": digest.id, "reason": "dropped"})
         for message in unpack(step, digest, Done(digest.turn_id, None, (reason, why))):

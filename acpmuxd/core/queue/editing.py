@@ -7,7 +7,7 @@ from acpmuxd.core.queue import delivery, intake
 from acpmuxd.core.queue.prompts import ORDINARY, Done, Prompt, Sender, Waiting
 from acpmuxd.core.step import Step
 
-_FOR_THE_PERSON = ("cancelled", "restored")
+_FOR_THE_PERSON = ("cancelled", "restored", "loop")
 
 
 def check_editable(chat_name: str, prompt: Prompt, by_person: bool) -> None:
@@ -38,7 +38,7 @@ def update(step: Step, prompt: Prompt, content: list[Json]) -> None:
     intake.measure(draft)
     intake.check_room(step, prompt, 0, draft.size - prompt.size)
     step.queue.take_out(prompt)
-    prompt.content, prompt.size = content, draft.size
+    prompt.content, prompt.size, prompt.cut = content, draft.size, None
     if prompt.kind == "digest":
         prompt.kind, prompt.sender, prompt.provenance = "prompt", Sender(None, None), None
         prompt.rank, prompt.state = (ORDINARY, step.chat.last_seq + 1), Waiting()
@@ -65,9 +65,9 @@ def resume_all(step: Step, by_person: bool) -> None:
 
 
 def resume(step: Step, prompts: list[Prompt], by_person: bool) -> None:
-    """Frees held prompts. Only the person frees what a cancel or a restore holds."""
+    """Frees held prompts. Only the person frees what a cancel, restore or loop holds."""
     if not by_person and any(prompt.held in _FOR_THE_PERSON for prompt in prompts):
-        raise person_required("free a message that a cancel or a restore holds")
+        raise person_required("free a message that a cancel, a restore or a loop holds")
     for prompt in prompts:
         if prompt.held == "parked":
             prompt.lone_strikes = 0

@@ -6,6 +6,7 @@ import orjson
 
 from acpmuxd.common.errors import Refusal
 from acpmuxd.common.types import Json
+from acpmuxd.core.limits import loops
 from acpmuxd.core.queue.prompts import HUB, NOTICE_PREFIX, ORDINARY, Done, Prompt, Waiting
 from acpmuxd.core.step import Step
 
@@ -107,3 +108,8 @@ def accept(step: Step, prompt: Prompt) -> None:
     prompt.queued_at = step.now
     record_text(step, prompt)
     step.place(prompt, Waiting(), replaced[-1].rank if replaced else (ORDINARY, prompt.text_seq))
+    if prompt.from_person:
+        step.free("loop")
+    elif loops.is_past_limit(step, prompt):
+        step.hold([prompt], "loop")
+        loops.announce(step)

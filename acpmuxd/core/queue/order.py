@@ -16,7 +16,7 @@ by_rank = attrgetter("rank")
 
 
 class Queue:
-    """Waiting prompts lie in one lane each: `persons`, `ready`, `held`, `parked` or `restored`."""
+    """Waiting prompts lie in one lane each: `persons`, `ready`, or one for their kind of hold."""
 
     def __init__(self, prompts: Iterable[Prompt] = ()) -> None:
         self.unanswered: dict[str, Prompt] = {}
@@ -29,7 +29,10 @@ class Queue:
         self.parked: list[Prompt] = []
         self.restored: list[Prompt] = []
         """What a backup held, the person's prompts too. Only the person frees them."""
-        self._later_lanes = (self.ready, self.held, self.parked, self.restored)
+        self.looped: list[Prompt] = []
+        self.cut: dict[str, Prompt] = {}
+        """Of all lanes, the prompts whose turn is to be continued."""
+        self._later_lanes = (self.ready, self.held, self.parked, self.restored, self.looped)
         self._by_supersede_key: dict[tuple[str | None, str | None], dict[str, Prompt]] = {}
         for prompt in sorted(prompts, key=by_rank):
             self.place(prompt, prompt.state)
@@ -73,6 +76,8 @@ class Queue:
         if isinstance(state, Waiting):
             insort(self._lane(prompt), prompt, key=by_rank)
             self.held_by_cancel += state.held == "cancelled"
+            if prompt.cut:
+                self.cut[prompt.id] = prompt
             if prompt.supersede is not None:
                 key = prompt.sender.address, prompt.supersede
                 self._by_supersede_key.setdefault(key, {})[prompt.id] = prompt
@@ -88,6 +93,7 @@ class Queue:
             while lane[index] is not prompt:
                 index += 1
             del lane[index]
+            self.cut.pop(prompt.id, None)
             self.held_by_cancel -= prompt.held == "cancelled"
             if prompt.supersede is not None:
                 key = prompt.sender.address, prompt.supersede
@@ -100,4 +106,6 @@ class Queue:
             return self.persons
         if (held := prompt.held) == "restored":
             return self.restored
+        if held == "loop":
+            return self.looped
         return self.ready if held is None else self.parked if held == "parked" else self.held

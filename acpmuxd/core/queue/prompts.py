@@ -1,6 +1,6 @@
 """A prompt, and the one place where it is.
 
-Waiting ──► Running ──► Done        A failed or cancelled turn, a refused steer and a
+Waiting ──► Running ──► Done        A failed, cut or cancelled turn, a refused steer and a
   │ │ └───► Steering ─► (either)    dropped digest lead back to Waiting. Withdrawing and
   │ └─────► Digested ─► Done        superseding lead from Waiting straight to Done.
 """
@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from acpmuxd.common.errors import Reason
-from acpmuxd.common.types import Hold, Json, MessageClass, Origin
+from acpmuxd.common.types import Brake, Hold, Json, MessageClass, Origin
+from acpmuxd.core.limits.counters import Hops
 
 HUB_NAME = "acpmux"
 MCP_NAME = "mcp"
@@ -85,12 +86,22 @@ class Done:
 
 
 State = Waiting | Digested | Steering | Running | Done
-Kind = Literal["prompt", "notice", "child_died", "digest"]
+Kind = Literal["prompt", "notice", "child_died", "digest", "continuation"]
 
 Rank = tuple[int, ...]
 """A waiting prompt's sort key."""
 # The first number of a rank. Messages that come back from a digest take its place.
 DIGESTS, RETURNED, ORDINARY = range(3)
+
+
+@dataclass(slots=True, frozen=True)
+class Cut:
+    """The turn that carried a prompt when a brake cut it short."""
+
+    turn_id: str
+    by: Brake
+    is_read: bool
+    """The prompt is in the model's context."""
 
 
 @dataclass(slots=True)
@@ -125,6 +136,8 @@ class Prompt:
     """How many failed turns carried this prompt alone."""
     half: str | None = None
     """The id of its half of a failing batch. It then runs only with messages of that half."""
+    hops: Hops = field(default_factory=Hops)
+    cut: Cut | None = None
     state: State = field(default_factory=Waiting)
 
     @property

@@ -7,6 +7,8 @@ from acpmuxd.core.queue.prompts import Prompt
 from acpmuxd.core.step import Step
 from acpmuxd.core.view import outcomes
 
+CAUSE = "restore"
+
 
 def hold_unanswered(step: Step) -> None:
     """Holds every prompt of a chat that comes from a backup, and otherwise does nothing.
@@ -21,7 +23,7 @@ def hold_unanswered(step: Step) -> None:
     step.hold(list(queue), "restored")
     step.disarm("retry", "restart")
     if queue.restored and not chat.closed:
-        outcomes.ping_person(step, "held", held_title(queue))
+        outcomes.ping_person(step, "held", held_title(queue), [CAUSE])
 
 
 def hold_late_notice(step: Step, notice: Prompt, task_started_at: int) -> None:
@@ -29,7 +31,7 @@ def hold_late_notice(step: Step, notice: Prompt, task_started_at: int) -> None:
     if task_started_at <= step.chat.restored_at:
         step.hold([notice], "restored")
         if len(step.queue.restored) == 1:
-            outcomes.ping_person(step, "held", held_title(step.queue))
+            outcomes.ping_person(step, "held", held_title(step.queue), [CAUSE])
 
 
 def held_title(queue: Queue) -> str:

@@ -2,7 +2,7 @@
 
 from acpmuxd.common.errors import Reason, Refusal
 from acpmuxd.core.agent.events import Failure, FailureKind
-from acpmuxd.core.chat import FailureStreak
+from acpmuxd.core.chat import Chat, FailureStreak
 from acpmuxd.core.queue import drain
 from acpmuxd.core.queue.prompts import Done, Prompt
 from acpmuxd.core.step import Step
@@ -24,7 +24,7 @@ _HINTS: dict[Reason, str] = {
     "agent.login_required": "Log in with the agent's own program on the hub's host. A chat keeps "
     "the variables that it was made with; to give it yours, with a new key say: "
     "acpmuxctl session start {name} --new-env",
-    "agent.rate_limited": "Try again later. Agent messages are retried by themselves.",
+    "agent.rate_limited": "Other chats of this account succeed, so try a shorter prompt.",
     "agent.start_failed": "Fix the cause, then: acpmuxctl session start {name}",
     "inbox_digest.dropped": "Its messages are back in the queue; drain again.",
 }
@@ -43,6 +43,9 @@ def refusal_for(reason: Reason, message: str, name: str, **details: object) -> R
 def withdraw_awaited(step: Step, reason: Reason, message: str) -> None:
     """Fails each waiting prompt whose sender waits, so that it will not run later."""
     queue = step.queue
+    digested = (id for digest in queue.cut.values() for id in digest.parts)
+    if any(step.context.sender_waits(step.chat.id, id) for id in digested):
+        drain.drop_waiting_digests(step, reason, message)
     for prompt in [*queue.persons, *queue.ready, *queue.held]:
         is_free = prompt.held != "cancelled" and prompt.kind != "digest"
         if is_free and step.context.sender_waits(step.chat.id, prompt.id):
@@ -60,6 +63,12 @@ def note_failure(step: Step, failure: Failure, at_start: bool) -> None:
     update_pending(step, was_pending)
 
 
+def note_missing_login(step: Step, failure: Failure, at_start: bool) -> None:
+    """Shows the failure on the chat, and withdraws each prompt whose sender waits."""
+    step.chat.failure_streak = FailureStreak("login", failure.message, step.now, at_start)
+    withdraw_awaited(step, REASONS["login"], failure.message)
+
+
 def update_pending(step: Step, was_pending: bool) -> None:
     """Notes whether the failures keep a prompt waiting, and pings if they now need the person."""
     streak, queue = step.chat.failure_streak, step.queue
@@ -70,7 +79,15 @@ def update_pending(step: Step, was_pending: bool) -> None:
         if not streak.at_start:  # The new row is about the same failed turn.
             step.chat.alerts.pop("failed", None)
         if not was_pending:
-            outcomes.ping_person(step, streak.pending_kind, failure_title(streak))
+            title, shared = failure_title(streak), causes(step.chat)
+            outcomes.ping_person(step, streak.pending_kind, title, shared)
+
+
+def causes(chat: Chat) -> list[str]:
+    """Returns what a pending failure to start has in common with that of other chats."""
+    streak = chat.failure_streak
+    is_shared = streak and streak.at_start and streak.pending_kind
+    return [f"start {chat.harness} {streak.message}"] if streak and is_shared else []
 
 
 def failure_title(streak: FailureStreak) -> str:
@@ -98,7 +115,7 @@ def requeue_failed(
 
     `only_messages`: the turn carried no prompt of the person's.
     """
-    if failure.kind in ("error", "died") and not failure.by_shutdown:
+    if not failure.by_shutdown:
         _blame(step, messages, only_messages)
     for message in messages:
         parked = message.lone_strikes >= STRIKES_TO_PARK

@@ -1,9 +1,10 @@
 """What the person sees of a turn: its result, the preview, `unread`, alerts and pings."""
 
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 from acpmuxd.common.text import one_line
-from acpmuxd.common.types import TurnStatus
+from acpmuxd.common.types import Brake, Json, TurnStatus
 from acpmuxd.core.agent.events import Failure
 from acpmuxd.core.chat import REPLY_CHARACTERS, Alert, Chat, Reply, Turn
 from acpmuxd.core.queue.digest import preview_line
@@ -12,6 +13,16 @@ from acpmuxd.core.step import Ping, Step
 
 QUIET_CHARACTERS = 160
 PREVIEW_CHARACTERS = 160
+
+
+class Outcome(NamedTuple):
+    """How a prompted turn ended."""
+
+    status: TurnStatus
+    stop_reason: str | None
+    failure: Failure | None
+    cut_by: Brake | None
+    usage: Json
 
 
 def is_quiet(reply: Reply) -> bool:
@@ -58,27 +69,34 @@ def update_preview_at_start(step: Step, batch: list[Prompt]) -> None:
         _preview_prompt(step.chat, batch[0])
 
 
-def record_result(
-    step: Step,
-    turn: Turn,
-    carried: list[Prompt],
-    status: TurnStatus,
-    stop_reason: str | None,
-    failure: Failure | None,
-) -> tuple[int, bool]:
-    """Records a turn's result. Returns its seq, and whether the person has yet to see it."""
-    chat = step.chat
-    is_routine = _are_all_ok_notices(step, carried)
-    quiet = status == "completed" and is_quiet(turn.reply) and is_routine
+def _record(step: Step, turn: Turn, outcome: Outcome, quiet: bool) -> int:
+    failure = outcome.failure
     result = {
         "turnId": turn.id,
         "promptId": turn.prompt_id,
-        "status": status,
-        "stopReason": stop_reason,
+        "status": outcome.status,
+        "stopReason": outcome.stop_reason,
     }
     error = failure and {"kind": failure.kind, "message": failure.message}
-    seq = step.record_in(turn.id, "turn_result", {**result, "error": error, "quiet": quiet})
-    chat.last_turn = {**result, "endedAt": step.now} | ({"error": error} if error else {})
+    more = {"error": error, "quiet": quiet, "usage": outcome.usage}
+    cut = {"cutBy": outcome.cut_by} if outcome.cut_by else {}
+    step.chat.last_turn = {**result, "endedAt": step.now} | ({"error": error} if error else {})
+    return step.record_in(turn.id, "turn_result", result | more | cut)
+
+
+def record_cut(step: Step, turn: Turn, outcome: Outcome) -> int:
+    """Records the result of a turn that is to be continued, which is no news. Returns its seq."""
+    return _record(step, turn, outcome, quiet=False)
+
+
+def record_result(
+    step: Step, turn: Turn, carried: list[Prompt], outcome: Outcome
+) -> tuple[int, bool]:
+    """Records a turn's result. Returns its seq, and whether the person has yet to see it."""
+    chat, status, failure = step.chat, outcome.status, outcome.failure
+    is_routine = _are_all_ok_notices(step, carried)
+    quiet = status == "completed" and is_quiet(turn.reply) and is_routine
+    seq = _record(step, turn, outcome, quiet)
     if quiet:
         return seq, False
     if status == "completed":
@@ -100,7 +118,8 @@ def record_result(
     if is_shown_by_wait or step.context.person_is_looking(chat.id, awaited):
         chat.unread = False
         return seq, False
-    return seq, True
+    # The rest of a turn that the agent began by itself calls nobody, as its start did not.
+    return seq, not carried or any(prompt.kind != "continuation" for prompt in carried)
 
 
 def mark_unread(step: Step, pings: bool) -> None:
@@ -109,17 +128,28 @@ def mark_unread(step: Step, pings: bool) -> None:
     step.chat.unread = True
 
 
-def raise_alert(step: Step, kind: Literal["failed", "context_lost"], text: str) -> None:
+def raise_alert(
+    step: Step, kind: Literal["failed", "context_lost"], text: str, cause: str | None = None
+) -> None:
     """Adds a row to `pending` and pings, unless the person has the chat on screen."""
     if not step.context.person_is_looking(step.chat.id, None):
-        step.chat.alerts[kind] = Alert(text, step.now)
-        ping_person(step, kind, text)
+        step.chat.alerts[kind] = Alert(text, step.now, cause)
+        ping_person(step, kind, text, [cause] if cause else [])
 
 
-def ping_person(step: Step, event: str, text: str) -> None:
-    """Pings for something that only the person can resolve, even if the chat is unread."""
-    step.chat.calling = not step.context.person_is_looking(step.chat.id, None)
-    step.pings.append(Ping(event, one_line(text, 2 * PREVIEW_CHARACTERS)))
+def ping_person(
+    step: Step, event: str, text: str, causes: Sequence[str] = (), about: str | None = None
+) -> None:
+    """Pings for something that only the person can resolve, even if the chat is unread.
+
+    There is no ping if another chat is pending for one of `causes`.
+    """
+    chat, shared = step.chat, set(causes)
+    chat.calling = not step.context.person_is_looking(chat.id, None)
+    others = step.context.host.others(chat) if shared else ()
+    if all(shared.isdisjoint(other.causes) for other in others):
+        step.pings.append(Ping(event, one_line(text, 2 * PREVIEW_CHARACTERS), about))
+    chat.causes = [*chat.causes, *causes]
 
 
 def has_unseen_news(chat: Chat) -> bool:

@@ -17,11 +17,23 @@ def status(chat: Chat, queue: Queue) -> ChatStatus:
         return "closed"
     if chat.requests:
         return "waiting"
-    about_to_run = (queue.persons or queue.ready) and "restart" not in chat.timers
-    return "running" if chat.turn or chat.background_turn or about_to_run else "idle"
+    if chat.turn or chat.background_turn:
+        return "running"
+    if chat.blocked:
+        return "blocked"
+    is_next = "restart" not in chat.timers or (queue.cut and not chat.failure_streak)
+    return "running" if (queue.persons or queue.ready) and is_next else "idle"
+
+
+def is_at_work(chat: Chat, queue: Queue) -> bool:
+    """True if the chat runs, or will again with nobody's help."""
+    now = status(chat, queue)
+    return now == "running" or (now == "blocked" and bool(chat.blocked and chat.blocked.is_passing))
 
 
 def summarise(chat: Chat, queue: Queue) -> Json:
+    now, own = status(chat, queue), chat.turn or chat.background_turn
+    blocked = chat.blocked if now == "blocked" else None
     return {
         "sessionId": chat.id,
         "name": chat.name,
@@ -34,7 +46,18 @@ def summarise(chat: Chat, queue: Queue) -> Json:
         "trustedFolder": chat.trusted_folder,
         "warning": lifecycle.describe_left_out(chat) if chat.left_out else None,
         "turnCapMs": chat.turn_cap_ms,
-        "status": status(chat, queue),
+        "status": now,
+        "blockedBy": blocked and blocked.by,
+        "blockedUntil": blocked and blocked.until,
+        "blockedReason": blocked and blocked.text,
+        "paused": chat.paused,
+        "stalled": chat.stall is not None,
+        "turnStartedAt": own and own.started_at,
+        "lastActivityAt": chat.last_activity_at,
+        "usage": chat.usage.to_json(),
+        "contextUsed": chat.context_used,
+        "contextSize": chat.context_size,
+        "budget": chat.budget,
         "agent": chat.agent.tag,
         "unread": chat.unread or chat.calling,
         "needsPerson": needs_person(chat, queue),
@@ -58,6 +81,7 @@ def without_content(summary: Json) -> Json:
     """Returns a summary with every field emptied that holds somebody's words."""
     last_turn = summary["lastTurn"]
     emptied: Json = {"preview": "", "lastMessage": None, "problem": None, "pendingPermissions": []}
+    emptied["blockedReason"] = None
     kept_of_turn = last_turn and {name: last_turn[name] for name in last_turn if name != "error"}
     return summary | emptied | {"lastTurn": kept_of_turn}
 

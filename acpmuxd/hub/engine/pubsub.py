@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from acpmuxd.common.errors import Refusal
-from acpmuxd.core.chat import Timer, TimerName
+from acpmuxd.core.chat import Blocked, Timer, TimerName
 from acpmuxd.core.queue.prompts import State
 from acpmuxd.core.step import Step
 from acpmuxd.core.view.records import Record
@@ -61,8 +61,8 @@ class PromptWaiter:
     """A sender that waits for the answer to its prompt."""
 
     is_person: bool
-    news: asyncio.Queue[State | Refusal] = field(default_factory=asyncio.Queue)
-    """Each state of the prompt, and of the digest that carries it, in order."""
+    news: asyncio.Queue[State | Blocked | Refusal] = field(default_factory=asyncio.Queue)
+    """Each state of the prompt, and of the digest that carries it, and each brake, in order."""
 
 
 class PubSub:
@@ -138,10 +138,13 @@ class PubSub:
             if state.tag in ("running", "steering"):
                 for digested_id in step.changed_prompts[prompt_id].parts:
                     self._tell_waiters(chat_id, digested_id, state)
+        if step.blocked_news:
+            for prompt_id in step.queue.unanswered:
+                self._tell_waiters(chat_id, prompt_id, step.blocked_news)
         for prompt_id, refusal in step.sender_errors.items():
             self._tell_waiters(chat_id, prompt_id, refusal)
         self.publish_summary(chat_id, committed.summary)
 
-    def _tell_waiters(self, chat_id: str, prompt_id: str, news: State | Refusal) -> None:
+    def _tell_waiters(self, chat_id: str, prompt_id: str, news: State | Blocked | Refusal) -> None:
         for waiter in self.prompt_waiters[chat_id, prompt_id]:
             waiter.news.put_nowait(news)

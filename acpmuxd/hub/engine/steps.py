@@ -1,8 +1,10 @@
 """Steps: loading a chat, running the rules on it, and storing all that came of them at once."""
 
+import asyncio
 import os
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
@@ -15,7 +17,8 @@ from acpmuxd.core import step_loop
 from acpmuxd.core.access.call_paths import FileSystem
 from acpmuxd.core.access.redact import OwnSecrets
 from acpmuxd.core.agent import lifecycle
-from acpmuxd.core.chat import Asleep, Chat
+from acpmuxd.core.chat import Chat, ChatRef
+from acpmuxd.core.limits.host import Host
 from acpmuxd.core.queue import intake
 from acpmuxd.core.queue.order import Queue
 from acpmuxd.core.queue.prompts import Prompt
@@ -26,6 +29,7 @@ from acpmuxd.hub import clock
 from acpmuxd.hub.engine.admission import Admission
 from acpmuxd.hub.engine.pubsub import CommittedStep, PubSub
 from acpmuxd.hub.engine.transactions import Batch, Transactions
+from acpmuxd.store.chats import UnreadableRow
 from acpmuxd.store.database import Database
 from acpmuxd.store.deferred_work import PingRow
 
@@ -39,20 +43,13 @@ class LoadedChat:
     """The name and `is_active` as the database's index has them."""
     own_secrets: OwnSecrets | None = None
 
-    @property
-    def is_active(self) -> bool:
-        """True if the chat may have something to do or to show with no client asking."""
-        chat = self.chat
-        has_work = self.queue.unanswered or chat.timers or chat.running_tasks
-        has_news = chat.failure_streak or chat.requests or chat.alerts
-        return bool(has_work or has_news) or not isinstance(chat.agent, Asleep)
-
 
 class AgentDriver(Protocol):
     """What a step needs of the agents' processes."""
 
     def has_exited(self, chat: Chat) -> bool: ...
     def has_detached_processes(self, chat: Chat) -> bool: ...
+    def credentials(self, chat: Chat) -> str: ...
     def run_command(self, step: Step, command: AnyCommand) -> None: ...
     def save(self, step: Step, batch: Batch) -> None: ...
     def forget(self, chat_id: str) -> None: ...
@@ -79,6 +76,23 @@ class Steps:
         self._agents = agents
         self._files = FileSystem(os.path.realpath, private_paths)
         admission.subscribe(partial(transactions.retry_until_committed, self._wake_all))
+        self._host: Host | None = None
+        self._awaiting: Counter[str] = Counter()
+        loop = asyncio.get_running_loop()
+        config.listeners.append(partial(loop.call_soon, self._on_new_limits))
+
+    @property
+    def host(self) -> Host:
+        """The state that chats share. Like a chat, it is read again after a change has failed."""
+        if self._host is None:
+            host = Host(self._awaiting)
+            self._database.brakes.load(host)
+            for ref in self._database.chats.active():
+                with suppress(UnreadableRow):  # A damaged chat fails alone.
+                    host.count(self.get(ref.id).chat, is_active=True)
+            host.wake_all()
+            self._host = host
+        return self._host
 
     def find(self, chat_id: str) -> LoadedChat | None:
         """Returns a chat with changes that may not be committed yet. Keep it across no `await`."""
@@ -110,7 +124,7 @@ class Steps:
 
     def draft(self, loaded: LoadedChat) -> Step:
         """Returns a step that is never stored, for rules that change nothing."""
-        values = self._config.values
+        values, now = self._config.values, clock.now()
         context = StepContext(
             clock.new_id,
             values.auto_digest_at,
@@ -120,9 +134,14 @@ class Steps:
             self._agents.has_detached_processes,
             partial(self._own_secrets, loaded),
             self._files,
+            self.host,
+            values.limits,
+            partial(self._agents.credentials, loaded.chat),
+            self._database.chats.ancestors,
+            partial(self._database.ledger.today, now),
             self._pubsub.person_waits_for_idle,
         )
-        return Step(loaded.chat, loaded.queue, clock.now(), context)
+        return Step(loaded.chat, loaded.queue, now, context)
 
     @contextmanager
     def step(self, chat_id: str) -> Iterator[Step]:
@@ -153,9 +172,42 @@ class Steps:
             self._deliver(outgoing)
 
     def forget(self, chat_id: str) -> None:
-        """Drops a chat from memory."""
+        """Drops a chat from memory, with the shared state that it may have changed."""
+        self._host = None
         self.active.pop(chat_id, None)
         self._agents.forget(chat_id)
+
+    @contextmanager
+    def changing_host(self) -> Iterator[Host]:
+        """Gives the shared state to a block that changes it outside any chat's step."""
+        with self._transactions.change() as batch:
+            batch.undo.append(partial(setattr, self, "_host", None))
+            yield self.host
+            self._save_host(self.host, batch)
+
+    @contextmanager
+    def awaiting_another_chat(self, chat_id: str | None) -> Iterator[None]:
+        """Frees the slot of an agent's turn while the block waits. None is the person."""
+        if chat_id is None:
+            yield
+            return
+        self.host.note_awaiting(chat_id, True)
+        try:
+            self._wake_waiting()
+            yield
+        finally:
+            self.host.note_awaiting(chat_id, False)
+
+    def _on_new_limits(self) -> None:
+        self.host.wake_all()
+        self._wake_waiting()
+
+    def _wake_waiting(self) -> None:
+        """Gives a step to each chat that a change of the shared state concerns."""
+        if self._host is None or self._host.has_wakes:
+            for chat_id in self.host.take_wakes(self._config.values.limits):
+                wake = partial(self._wake, chat_id, restarted=False)
+                self._transactions.retry_until_committed(wake, key=("wake", chat_id))
 
     def recover(self) -> None:
         """Tells each active chat that the hub has restarted."""
@@ -204,15 +256,26 @@ class Steps:
             database.prompts.save(loaded.key, changed.values())
         summary = dumps(summarise(chat, step.queue))
         database.chats.save(loaded.key, chat, summary)
-        self._index(loaded)
+        self._index(loaded, step.is_active)
+        if step.usage:
+            own = ChatRef(loaded.key, chat.id, chat.name, chat.parent)
+            database.ledger.add(now, [own, *database.chats.ancestors(chat)], step.usage)
+        self._save_host(step.context.host, batch)
         pings = self._save_pings(step)
 
         batch.needs_sync |= step.streamed < len(records) or bool(pings)
-        only_streamed = step.streamed == len(records) > 0 and not (changed or step.configured)
+        only_streamed = step.streamed == len(records) > 0 and not (
+            changed or step.configured or step.usage
+        )
         states = {prompt_id: prompt.state for prompt_id, prompt in changed.items()}
         timers = dict(chat.timers)
         committed = CommittedStep(step, records, states, timers, summary, only_streamed, pings)
         batch.after.extend(partial(listener, committed) for listener in self._pubsub.step_listeners)
+
+    def _save_host(self, host: Host, batch: Batch) -> None:
+        self._database.brakes.save_changes(host)
+        if host.has_wakes and not batch.before:
+            batch.before.append(self._wake_waiting)
 
     def _save_pings(self, step: Step) -> list[PingRow]:
         if not step.pings:
@@ -220,13 +283,16 @@ class Steps:
         self._config.refresh()
         if self._config.was_ever_valid and not self._config.values.notify_command:
             return []
-        rows = [PingRow(clock.new_id(), step.chat.name, *ping, step.now) for ping in step.pings]
+        rows = [
+            PingRow(clock.new_id(), name or step.chat.name, event, text, step.now)
+            for event, text, name in step.pings
+        ]
         for row in rows:
             self._database.pings.add(row)
         return rows
 
-    def _index(self, loaded: LoadedChat) -> None:
-        chat, is_active = loaded.chat, loaded.is_active
+    def _index(self, loaded: LoadedChat, is_active: bool) -> None:
+        chat = loaded.chat
         if loaded.indexed_as != (chat.name, is_active):
             loaded.indexed_as = (chat.name, is_active)
             self._database.chats.save_index(loaded.key, chat.name, is_active)

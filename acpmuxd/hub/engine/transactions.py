@@ -24,6 +24,8 @@ class Batch:
     """The changes that share one commit."""
 
     needs_sync: bool = False
+    before: list[Callable[[], object]] = field(default_factory=list)
+    """Further changes that these call for. Each runs just before the commit, and fails alone."""
     after: list[Callable[[], object]] = field(default_factory=list)
     """The effects, which run after the commit. They change no stored state themselves."""
     undo: list[Callable[[], object]] = field(default_factory=list)
@@ -105,6 +107,8 @@ class Transactions:
 
     def flush(self) -> None:
         """Commits the open batch and runs its effects. A read for a client must follow a flush."""
+        while self._batch and self._batch.before:
+            self._batch.before.pop(0)()
         if (batch := self._batch) is None:
             return
         try:

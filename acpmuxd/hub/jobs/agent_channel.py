@@ -16,6 +16,7 @@ from acpmuxd.common.wire import MAX_LINE_BYTES
 from acpmuxd.core.agent.background_turns import record_update
 from acpmuxd.core.agent.events import Update
 from acpmuxd.core.chat import Live
+from acpmuxd.core.limits import stalls
 from acpmuxd.core.step import Step
 from acpmuxd.core.transitions import on_agent_event
 from acpmuxd.process.spools import AgentSpools
@@ -105,6 +106,8 @@ class AgentChannel:
             except Exception as error:
                 why = self._log_fault(error)
             self._skip(step, line, why)
+        if self.translator.events:
+            stalls.note_activity(step)
         self.drain_translator(step)
 
     def _log_fault(self, error: Exception) -> str:

@@ -33,6 +33,11 @@ class AgentOutput:
         self._throttle = ReadThrottle(self._read_until_committed, jobs.supervisor.listen_to_output)
         jobs.subscribe("agent", JobOwner(self._finish, self._on_output))
 
+    def catch_up(self, chat_id: str) -> None:
+        """Reads what the chat's agent wrote before the request that it has just made."""
+        if known := self._jobs.agent_of(self._steps.get(chat_id).chat):
+            self._read_until_committed(known.job.id)
+
     def _on_output(self, known: KnownJob) -> None:
         self._throttle.wake(known.job.id)
 

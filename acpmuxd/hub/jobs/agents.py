@@ -55,6 +55,9 @@ class Agents:
         except OSError:
             return True  # Sleep cannot be undone, so a doubt puts it off.
 
+    def credentials(self, chat: Chat) -> str:
+        return environment.credentials(self._database.chats.secrets(chat.id).env)
+
     def channel(self, chat: Chat) -> AgentChannel | None:
         """Returns the channel of a starting or live agent, with its translator's setup current."""
         if not isinstance(chat.agent, Starting | Live):

@@ -1,8 +1,10 @@
 """The variables and settings that agents and tasks are started with."""
 
 import os
+import re
 import shutil
 import sys
+from hashlib import blake2b
 
 from acpmuxd.agents.harnesses import Harness
 from acpmuxd.agents.translator import OWN_MCP_SERVER, Setup
@@ -24,6 +26,16 @@ _OF_ANOTHER_PROCESS = (
     *("CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_MESSAGING_TOKEN"),
     "CLAUDE_CODE_STARTER_READS_FOLDER_SETTINGS",
 )
+_OF_AN_ACCOUNT = re.compile(
+    r"HOME|XDG_DATA_HOME|CLAUDE_CONFIG_DIR|CLAUDE_CODE_(OAUTH|USE)_.*|AWS_(PROFILE|ACCESS_KEY_ID)"
+    r"|(ANTHROPIC|OPENAI|CODEX|GEMINI|GOOGLE|OPENCODE)_.*|.*_(API_KEY|BASE_URL)"
+)
+
+
+def credentials(env: dict[str, str]) -> str:
+    """Returns a hash of the variables that choose an agent's login and its API's address."""
+    chosen = sorted(pair for pair in env.items() if _OF_AN_ACCOUNT.fullmatch(pair[0]))
+    return blake2b(ascii(chosen).encode(), digest_size=8).hexdigest()
 
 
 def inheritable(env: dict[str, str] | None) -> dict[str, str]:

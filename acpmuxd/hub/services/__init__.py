@@ -11,6 +11,7 @@ from acpmuxd.hub.services.callers import CallerService
 from acpmuxd.hub.services.chats import ChatService
 from acpmuxd.hub.services.host import HostService
 from acpmuxd.hub.services.inbox import InboxService
+from acpmuxd.hub.services.limits import LimitService
 from acpmuxd.hub.services.messages import MessageService
 from acpmuxd.hub.services.permissions import PermissionService
 from acpmuxd.hub.services.queries import QueryService
@@ -25,6 +26,7 @@ class Services:
     chats: ChatService
     host: HostService
     inbox: InboxService
+    limits: LimitService
     messages: MessageService
     permissions: PermissionService
     queries: QueryService

@@ -1,13 +1,18 @@
 """The changes to a chat that reach beyond its own step: creation, closing, reopening, purge."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
 from acpmuxd.common.errors import Refusal
+from acpmuxd.common.types import BudgetUnit
 from acpmuxd.core.access import gate_decisions, settings
 from acpmuxd.core.agent import lifecycle
 from acpmuxd.core.chat import Chat, ChatRef
 from acpmuxd.core.idempotency import RequestKey
+from acpmuxd.core.limits import budgets, outages
+from acpmuxd.core.limits.amounts import Amount
+from acpmuxd.core.limits.counters import Usage
 from acpmuxd.hub.engine.chat_registry import ChatRegistry
 from acpmuxd.hub.engine.pubsub import PubSub
 from acpmuxd.hub.engine.steps import Steps
@@ -34,8 +39,18 @@ class ChatChanges:
     _trash: Trash
     _home: Home
 
-    def create(self, chat: Chat, secrets: Secrets, key: RequestKey) -> None:
-        """Stores a chat and starts its agent. An earlier run of that name is closed and renamed."""
+    def create(
+        self,
+        chat: Chat,
+        secrets: Secrets,
+        key: RequestKey,
+        budget: Amount | None,
+        uncounted_units: Iterable[BudgetUnit],
+    ) -> str | None:
+        """Stores a chat and asks for its agent. Returns a warning if a budget cannot count it.
+
+        An earlier run of that name is closed and renamed.
+        """
         with self._transactions.change():
             if earlier_run := self._database.chats.named(chat.name):
                 self.close(earlier_run)
@@ -45,7 +60,10 @@ class ChatChanges:
                 with self._steps.step(chat.parent) as step:
                     gate_decisions.use_up(step.chat, key.key)
             with self._steps.step(chat.id) as step:
-                lifecycle.start_agent(step)
+                budgets.update_daily(step)
+                budgets.set_budget(step, budget, Usage(), [])
+                lifecycle.ask_for_agent(step)
+                return budgets.note_uncounted(step, uncounted_units)
 
     def rename(self, chat_id: str, name: str) -> None:
         with self._steps.step(chat_id) as step:
@@ -68,7 +86,7 @@ class ChatChanges:
                 self._trash.add(self._home.context_folder(ref.id))
 
     def reopen(self, chat_id: str) -> None:
-        """Opens a chat, starts its agent, and offers it the notices that it is owed."""
+        """Opens a chat, asks for its agent, and offers it the notices that it is owed."""
         chat = self._steps.get(chat_id).chat
         if chat.is_finished_run and not self._database.chats.secrets(chat_id).env:
             raise Refusal(
@@ -79,7 +97,6 @@ class ChatChanges:
         with self._transactions.change():
             with self._steps.step(chat_id) as step:
                 lifecycle.reopen(step)
-                lifecycle.start_agent(step)
             self._notices.offer_all_owed(chat_id)
 
     def replace_environment(self, ref: ChatRef, env: dict[str, str], umask: int | None) -> None:
@@ -89,6 +106,7 @@ class ChatChanges:
             return
         with self._transactions.change(), self._steps.step(ref.id) as step:
             self._database.chats.save_secrets(ref.key, new)
+            outages.probe_now(step.context.host, [step.chat])
             lifecycle.put_to_sleep(step, "The agent is restarted with a new environment.")
 
     def remove(self, ref: ChatRef) -> None:

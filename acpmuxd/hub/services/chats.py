@@ -15,6 +15,7 @@ from acpmuxd.core.access.authorization import Caller, Right
 from acpmuxd.core.agent import lifecycle
 from acpmuxd.core.chat import Chat, ChatRef, Stopping
 from acpmuxd.core.idempotency import RequestKey, request_key
+from acpmuxd.core.limits import admission, amounts
 from acpmuxd.hub import clock
 from acpmuxd.hub.engine.chat_registry import ChatRegistry, name_taken
 from acpmuxd.hub.engine.purger import Purger
@@ -23,6 +24,7 @@ from acpmuxd.hub.engine.transactions import Transactions
 from acpmuxd.hub.jobs import environment
 from acpmuxd.hub.jobs.job_registry import JobRegistry, KnownJob
 from acpmuxd.hub.services.chat_changes import ChatChanges
+from acpmuxd.hub.services.limits import LimitService
 from acpmuxd.hub.services.permissions import PermissionService
 from acpmuxd.protocol.requests import NewOptions
 from acpmuxd.store.chats import Secrets
@@ -40,6 +42,13 @@ class NewChat(NamedTuple):
     umask: int
 
 
+class Created(NamedTuple):
+    ref: ChatRef
+    is_new: bool
+    """This request, or its first try, made the chat."""
+    warning: str | None
+
+
 @dataclass(repr=False, eq=False)
 class ChatService:
     _database: Database
@@ -51,10 +60,12 @@ class ChatService:
     _jobs: JobRegistry
     _purger: Purger
     _permissions: PermissionService
+    _limits: LimitService
 
-    async def create(self, caller: Caller, wanted: NewChat) -> tuple[ChatRef, bool]:
-        """Returns the chat, and whether this request or its first try made it."""
-        options = wanted.options
+    async def create(self, caller: Caller, wanted: NewChat) -> Created:
+        """Makes a chat, or finds the one that `ensure` names or this request's first try made."""
+        options, warning = wanted.options, None
+        budget = amounts.parse_or_none(options.budget)
         asked_for = options.model_dump(exclude={"env", "follow"})
         key = request_key(
             options.idempotency_key or clock.new_id(), caller.chat_id, wanted.cwd, asked_for
@@ -66,17 +77,22 @@ class ChatService:
         # Anything may have changed during those waits.
         if (ref := self._existing(options, key)) is None:
             chat, chat_secrets = self._plan(caller, wanted)
-            self._changes.create(chat, chat_secrets, key)
+            uncounted = self._limits.uncounted_units(chat)
+            warning = self._changes.create(chat, chat_secrets, key, budget, uncounted)
             ref, is_created = self._registry.resolve(chat.id), True
         else:
             is_created = self._database.chats.with_request_key(key) is not None
+            if not is_created and options.budget:
+                authorization.check_target(caller, Right.LIMIT, ref)
+                warning = (await self._limits.set_budget(ref, options.budget))["warning"]
             if not is_created and self._may_reopen(caller, ref):
+                self._check_family(caller, ref.id)
                 self._give_run_an_environment(caller, ref, options.env, wanted.umask)
                 self._changes.reopen(ref.id)
             elif not is_created and authorization.is_allowed(caller, Right.CHILD, ref):
                 self._changes.keep_run(ref.id)
         await self._transactions.committed()
-        return ref, is_created
+        return Created(ref, is_created, warning)
 
     async def start(
         self, caller: Caller, ref: ChatRef, env: dict[str, str] | None, umask: int
@@ -91,6 +107,8 @@ class ChatService:
             await self._transactions.committed()
         if isinstance(agent := self._steps.get(ref.id).chat.agent, Stopping):
             await _wait_until_finished([self._jobs.known[agent.job_id]])
+        if self._steps.get(ref.id).chat.closed:
+            self._check_family(caller, ref.id)
         self._give_run_an_environment(caller, ref, None, umask)
         self._changes.reopen(ref.id)
         await self._transactions.committed()
@@ -98,6 +116,7 @@ class ChatService:
     async def reopen_for_editor(self, caller: Caller, ref: ChatRef) -> None:
         """Opens a closed chat if the caller may. A finished run is only shown."""
         if self._may_reopen(caller, ref) and not self._steps.get(ref.id).chat.is_finished_run:
+            self._check_family(caller, ref.id)
             self._changes.reopen(ref.id)
             await self._transactions.committed()
 
@@ -146,7 +165,11 @@ class ChatService:
             parent = self._steps.get(caller.chat_id).chat
             harness = options.harness or parent.harness
             policy, trusted_folder = settings.inherit(parent, options.policy, options.trust)
+            depth, paused = parent.depth + 1, parent.paused
+            admission.check_depth(config.values.limits, depth)
+            self._check_family(caller, parent.id)
         else:
+            depth, paused = 0, self._steps.host.paused
             harness = options.harness or config.values.default_harness
             policy = options.policy or config.values.policy
             trusted_folder = cwd if options.trust else None
@@ -160,7 +183,18 @@ class ChatService:
                 raise name_taken(name)
         chat = Chat(chat_id, name, harness, cwd, policy, now, now, caller.chat_id, options.model)
         chat.trusted_folder, chat.is_run = trusted_folder, wanted.is_run
+        chat.depth, chat.paused = depth, paused
+        if budget := amounts.parse_or_none(options.budget):
+            self._limits.check_budget(budget, [chat])
         return chat, Secrets(secrets.token_hex(24), env, wanted.mcp_servers, umask)
+
+    def _check_family(self, caller: Caller, member_id: str) -> None:
+        """Refuses an agent that would open one chat too many in the family of `member_id`."""
+        if caller.chat_id:
+            table = self._database.chats
+            ancestors = table.ancestors(self._steps.get(member_id).chat)
+            open_chats = table.count_open_in_tree(ancestors[-1].id if ancestors else member_id)
+            admission.check_family_size(self._config.values.limits, open_chats)
 
     def _environment_from(
         self, caller: Caller, given: dict[str, str] | None, umask: int

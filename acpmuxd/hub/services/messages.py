@@ -10,6 +10,8 @@ from acpmuxd.common.types import Json
 from acpmuxd.core.access.authorization import Caller
 from acpmuxd.core.access.senders import sender_of
 from acpmuxd.core.agent import turns
+from acpmuxd.core.chat import Blocked
+from acpmuxd.core.limits import loops
 from acpmuxd.core.queue import delivery, intake
 from acpmuxd.core.queue.prompts import Done, Prompt, State
 from acpmuxd.core.view.prompt_status import acceptance
@@ -17,6 +19,7 @@ from acpmuxd.hub import clock
 from acpmuxd.hub.engine.pubsub import PromptWaiter, PubSub
 from acpmuxd.hub.engine.steps import Steps
 from acpmuxd.hub.engine.transactions import Transactions
+from acpmuxd.hub.jobs.agent_output import AgentOutput
 from acpmuxd.protocol.requests import PromptOptions
 
 
@@ -25,8 +28,8 @@ class SentPrompt(NamedTuple):
 
     acceptance: Json
     is_duplicate: bool
-    next_state: Callable[[], Awaitable[State | Refusal]]
-    """For a sender that waits: each state in turn, or why there is no use in waiting."""
+    next_state: Callable[[], Awaitable[State | Blocked | Refusal]]
+    """For a sender that waits: each state and brake in turn, or why there is no use in waiting."""
 
 
 @dataclass(repr=False, eq=False)
@@ -34,6 +37,7 @@ class MessageService:
     _transactions: Transactions
     _steps: Steps
     _pubsub: PubSub
+    _output: AgentOutput
 
     @asynccontextmanager
     async def send(
@@ -46,26 +50,36 @@ class MessageService:
     ) -> AsyncIterator[SentPrompt]:
         """Accepts a prompt, or finds its first sending. The sender waits while the block lasts."""
         intake.check_id(prompt_id)
+        if caller.chat_id:
+            self._output.catch_up(caller.chat_id)
         own_chat = self._steps.get(caller.chat_id).chat if caller.chat_id else None
         sender = sender_of(caller, own_chat, self._steps.get(chat_id).chat, options.from_agent)
         prompt = Prompt(prompt_id, clock.new_id(), sender, content)
         prompt.message_class, prompt.supersede = options.message_class, options.supersede
         prompt.is_awaited = options.wait
+        if own_chat:
+            prompt.hops = loops.caused_by(own_chat)
         waiter, key = PromptWaiter(caller.is_person), (chat_id, prompt_id)
         repeated = self._find_first(chat_id, prompt, waiter) if options.prompt_id else None
         if options.wait:
             self._pubsub.prompt_waiters.add(key, waiter)
         try:
             accepted = repeated or await self._accept(chat_id, prompt, bool(options.steer))
-            yield SentPrompt(accepted, repeated is not None, waiter.news.get)
+            if options.wait and (blocked := self._brake_on(chat_id, prompt_id)):
+                waiter.news.put_nowait(blocked)
+            with self._steps.awaiting_another_chat(caller.chat_id if options.wait else None):
+                yield SentPrompt(accepted, repeated is not None, waiter.news.get)
         finally:
             self._pubsub.prompt_waiters.discard(key, waiter)
 
+    def _brake_on(self, chat_id: str, prompt_id: str) -> Blocked | None:
+        loaded = self._steps.active.get(chat_id)
+        blocked = loaded.chat.blocked if loaded and prompt_id in loaded.queue.unanswered else None
+        return blocked if blocked and blocked.is_news else None
+
     async def _accept(self, chat_id: str, prompt: Prompt, steer: bool) -> Json:
         with self._steps.step(chat_id) as step:
-            intake.accept(step, prompt)
-            if steer:
-                delivery.try_steer(step, prompt)
+            delivery.submit(step, prompt, steer)
         accepted = acceptance(chat_id, step.queue, prompt)
         await self._transactions.committed()
         return accepted

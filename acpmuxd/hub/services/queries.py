@@ -8,9 +8,12 @@ import orjson
 
 from acpmuxd.common.errors import chat_not_found
 from acpmuxd.common.types import Json
+from acpmuxd.config import Config
 from acpmuxd.core.access.authorization import Caller
 from acpmuxd.core.chat import Chat, ChatRef
-from acpmuxd.core.view import attention, summary
+from acpmuxd.core.limits import budgets
+from acpmuxd.core.view import summary
+from acpmuxd.core.view.pending import list_pending
 from acpmuxd.hub import clock
 from acpmuxd.hub.engine.chat_registry import ChatRegistry
 from acpmuxd.hub.engine.pubsub import PubSub, SummaryListener
@@ -26,6 +29,7 @@ PAGE_BYTES = 16 * 2**20
 class QueryService:
     _database: Database
     _transactions: Transactions
+    _config: Config
     _steps: Steps
     _registry: ChatRegistry
     _pubsub: PubSub
@@ -103,16 +107,21 @@ class QueryService:
     def pending(self) -> list[Json]:
         """Returns all that needs the person, oldest first."""
         self._transactions.flush()
-        chats = self._steps.active.values()
-        rows = [row for each in chats for row in attention.pending_rows(each.chat, each.queue)]
-        return sorted(rows, key=lambda row: row["since"])
+        steps, now = self._steps, clock.now()
+        host = steps.host
+        chats = [(each.chat, each.queue) for each in steps.active.values()]
+        daily = budgets.stored_daily(host, self._config.values.limits, now)
+        return list_pending(host, chats, daily, lambda chat_id: steps.get(chat_id).chat)
 
     async def wait(
         self, caller: Caller, names: list[str], for_all: bool, timeout_ms: int | None
     ) -> list[str]:
-        """Waits until one or all of the chats no longer run. Returns the ids of those."""
+        """Waits until one or all of the chats are no longer at work. Returns the ids of those."""
         chat_ids = list(dict.fromkeys(self.resolve(name).id for name in names))
-        with self._pubsub.changes(chat_ids, caller.is_person) as changed:
+        with (
+            self._pubsub.changes(chat_ids, caller.is_person) as changed,
+            self._steps.awaiting_another_chat(caller.chat_id),
+        ):
             async with clock.wait_timeout(timeout_ms, (" and " if for_all else " or ").join(names)):
                 while True:
                     self._transactions.flush()
@@ -120,7 +129,7 @@ class QueryService:
                     resting = [
                         loaded.chat.id
                         for loaded in map(self._steps.get, chat_ids)
-                        if summary.status(loaded.chat, loaded.queue) != "running"
+                        if not summary.is_at_work(loaded.chat, loaded.queue)
                     ]
                     if len(resting) == len(chat_ids) or (resting and not for_all):
                         return resting

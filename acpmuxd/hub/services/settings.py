@@ -91,13 +91,15 @@ class SettingsService:
         """Returns once the agent is live, or is known not to start."""
         has_tried = False
         while not isinstance((chat := self._steps.get(chat_id).chat).agent, Live):
-            if isinstance(chat.agent, Asleep):
+            if chat.paused:
+                return
+            if isinstance(chat.agent, Asleep) and (chat.blocked or not chat.wants_agent):
                 streak = chat.failure_streak
                 if has_tried or chat.closed or (streak and streak.at_start):
                     return
                 has_tried = True
                 with self._steps.step(chat_id) as step:
-                    lifecycle.start_agent(step)
+                    lifecycle.ask_for_agent(step)
                 await self._transactions.committed()
             else:
                 changed.clear()

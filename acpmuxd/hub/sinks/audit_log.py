@@ -53,6 +53,16 @@ def _entry(step: Step, kind: str, msg: Json) -> tuple[str, str, Json] | None:
         case "agent_state":
             facts = {"state": msg["state"], "warning": msg["state"] not in ("ready", "asleep")}
             return "agent", f"agent {msg['state'].replace('_', ' ')}", facts
+        case "blocked":
+            by = msg["blockedBy"]
+            facts = {"state": "blocked" if by else "unblocked", "reason": by}
+            facts |= {"until": msg["blockedUntil"], "warning": by in ("outage", "loop", "budget")}
+            return kind, f"blocked ({by})" if by else "no longer blocked", facts
+        case "stalled":
+            return "turn", "turn stalled", {"state": "stalled", "warning": True}
+        case "chat_changed" if "paused" in msg:
+            state = "paused" if msg["paused"] else "resumed"
+            return "chat", state, {"state": state}
         case "permission_request":
             return "permission", f"permission {msg['requestId']} requested", {"state": "requested"}
         case "permission_decision":

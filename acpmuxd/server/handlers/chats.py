@@ -8,13 +8,14 @@ from acpmuxd.server.calls import Call, handles
 from acpmuxd.server.mcp.other_servers import checked_server
 
 
-def _opened(call: Call, chat_id: str, is_created: bool = False) -> Json:
+def _opened(call: Call, chat_id: str, is_created: bool = False, warning: str | None = None) -> Json:
     """Returns the answer to new, load and resume. To an ACP client the policies are the modes."""
     queries = call.services.queries
     available = [{"id": name, "name": name} for name in POLICIES]
+    about = {"session": queries.summary(chat_id), "created": is_created}
     return {
         "modes": {"currentModeId": queries.chat(chat_id).policy, "availableModes": available},
-        "_meta": {"acpmux": {"session": queries.summary(chat_id), "created": is_created}},
+        "_meta": {"acpmux": about | ({"warning": warning} if warning else {})},
     }
 
 
@@ -24,10 +25,10 @@ async def new(call: Call, params: requests.NewSession) -> Json:
     servers = [checked_server(server) for server in params.mcp_servers]
     is_run = bool(params.meta and params.meta.run)
     wanted = NewChat(params.cwd, options, servers, is_run, call.peer.umask())
-    ref, is_created = await call.services.chats.create(call.caller, wanted)
+    ref, is_created, warning = await call.services.chats.create(call.caller, wanted)
     if options.follow:
         call.peer.subscriptions.follow(ref, None, is_creator=is_created)
-    return {"sessionId": ref.id, **_opened(call, ref.id, is_created)}
+    return {"sessionId": ref.id, **_opened(call, ref.id, is_created, warning)}
 
 
 @handles("session/load")

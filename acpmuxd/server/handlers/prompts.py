@@ -4,6 +4,7 @@ from contextlib import ExitStack
 
 from acpmuxd.common.errors import Refusal
 from acpmuxd.common.types import Json
+from acpmuxd.core.chat import Blocked
 from acpmuxd.core.queue import retries
 from acpmuxd.core.queue.prompts import Done, Running, State, Steering
 from acpmuxd.hub import clock
@@ -32,11 +33,18 @@ async def prompt(call: Call, params: requests.Prompt) -> Json:
 async def _follow(call: Call, sent: SentPrompt, after: int | None) -> Done:
     """Sends the updates of each turn that carries the prompt. `after` None: no earlier ones."""
     subscriptions, feed, followed = call.peer.subscriptions, None, None
+    told: Blocked | None = None
     with ExitStack() as following:
         while True:
             state = await sent.next_state()
             if isinstance(state, Refusal):
                 raise state
+            if isinstance(state, Blocked):
+                if feed:
+                    await feed.reach()
+                if state != told:
+                    call.peer.notify("_acpmux/warning", _warning(call, told := state))
+                continue
             if (turn := _turn_in(state)) and turn[0] != followed and call.caller.may_read_content:
                 if feed:
                     await feed.reach()
@@ -50,6 +58,16 @@ async def _follow(call: Call, sent: SentPrompt, after: int | None) -> Done:
                 return state
             if not turn:
                 after = after or 0
+
+
+def _warning(call: Call, blocked: Blocked) -> Json:
+    return {
+        "sessionId": call.ref.id,
+        "seq": call.services.queries.chat(call.ref.id).last_seq,
+        "text": blocked.text if call.caller.may_read_content else f"Blocked: {blocked.by}",
+        "blockedBy": blocked.by,
+        "blockedUntil": blocked.until,
+    }
 
 
 def _turn_in(state: State) -> tuple[str, int] | None:

@@ -16,7 +16,7 @@ from acpmuxd.core.queue import intake
 from acpmuxd.core.queue.order import Queue
 from acpmuxd.core.queue.prompts import Prompt, Sender, text_content
 from acpmuxd.core.step import Step
-from acpmuxd.core.view import attention
+from acpmuxd.core.view.pending import list_pending
 from tests.support.step_context import step_context
 
 PERSON = Caller("person")
@@ -131,4 +131,5 @@ class MemoryChat:
     @property
     def pending(self):
         """The kinds of the chat's rows in `acpmuxctl pending`."""
-        return [row["kind"] for row in attention.pending_rows(self.chat, self.queue)]
+        rows = list_pending(self.context.host, [(self.chat, self.queue)], None, lambda _: self.chat)
+        return [row["kind"] for row in rows]

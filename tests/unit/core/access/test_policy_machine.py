@@ -286,7 +286,7 @@ class PolicyMachine(RuleBasedStateMachine):
     def agent_dies_and_another_starts(self, number):
         name = self.pick(number, self.agents)
         self.step(name, lambda step: lifecycle.stop_agent(step, events.Failure("died", "")))
-        self.step(name, lifecycle.start_agent)
+        self.step(name, lifecycle.ask_for_agent)
 
     @precondition(lambda self: len(self.choices) > 1)
     @rule(number=CHATS)
