@@ -10,6 +10,7 @@ from acpmuxd.common.text import count, one_line, terminal_text
 from acpmuxd.common.types import DEFAULT_POOL, Json, Notify, TaskBrake, TaskState, TaskStatus
 from acpmuxd.core.chat import Chat
 from acpmuxd.core.exits import LOGOUT, Exit, ExitReason
+from acpmuxd.core.limits import loops
 from acpmuxd.core.limits.counters import Hops
 from acpmuxd.core.queue.prompts import (
     HUB,
@@ -278,6 +279,16 @@ def last_lines(output: bytes) -> str:
             lines[index] = "…" + encoded[index][3 - share :].decode(errors="ignore")
         room -= len(lines[index].encode())
     return "\n".join(lines)
+
+
+def notice_hops(task: Task, chat: Chat) -> Hops:
+    """Returns the loop counters of an ended task's notice.
+
+    Work that the agent did after it had asked for the task counts as well as work before.
+    """
+    assert task.end is not None
+    hops = loops.after_task(task.hops, task.end.at - task.started_at)
+    return replace(hops, idle=min(hops.idle, 1)) if chat.worked_at > task.asked_at else hops
 
 
 def notice(task: Task, turn_id: str, output: bytes) -> Prompt:

@@ -70,9 +70,10 @@ class Hub:
         changes = ChatChanges(
             database, transactions, steps, registry, pubsub, tasks, notices, trash, home
         )
-        limits = LimitService(database, transactions, config, steps, registry)
+        limits = LimitService(database, transactions, config, steps, registry, tasks)
+        callers = CallerService(database, steps, jobs, self.agent_output)
         self.services = Services(
-            callers=CallerService(database, jobs),
+            callers=callers,
             chats=ChatService(
                 database,
                 transactions,
@@ -88,13 +89,13 @@ class Hub:
             host=HostService(database, transactions, config, admission, jobs, home),
             inbox=InboxService(transactions, steps),
             limits=limits,
-            messages=MessageService(transactions, steps, pubsub, self.agent_output),
+            messages=MessageService(transactions, steps, pubsub, callers),
             permissions=permissions,
             queries=QueryService(database, transactions, config, steps, registry, pubsub, jobs),
             records=RecordService(database, transactions, steps, pubsub),
             settings=SettingsService(transactions, steps, registry, pubsub),
             tasks=TaskService(
-                database, transactions, config, steps, jobs, tasks, permissions, home
+                database, transactions, config, steps, jobs, tasks, callers, permissions, home
             ),
         )
 

@@ -220,6 +220,34 @@ def test_commits_that_fail_neither_lose_a_slot_nor_give_one_twice(hub, holder):
     assert hub.probe("storage.failed_writes")
 
 
+def test_a_paused_chats_tasks_keep_their_places_and_hold_up_no_other(hub, holder):
+    hub.new("a")
+    first, passing = queue(hub, "first", "a"), queue(hub, "passing")
+    hub.cli("pause", "a")
+    free = queue(hub, "free", "a", pool="default")
+    assert free["summary"] == "Background command queued: echo free >> ran (paused)"
+    go(hub)
+    wait(hub, passing)
+    hub.restart().call("_acpmux/bg/stop", id=free["id"])
+    assert [task["blockedBy"] for task in hub.call("_acpmux/bg/list")["tasks"][:1]] == ["paused"]
+    second_holder, last = hub.start_task("sleep 600", pool="build"), queue(hub, "last")
+    hub.cli("resume", "a")
+    assert hub.call("_acpmux/bg/output", id=first["id"])["blockedBy"] == "slot"
+    hub.call("_acpmux/bg/stop", id=second_holder["id"])
+    wait(hub, last)
+    assert ran(hub) == ["passing", "first", "last"]
+
+
+def test_the_hosts_pause_holds_the_tasks_of_no_chat_and_of_a_closed_chat(hub):
+    hub.new("closed")
+    hub.call("session/close", sessionId="closed")
+    hub.cli("pause")
+    held = [queue(hub, "one", chat, pool="default") for chat in (None, "closed")]
+    assert len(listed(hub.restart(), "queued")) == 2
+    hub.cli("resume")
+    assert [wait(hub, task)["status"] for task in held] == ["ok", "ok"]
+
+
 def test_the_command_line_says_why_a_task_waits_and_follows_it(hub, holder):
     started = hub.cli("bg", "start", "--pool", "build", "echo built")
     assert started.stderr == "Background command queued: echo built (the pool build is full)\n"

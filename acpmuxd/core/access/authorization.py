@@ -20,6 +20,8 @@ class Caller:
     origin: Origin = "local"
     """How the connection reaches the hub. Any other than `local` has fewer rights."""
     peer_name: str | None = None
+    task_id: str | None = None
+    """Set if the process runs under one of the chat's tasks, rather than under its agent."""
 
     @property
     def is_person(self) -> bool:

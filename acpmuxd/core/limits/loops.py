@@ -6,7 +6,7 @@ from dataclasses import replace
 from acpmuxd.core.chat import Blocked, Chat
 from acpmuxd.core.limits.counters import Hops
 from acpmuxd.core.queue.order import Queue
-from acpmuxd.core.queue.prompts import Prompt
+from acpmuxd.core.queue.prompts import NOTICE_PREFIX, Prompt
 from acpmuxd.core.step import Step
 from acpmuxd.core.view import outcomes
 
@@ -44,7 +44,8 @@ def _current(step: Step, message: Prompt) -> Hops:
 
     A tool call and a `send` reach the hub by different ways, and so in either order.
     """
-    sender = step.context.host.chats.get(message.sender.address or "")
+    is_own = message.id.startswith(NOTICE_PREFIX)  # The chat's own task stands for the sender.
+    sender = step.chat if is_own else step.context.host.chats.get(message.sender.address or "")
     if message.hops.idle > 1 and sender and sender.worked_at > message.queued_at:
         return replace(message.hops, idle=1)
     return message.hops

@@ -53,6 +53,7 @@ class Notices:
         if step.chat.closed:
             return False
         if self._steps.find_prompt(step.chat.id, notice.id) is None:
+            notice.hops = tasks.notice_hops(task, step.chat)
             intake.accept(step, notice)
             restore.hold_late_notice(step, notice, task.asked_at)
         return True

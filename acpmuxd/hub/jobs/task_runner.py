@@ -179,7 +179,11 @@ class TaskRunner:
         batch.after.append(partial(audit_log.log_task, task, chat_name))
 
     def _is_paused(self, task: Task) -> bool:
-        return False
+        if task.chat_id is None:
+            return self._steps.host.paused
+        chat = self._steps.get(task.chat_id).chat
+        # The host's pause marks only the open chats.
+        return chat.paused or (chat.closed and self._steps.host.paused)
 
     def _pools(self) -> Pools:
         if self._index is None:

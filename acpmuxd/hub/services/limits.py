@@ -12,6 +12,7 @@ from acpmuxd.hub import clock
 from acpmuxd.hub.engine.chat_registry import ChatRegistry
 from acpmuxd.hub.engine.steps import Steps
 from acpmuxd.hub.engine.transactions import Transactions
+from acpmuxd.hub.jobs.task_runner import TaskRunner
 from acpmuxd.store.database import Database
 from acpmuxd.store.ledger import Grouping, LedgerRow
 
@@ -23,6 +24,7 @@ class LimitService:
     _config: Config
     _steps: Steps
     _registry: ChatRegistry
+    _tasks: TaskRunner
 
     async def pause(self, names: list[str], now: bool) -> Json:
         """Pauses the trees of the named chats, or with none the host."""
@@ -51,6 +53,7 @@ class LimitService:
                 resumed += [chat.name] if chat.paused and not chat.closed else []
                 with self._steps.step(chat.id) as step:
                     freed += pause.resume(step)
+            self._tasks.start_queued()
         await self._transactions.committed()
         blocked = (chat for chat in chats if chat.blocked and chat.blocked.by == "budget")
         over_budget = [chat.name for chat in blocked]

@@ -11,7 +11,6 @@ from acpmuxd.core.access.authorization import Caller
 from acpmuxd.core.access.senders import sender_of
 from acpmuxd.core.agent import turns
 from acpmuxd.core.chat import Blocked
-from acpmuxd.core.limits import loops
 from acpmuxd.core.queue import delivery, intake
 from acpmuxd.core.queue.prompts import Done, Prompt, State
 from acpmuxd.core.view.prompt_status import acceptance
@@ -19,7 +18,7 @@ from acpmuxd.hub import clock
 from acpmuxd.hub.engine.pubsub import PromptWaiter, PubSub
 from acpmuxd.hub.engine.steps import Steps
 from acpmuxd.hub.engine.transactions import Transactions
-from acpmuxd.hub.jobs.agent_output import AgentOutput
+from acpmuxd.hub.services.callers import CallerService
 from acpmuxd.protocol.requests import PromptOptions
 
 
@@ -37,7 +36,7 @@ class MessageService:
     _transactions: Transactions
     _steps: Steps
     _pubsub: PubSub
-    _output: AgentOutput
+    _callers: CallerService
 
     @asynccontextmanager
     async def send(
@@ -50,15 +49,12 @@ class MessageService:
     ) -> AsyncIterator[SentPrompt]:
         """Accepts a prompt, or finds its first sending. The sender waits while the block lasts."""
         intake.check_id(prompt_id)
-        if caller.chat_id:
-            self._output.catch_up(caller.chat_id)
+        hops = self._callers.hops(caller)
         own_chat = self._steps.get(caller.chat_id).chat if caller.chat_id else None
         sender = sender_of(caller, own_chat, self._steps.get(chat_id).chat, options.from_agent)
         prompt = Prompt(prompt_id, clock.new_id(), sender, content)
         prompt.message_class, prompt.supersede = options.message_class, options.supersede
-        prompt.is_awaited = options.wait
-        if own_chat:
-            prompt.hops = loops.caused_by(own_chat)
+        prompt.is_awaited, prompt.hops = options.wait, hops
         waiter, key = PromptWaiter(caller.is_person), (chat_id, prompt_id)
         repeated = self._find_first(chat_id, prompt, waiter) if options.prompt_id else None
         if options.wait:

@@ -15,6 +15,7 @@ from acpmuxd.core.access.authorization import Caller
 from acpmuxd.core.access.request_title import shown_variables
 from acpmuxd.core.idempotency import RequestKey, request_key
 from acpmuxd.core.limits import pools
+from acpmuxd.core.limits.counters import Hops
 from acpmuxd.core.tasks import Task
 from acpmuxd.hub import clock
 from acpmuxd.hub.engine.steps import Steps
@@ -23,6 +24,7 @@ from acpmuxd.hub.jobs import environment
 from acpmuxd.hub.jobs.job_registry import JobRegistry
 from acpmuxd.hub.jobs.task_runner import TaskRunner, UnfinishedTask
 from acpmuxd.hub.places import Home
+from acpmuxd.hub.services.callers import CallerService
 from acpmuxd.hub.services.permissions import PermissionService
 from acpmuxd.process.job_processes import environment_of
 from acpmuxd.process.job_spec import Spec, shell_argv
@@ -52,6 +54,7 @@ class TaskService:
     _steps: Steps
     _jobs: JobRegistry
     _runner: TaskRunner
+    _callers: CallerService
     _permissions: PermissionService
     _home: Home
 
@@ -75,7 +78,7 @@ class TaskService:
             if (entry := self._runner.unfinished.get(first.id)) is None:
                 return self.find(first.id)
         else:
-            entry = self._add(chat_id, request, key, umask)
+            entry = self._add(chat_id, request, key, umask, self._callers.hops(caller))
             await self._transactions.committed()
         if (known := entry.known) and not entry.task.is_queued:
             if request.wait_for_pid:
@@ -184,7 +187,7 @@ class TaskService:
         await self._permissions.pass_gate(caller, request.grant or key, tool_call, granted_command)
 
     def _add(
-        self, chat_id: str | None, request: StartTask, key: RequestKey, umask: int
+        self, chat_id: str | None, request: StartTask, key: RequestKey, umask: int, hops: Hops
     ) -> UnfinishedTask:
         cwd, command = self._checked_folder(chat_id, request), request.command
         task = Task(
@@ -197,6 +200,7 @@ class TaskService:
             unit=None,
             started_at=clock.now(),
             pool=request.pool,
+            hops=hops,
         )
         env = self._environment(chat_id, request.env) | {"PWD": cwd, "ACPMUX_TASK_ID": task.id}
         argv = shell_argv(command, env) if isinstance(command, str) else command

@@ -8,6 +8,7 @@ import pytest
 
 from acpmuxd.core import tasks
 from acpmuxd.core.exits import Exit, ExitReason
+from acpmuxd.core.limits.counters import Hops
 from acpmuxd.core.queue.envelope import wrap
 from acpmuxd.core.queue.prompts import text_of
 from acpmuxd.core.tasks import Task, TaskEnd
@@ -159,6 +160,18 @@ def test_the_notice_is_the_manuals_example():
         "Last lines of output (bg_output has more):",
         *tail.splitlines(),
     ]
+
+
+@pytest.mark.parametrize(
+    ("started_at", "worked_at", "idle"),
+    [(40_000, 0, 0), (40_001, 0, 5), (40_001, 1000, 5), (40_001, 1001, 1), (40_000, 1001, 0)],
+)
+def test_a_minutes_run_or_the_agents_later_work_restarts_a_notices_idle_count(
+    started_at, worked_at, idle
+):
+    end = replace(ended(0).end, at=100_000)
+    task = replace(QUEUED.started(started_at), hops=Hops(9, 5, ("a",)), end=end)
+    assert tasks.notice_hops(task, make_chat(worked_at=worked_at)) == Hops(9, idle, ("a",))
 
 
 def test_a_notice_has_the_last_20_lines():
