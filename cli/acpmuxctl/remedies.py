@@ -31,6 +31,13 @@ def command_for_host(command: str, host: str | None) -> str:
     return command if host is None else _aim_commands(command, host, count=1)
 
 
+def resume_hint(brake: str | None, chat: str, host: str | None) -> str:
+    """Returns what to add to a block's reason if only `resume` ends it."""
+    if brake not in ("paused", "loop"):
+        return ""
+    return f". To go on: {command_prefix(host)} resume {chat}"
+
+
 def _aim_commands(text: str, host: str, count: int) -> str:
     def aimed(command: re.Match[str]) -> str:
         if command[1] in _LOCAL_COMMANDS:

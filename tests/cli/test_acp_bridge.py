@@ -182,3 +182,30 @@ def test_a_digest_whose_answer_is_lost_is_not_made_again(hub, chat, acp):
     hub.arm("server.exit_before_answering", method="_acpmux/inbox_digest", status=9)
     lost = acp.call("_acpmux/inbox_digest", sessionId=chat)
     assert (hub.reap(), lost["error"]["data"]["reason"]) == (9, "bridge.outcome_unknown")
+
+
+@pytest.mark.parametrize("follow", [True, False])
+def test_a_prompt_is_answered_once_after_its_cut_turn_has_continued(hub, acp, follow):
+    acp.prompt(1, new_chat(acp, follow=follow), "demo:say begun\ndemo:sleep 600")
+    acp.until('"begun"')
+    acp.call("_acpmux/pause", now=True)
+    acp.until('"blockedBy":"paused"')
+    hub.stop()
+    hub.start()
+    acp.call("_acpmux/status")
+    assert acp.call("_acpmux/resume")["result"]["resumed"] == ["a"]
+    assert acp.answer(1)["result"]["stopReason"] == "end_turn"
+    assert (acp.said().count("begun"), acp.said().count("echo: ")) == (1, 1)
+
+
+def test_a_cancel_ends_a_prompt_whose_turn_was_cut(hub, acp):
+    chat = new_chat(acp)
+    acp.prompt(1, chat, "demo:say begun\ndemo:sleep 600")
+    acp.until('"begun"')
+    hub.call("_acpmux/pause", now=True)
+    acp.until('"blockedBy":"paused"')
+    acp.write(method="session/cancel", params={"sessionId": chat})
+    assert acp.answer(1)["result"]["stopReason"] == "cancelled"
+    hub.call("_acpmux/resume")
+    hub.idle("a")
+    assert len(hub.heard("a")) == 1

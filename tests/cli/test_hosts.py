@@ -88,6 +88,13 @@ def test_a_send_over_a_cut_link_arrives_and_prints_once(here, hosts, hub, chat, 
     assert hub.heard(chat) == [script]
 
 
+def test_a_remote_pause_is_explained_and_its_remedy_names_the_host(here, hosts, chat, spawn):
+    assert "acpmuxctl -H far resume a" in here.cli("-H", "far", "pause", chat).stdout
+    send = spawn(here, "-H", "far", "send", chat, "hi").until("the prompt waits: paused")
+    here.cli("-H", "far", "resume", chat)
+    assert (send.finish(), send.out) == (0, "echo: hi\n")
+
+
 def test_a_peers_key_sends_messages_and_is_refused_the_rest(here, hosts, hub, chat):
     hosts.add("peer", hub, "acpmuxctl acp --origin peer --peer-name builder")
     here.cli("-H", "peer", "send", chat, "built", "--from", "the boss", "--no-wait")

@@ -67,6 +67,7 @@ def test_no_private_part_of_argparse_is_patched_or_overridden():
         (["send", "a"], "required: TEXT"),
         (["send", "a", " "], "the prompt is empty"),
         (["send", "a", "x", "--timeout", "soon"], "is not a time"),
+        (["usage", "--since", "last night"], "is not a time such as 90m"),
         (["new", "--policy", "aprove-all"], "did you mean approve-all?"),
         (["session", "set", "a"], "nothing to set"),
         (["bg", "start", "git", "log", "--", "file"], "comes before `--`"),

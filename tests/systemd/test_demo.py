@@ -22,13 +22,15 @@ def host(bare):
     return bare
 
 
-def test_the_demo_shows_one_notice_and_one_turn_and_uses_no_other_hub(host):
+def test_the_demo_shows_one_notice_one_turn_and_a_held_loop_and_uses_no_other_hub(host):
     other = {"ACPMUX_SOCKET": str(host.home / "other.sock"), "ACPMUX_SESSION_ID": "some-chat"}
     said = host.ctl("demo", env=other)
     assert "Background command finished: run the tests (exit 0)" in said
     assert "Notices that the agent read: 1." in said
     assert "Inbox digest: 285 messages from 30 senders" in said
     assert "Turns that they cost: 1." in said
+    assert "After 20 answers" in said
+    assert "acpmuxctl resume" in said
     assert_nothing_is_left(host)
 
 

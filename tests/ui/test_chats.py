@@ -5,7 +5,7 @@ from tests.ui.driver import attached, script, turn, viewers
 
 
 def names(screen):
-    return [line[3:].split()[0] for line in screen.lines("sidebar") if line[1:2] in tuple("!●○×")]
+    return [line[3:].split()[0] for line in screen.lines("sidebar") if line[1:2] in tuple("!●■○×")]
 
 
 async def test_chats_that_need_the_person_come_first_and_the_list_follows_the_hub(hub):
@@ -124,3 +124,32 @@ async def test_a_failed_chat_is_marked_and_found_by_its_state(hub):
         await screen.sees("○ a", "✗ b", pane="sidebar")
         await screen.press("ctrl+f", *"failed")
         await screen.sees("1 of 2", "✗ b", pane="sidebar")
+
+
+async def test_a_pause_shows_in_every_pane_until_the_cut_turn_continues(hub):
+    script(hub, "a", "say Begun.", "sleep 600")
+    hub.wire.post("a", "Work.")
+    async with attached(hub, "a") as screen:
+        await screen.sees("Begun.", pane="transcript")
+        hub.call("_acpmux/pause")
+        await screen.sees("running · paused", pane="heading")
+        await screen.sees("paused after this turn", pane="status")
+        hub.call("_acpmux/pause", now=True)
+        await screen.sees("blocked · paused", pane="heading")
+        await screen.sees("■ a", "paused", pane="sidebar")
+        await screen.sees("it will continue", "blocked: paused", pane="transcript")
+        await screen.sees("acpmuxctl resume a", pane="status")
+        hub.call("_acpmux/resume")
+        await screen.sees("the cut turn continues", "echo: ", pane="transcript")
+        await screen.until(lambda: not screen.app.query_one("#status").display)
+        assert "turn cancelled" not in screen.text()
+
+
+async def test_a_stalled_turn_is_marked_and_can_be_cancelled(hub):
+    hub.configure(stall_secs=0.1)
+    hub.new("b")
+    hub.wire.post("b", "demo:hang make")
+    async with attached(hub, "b") as screen:
+        await screen.sees("stalled", pane="heading")
+        await screen.sees("! b", "silent since", pane="sidebar")
+        await screen.sees("^x cancel")

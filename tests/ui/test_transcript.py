@@ -128,10 +128,10 @@ async def test_a_long_prompt_is_cut_short_until_it_is_opened(hub):
 
 
 async def test_a_failed_turn_says_why(hub):
-    script(hub, "a", "fail the model is overloaded")
+    script(hub, "a", "fail the prompt is too long")
     hub.wire.post("a", "go")
     async with attached(hub, "a") as screen:
-        await screen.sees("turn failed: the model is overloaded", pane="transcript")
+        await screen.sees("turn failed: the prompt is too long", pane="transcript")
 
 
 async def test_escape_codes_and_markup_stay_text_everywhere(hub):

@@ -80,7 +80,7 @@ def _pending_rows(result: Json) -> list[Row]:
     rows: list[Row] = []
     for item in result["pending"]:
         others = len(item.get("names", ())) - 1
-        name = f"{item['name']} +{others}" if others > 0 else item["name"] or "-"
+        name = f"{item['name']} +{others}" if others > 0 else item["name"]
         rows.append([name, (item["kind"], "yellow"), age(item["since"]), item["title"]])
         rows += [["", "", "", detail] for detail in _pending_details(item)]
     return rows

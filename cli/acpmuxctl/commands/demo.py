@@ -1,4 +1,4 @@
-"""`acpmuxctl demo`: two scenes on a scratch hub, checked against the agent's own log."""
+"""`acpmuxctl demo`: three scenes on a scratch hub, checked against the agent's own log."""
 
 import json
 import os
@@ -19,6 +19,7 @@ from acpmuxctl.wire import Json
 _CONFIG = 'default_harness = "demo"\nlauncher = "direct"\n'
 _TIMEOUT_SECS = 120
 _SENDERS, _MESSAGES = 30, 285
+_IDLE_HOPS = 20  # The default of max_idle_hops.
 _EXCERPT_LINES = 14
 
 
@@ -125,11 +126,35 @@ def _many_messages_cost_one_turn(home: Path) -> Json:
     return {"messages": read, "turns": len(turns)}
 
 
+def _a_loop_is_stopped(home: Path) -> Json:
+    _say("3. Two agents thank each other, and would for ever", "bold")
+    alice, bob = pair = _Chat(home, "alice"), _Chat(home, "bob")
+    for chat in pair:
+        chat.send("demo:reply", {})
+    first = {"to": bob.name, "text": "The patch is ready."}
+    alice.send(f"demo:mcp send {json.dumps(first)}", {})
+    _say(f"   {alice.name} wrote to {bob.name}, and each answers every message with its thanks.")
+
+    alice.hub.call("_acpmux/wait", {"sessionIds": [alice.name, bob.name], "all": True})
+    prompts = [prompt["text"] for chat in pair for prompt in chat.agent_log("prompt")]
+    turns = sum(not text.startswith("demo:") for text in prompts)
+    _say(f"   After {turns} answers, the hub held the next message. `acpmuxctl pending` says:")
+    loops = [
+        row for row in alice.hub.call("_acpmux/pending", {})["pending"] if row["kind"] == "loop"
+    ]
+    for row in loops:
+        _quote("\n".join([f"{row['kind']}: {row['title']}", *row["remedies"]]))
+    _say("")
+    return {"loopTurns": turns, "loopsPending": len(loops)}
+
+
 def run(_: Namespace) -> None:
     with scratch_home(_CONFIG) as home:
         _say(f"A real hub in {home}, with a scripted agent that needs no account.\n")
         seen = _task_ends_with_no_hub(home) | _many_messages_cost_one_turn(home)
-    if seen != {"notices": 1, "agentStarts": 1, "messages": _MESSAGES, "turns": 1}:
+        seen |= _a_loop_is_stopped(home)
+    promised = {"notices": 1, "agentStarts": 1, "messages": _MESSAGES, "turns": 1}
+    if seen != promised | {"loopTurns": _IDLE_HOPS, "loopsPending": 1}:
         raise Failure(
             "demo.failed",
             f"the hub did not keep its promise: {json.dumps(seen)}",

@@ -53,9 +53,13 @@ def resume(args: Namespace) -> None:
                 failure.hint = f"Run it again if `{command_prefix(args.host)} ls` shows the need."
             raise
         lines = _describe_resumed(result)
+        if not lines:
+            # The hub does not say whether it has ended the pause of a host with no open chat.
+            host_state = "" if args.names else " The host is not paused."
+            lines = [f"Nothing to resume: no chat was paused, held or in an outage.{host_state}"]
         if result["overBudget"] and not args.json:
             lines.append(f"A spent budget still blocks {name_list(result['overBudget'])}.")
-            lines += _budget_remedies(client, result["overBudget"] if args.names else [None])
+            lines += _budget_remedies(client, args.names)
     console.result(result, "\n".join(lines))
 
 
@@ -67,12 +71,13 @@ def _describe_resumed(result: Json) -> list[str]:
         lines.append(f"Freed {count(result['freed'], 'held prompt')}.")
     if result["probed"]:
         lines.append(f"Probing {count(result['probed'], 'outage')} now.")
-    return lines or ["Nothing to resume: no chat is paused, held or in an outage."]
+    return lines
 
 
-def _budget_remedies(client: Client, chats: list[str] | list[None]) -> list[str]:
-    """Returns a remedy for each spent budget over these chats. None stands for the whole host."""
-    ledgers = [client.call("_acpmux/usage", given(sessionId=chat)) for chat in chats]
+def _budget_remedies(client: Client, names: list[str]) -> list[str]:
+    """Returns a remedy for each spent budget that bounds these trees, or with none the host."""
+    trees = [{"sessionId": name} for name in names] or [{}]
+    ledgers = [client.call("_acpmux/usage", tree) for tree in trees]
     spent = {
         each["name"]: each for ledger in ledgers for each in ledger["budgets"] if each["spent"]
     }

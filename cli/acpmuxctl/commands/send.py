@@ -10,10 +10,10 @@ from acpmuxctl.commands.prompt_input import (
 )
 from acpmuxctl.failure import GAVE_UP, Failure
 from acpmuxctl.output.console import console, discard
-from acpmuxctl.remedies import command_prefix, for_host
+from acpmuxctl.remedies import command_prefix, resume_hint
 from acpmuxctl.rpc.client import Client
 from acpmuxctl.transcript.messages import ReplyText
-from acpmuxctl.transcript.records import describe_brake
+from acpmuxctl.transcript.records import describe_block
 from acpmuxctl.wire import Json, given, meta, new_key
 from acpmuxd.common.text import one_line
 from acpmuxd.common.wire import steers_by_default
@@ -38,7 +38,7 @@ class PromptSender:
         self._accepted: Json | None = None
         self._reply = ReplyText()
         self._requests_seen: set[str] = set()
-        self._last_block: tuple[object, ...] | None = None
+        self._last_block: str | None = None
         self._is_answered = False
 
     def __enter__(self) -> "PromptSender":
@@ -130,12 +130,13 @@ class PromptSender:
 
     def _on_blocked(self, brake: str, until_ms: int | None, text: str) -> None:
         """Says why the prompt waits. A new hub says it again, which is not passed on."""
-        why = describe_brake(brake, until_ms)
+        host = self._client.host
+        why = describe_block(brake, until_ms, text, host)
         self._reply.cut()
-        if self._last_block != (brake, until_ms, text):
-            self._last_block = brake, until_ms, text
-            console.warn(f"the prompt waits ({why}): {for_host(text, self._client.host)}")
-        console.progress(f"{self._chat}: blocked ({why})")
+        if why != self._last_block:
+            self._last_block = why
+            console.warn(f"the prompt waits: {why}{resume_hint(brake, self._chat, host)}")
+        console.progress(f"{self._chat}: {why}")
 
     def _on_update(self, update: Json) -> None:
         self._last_block = None

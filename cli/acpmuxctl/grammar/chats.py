@@ -88,7 +88,8 @@ CHAT_COMMANDS = (
         "make a chat unless one has this name",
         Argument("name", metavar="NAME", help="the chat's name"),
         *_NEW_CHAT,
-        more="A chat that exists keeps its settings, and is reopened if it was closed.",
+        more="A chat that exists is reopened if it was closed. It takes --budget, and keeps its "
+        "other settings.",
     ),
     Command(
         "run",

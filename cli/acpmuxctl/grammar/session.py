@@ -16,7 +16,8 @@ RECORD_KINDS = (
     *("user_message", "agent_message_chunk", "agent_thought_chunk", "plan"),
     *("tool_call", "tool_call_update", "permission_request", "permission_decision"),
     *("turn_started", "turn_result", "background_turn", "cancel", "task_update"),
-    *("queued", "dequeued", "queue_order", "queue_removed", "queue_held", "blocked"),
+    *("queued", "dequeued", "queue_order", "queue_removed", "queue_held"),
+    *("blocked", "stalled"),
     *("agent_state", "chat_changed", "remark", "usage_update", "session_info_update"),
     *("available_commands_update", "current_mode_update", "config_option_update"),
 )

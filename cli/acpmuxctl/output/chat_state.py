@@ -2,7 +2,7 @@
 
 from acpmuxctl.output.table import Cell, Row, age, memory
 from acpmuxctl.remedies import for_host
-from acpmuxctl.transcript.records import describe_brake, local_time
+from acpmuxctl.transcript.records import describe_block, local_time
 from acpmuxctl.wire import Json
 from acpmuxd.common.text import one_line
 from acpmuxd.common.wire import turn_error
@@ -21,14 +21,13 @@ def shown_state(chat: Json) -> str:
 def brake_note(chat: Json, host: str | None) -> str | None:
     """Says why a chat is blocked, stalled or about to stop. An older hub has none of the fields."""
     if brake := chat.get("blockedBy"):
-        why, reason = describe_brake(brake, chat.get("blockedUntil")), chat.get("blockedReason")
-        return f"{why}: {for_host(reason, host)}" if reason else why
+        return describe_block(brake, chat.get("blockedUntil"), chat.get("blockedReason"), host)
     notes = []
     if chat.get("stalled"):
         since = max(chat.get("turnStartedAt") or 0, chat.get("lastActivityAt") or 0)
         notes.append(f"silent since {local_time(since)}")
     if chat.get("paused") and chat["status"] != "closed":
-        notes.append("paused" if chat["status"] == "idle" else "paused after this turn")
+        notes.append("paused after this turn")
     return "; ".join(notes) or None
 
 

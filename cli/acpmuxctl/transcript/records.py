@@ -19,11 +19,13 @@ def local_time(at_ms: int) -> str:
     return time.strftime("%H:%M" if then[:3] == time.localtime()[:3] else "%Y-%m-%d %H:%M", then)
 
 
-def describe_brake(brake: str, until_ms: int | None) -> str:
-    """Names why a chat is blocked, and until when."""
+def describe_block(brake: str, until_ms: int | None, reason: str | None, host: str | None) -> str:
+    """Says why a chat is blocked. The time comes before the reason, which may be cut off."""
     if until_ms is not None:
-        return f"{brake} until {local_time(until_ms)}"
-    return "outage, reset time unknown" if brake == "outage" else brake
+        label = f"{brake} until {local_time(until_ms)}"
+    else:
+        label = "outage, reset time unknown" if brake == "outage" else brake
+    return f"{label}: {for_host(reason, host)}" if reason and reason.lower() != brake else label
 
 
 def provenance(record: Json) -> Json:
@@ -73,13 +75,17 @@ def describe_event(record: Json, host: str | None) -> tuple[str, str] | None:
         case "turn_result" if brake := msg.get("cutBy"):
             return f"turn cut by {_CUT_BY.get(brake, brake)}; it will continue", "yellow"
         case "blocked" if brake := msg["blockedBy"]:
-            why = describe_brake(brake, msg["blockedUntil"])
-            return f"blocked ({why}): {for_host(msg['text'], host)}", "dim"
+            return (
+                f"blocked: {describe_block(brake, msg['blockedUntil'], msg['text'], host)}",
+                "dim",
+            )
         case "blocked":
             return "no longer blocked", "dim"
         case "turn_result" if msg["status"] != "completed":
             why = f": {for_host(msg['error']['message'], host)}" if msg["error"] else ""
             return f"turn {msg['status']}{why}", "red"
+        case "stalled":
+            return f"stalled: {msg['text']}", "yellow"
         case "background_turn" if msg["state"] == "started":
             return f"background turn ({msg['trigger']})", "cyan"
         case "permission_request":

@@ -7,13 +7,13 @@
 from collections.abc import Iterable
 
 from acpmuxctl.transcript.messages import CHUNK_KINDS, Entry
-from acpmuxctl.transcript.records import provenance
+from acpmuxctl.transcript.records import describe_block, provenance
 from acpmuxctl.transcript.tool_calls import CALL_KINDS, ToolCall, ToolCalls
 from acpmuxctl.wire import Json
 from acpmuxd.common.text import one_line
 
 # The hub records these whenever they happen, which may be in the middle of a word.
-_ASIDE_KINDS = ("task_update", "remark", "chat_changed", "blocked")
+_ASIDE_KINDS = ("task_update", "remark", "chat_changed", "blocked", "stalled")
 
 TRANSCRIPT_KINDS = (
     *CHUNK_KINDS,
@@ -52,13 +52,13 @@ class Reducer:
     def __init__(self) -> None:
         self._open_message: Message | None = None
         self._calls = ToolCalls()
-        self._shows_block = False
+        self._shown_block: str | None = None
 
     def add(self, entry: Entry) -> Item | None:
         """Returns the item that the entry begins, which has its seq, or the item that it adds to.
 
         None is for a record about a tool call that began before the first record given, and
-        for a wait for a slot, which is routine.
+        for a `blocked` record that is no news, such as a wait for a slot.
         """
         if entry.is_chunk:
             message = self._open_message
@@ -70,18 +70,19 @@ class Reducer:
             if call and call.seq == entry.seq:
                 self._open_message = None
             return call
-        if entry.kind == "blocked" and not self._is_shown_block(entry.record["msg"]["blockedBy"]):
+        if entry.kind == "blocked" and not self._is_new_block(entry.record["msg"]):
             return None
         if entry.kind not in _ASIDE_KINDS:
             self._open_message = None
         return SingleRecord(entry)
 
-    def _is_shown_block(self, brake: str | None) -> bool:
-        """True for any brake but a slot, and for the end of a block that was shown."""
-        if brake == "slot":
+    def _is_new_block(self, msg: Json) -> bool:
+        """True if a block reads differently from the last that was shown, or ends that one."""
+        if (brake := msg["blockedBy"]) == "slot":
             return False
-        was_shown, self._shows_block = self._shows_block, brake is not None
-        return was_shown or self._shows_block
+        shown = self._shown_block
+        self._shown_block = brake and describe_block(brake, msg["blockedUntil"], msg["text"], None)
+        return self._shown_block != shown
 
     def forget_turn(self, turn_id: str | None) -> None:
         """Drops the tool calls of a turn that has ended."""

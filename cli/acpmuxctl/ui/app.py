@@ -11,6 +11,7 @@ from textual.containers import Horizontal, Vertical
 
 from acpmuxctl.failure import Failure
 from acpmuxctl.output.chat_state import brake_note
+from acpmuxctl.remedies import resume_hint
 from acpmuxctl.rpc.async_client import AsyncClient, Disconnected
 from acpmuxctl.transcript.rows import BAD
 from acpmuxctl.ui import bars
@@ -136,13 +137,19 @@ class AttachApp(App[None]):
             self.sidebar.focus()
         elif self.chat is None:
             self._show(None)
-        self._status.show_brake((self.chat and brake_note(self.chat, self.client.host)) or "")
+        self._status.show_brake(self._brake_text())
         had_keyboard = self.panel.has_focus_within
         shows_another = self.panel.show(self.chat["pendingPermissions"] if self.chat else [])
         if shows_another and had_keyboard:
             self.screen.set_focus(self.composer)
         for canvas in (self.sidebar, self._heading, self._keys):
             canvas.redraw_soon()
+
+    def _brake_text(self) -> str:
+        chat, host = self.chat, self.client.host
+        if not chat or not (note := brake_note(chat, host)):
+            return ""
+        return note + resume_hint(chat.get("blockedBy"), chat["name"], host)
 
     def _show(self, chat_id: str | None) -> None:
         if left := self.transcript.pager:

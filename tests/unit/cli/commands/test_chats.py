@@ -52,7 +52,7 @@ def test_a_pending_row_of_thirty_chats_is_a_few_lines(monkeypatch, capsys):
 
 
 def test_a_pending_row_may_have_no_chat_or_come_from_an_older_hub(monkeypatch, capsys):
-    row = {"kind": "budget", "name": "", "names": [], "remedies": ["acpmuxctl usage"]}
-    assert pending(monkeypatch, capsys, **row)[0].startswith("- budget ")
+    row = {"kind": "budget", "name": "acpmux", "names": [], "remedies": ["acpmuxctl usage"]}
+    assert pending(monkeypatch, capsys, **row)[0].startswith("acpmux budget ")
     old = pending(monkeypatch, capsys, kind="failed", name="a", hint="acpmuxctl last a")
     assert old[1:] == ["acpmuxctl -H far last a"]

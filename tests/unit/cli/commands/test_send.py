@@ -1,4 +1,4 @@
-"""The exit status of a `send` that fails before the hub has accepted its prompt."""
+"""The exit status of a `send` that fails before its prompt is accepted, and one that waits."""
 
 import pytest
 
@@ -43,3 +43,31 @@ def test_a_hub_that_was_lost_may_have_the_prompt(status_of, reason, has_met_hub,
 @pytest.mark.parametrize("reason", ["session.closed", "prompt.id_conflict", "limit.queue_full"])
 def test_a_refusal_that_follows_the_look_up_of_the_id_is_final(status_of, reason):
     assert status_of(RepeatingClient(Failure(reason, "")), "--prompt-id", "p1") == 1
+
+
+def test_a_wait_is_said_once_for_each_change_and_skips_no_update(capsys):
+    def blocked(brake):
+        params = {"seq": 99, "text": "why", "blockedBy": brake, "blockedUntil": None}
+        return {"method": "_acpmux/warning", "params": params}
+
+    def chunk(seq, text):
+        update = {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}
+        params = {"update": update, "_meta": {"acpmux": {"seq": seq}}}
+        return {"method": "session/update", "params": params}
+
+    class WaitingClient(FakeClient):
+        def call(self, method, params, listener):
+            for message in chunk(1, "a"), *map(blocked, ("outage", "outage", "paused")):
+                listener(message)
+            assert params["_meta"]["acpmux"]["afterSeq"] == 1
+            listener(chunk(100, "b"))
+            listener(blocked("paused"))
+            return {"stopReason": "end_turn"}
+
+    send.PromptSender(WaitingClient(), "x", {}).print_reply([])
+    out, err = capsys.readouterr()
+    assert out == "a\n\nb\n"
+    assert [line.removeprefix("acpmuxctl: the prompt waits: ") for line in err.splitlines()] == [
+        "outage, reset time unknown: why",
+        *["paused: why. To go on: acpmuxctl resume x"] * 2,
+    ]

@@ -31,7 +31,7 @@ def test_brakes_are_one_line_each_and_a_wait_for_a_slot_is_none(capsys):
         [
             *(blocked("slot"), blocked(None)),
             ("turn_result", {"status": "failed", "error": {"message": "429"}, "cutBy": "outage"}),
-            *(blocked("outage"), blocked("slot"), blocked(None)),
+            *map(blocked, ("outage", "outage", "slot", None)),
             *(("chat_changed", {"paused": on}) for on in (True, False)),
             *(("chat_changed", {"budget": size}) for size in ("20usd", None)),
         ]
@@ -39,6 +39,6 @@ def test_brakes_are_one_line_each_and_a_wait_for_a_slot_is_none(capsys):
         transcript.add({"seq": seq, "at": 0, "turnId": None, "kind": kind, "msg": msg})
     assert [line[9:] for line in capsys.readouterr().out.splitlines()] == [
         "turn cut by an outage; it will continue",
-        "blocked (outage, reset time unknown): why",
+        "blocked: outage, reset time unknown: why",
         *("no longer blocked", "paused", "resumed", "budget: 20usd", "budget: none"),
     ]
