@@ -251,6 +251,8 @@ class FailureStreak:
     failures: int = 0
     holds_prompt: bool = False
     """The failures keep a prompt of the person's waiting, or any prompt from an agent's start."""
+    after_ready: bool = False
+    """The start failed at the first model call, so only a good turn ends the streak."""
 
     @property
     def pending_kind(self) -> Literal["held", "failing"] | None:

@@ -68,7 +68,7 @@ class AcpConnection(Translator[AcpState]):
         if isinstance(failure, str):
             failure = Failure("startup", failure)
         elif failure.kind not in ("login", "rate_limit"):
-            failure = Failure("startup", failure.message)
+            failure = replace(failure, kind="startup")
         self.events.append(StartFailed(failure))
 
     def failure_in(self, response: Json) -> Failure | None:

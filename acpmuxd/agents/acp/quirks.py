@@ -72,7 +72,7 @@ class Quirks:
         return [(models[0].model if len(models) == 1 else "", result.usage)]
 
     def keeps_prompt(self, turn: AcpTurn) -> bool:
-        """True if the prompt of this failed turn is known to stay in the model's context."""
+        """True if this failed turn's prompt and steers are known to stay in the model's context."""
         return False
 
     def names_own_tool(self, call: Json) -> bool:

@@ -12,6 +12,8 @@ class AcpTurn:
 
     steers: list[str] = field(default_factory=list)
     """The delivery ids of the steers that the agent accepted, and is not known to have read."""
+    accepted_steers: list[str] = field(default_factory=list)
+    """All that it accepted, read or not."""
     steers_due: int = 0
     """How many of `steers` the agent has put before its model by now."""
     denied: bool = False

@@ -79,6 +79,7 @@ def on_steer_answered(agent: AcpConnection, call: Json, response: Json) -> None:
         agent.events.append(SteerRefused(call["delivery"]))
     elif agent.state.turn is not None:
         agent.state.turn.steers.append(call["delivery"])
+        agent.state.turn.accepted_steers.append(call["delivery"])
     if error_code(response) == METHOD_NOT_FOUND:
         agent.state.can_steer = False
     _end_once_answered(agent)
@@ -118,6 +119,8 @@ def _end_once_answered(agent: AcpConnection) -> None:
         reason = "end_turn"
         agent.events.append(Remark("the agent ended its turn because a permission was denied"))
         agent.events += map(SteerRefused, turn.steers)
+    if failure and failure.prompt_in_context:
+        agent.events += map(SteerRead, turn.accepted_steers)
     if failure and failure.kind == "startup":  # Only a call shows that a model is unknown.
         agent.fail_start(failure)
     else:

@@ -97,7 +97,7 @@ def agent_ready(step: Step, ready: Ready) -> None:
         first_mode=ready.mode,
     )
     step.disarm("startup")
-    if chat.failure_streak and chat.failure_streak.at_start:
+    if (streak := chat.failure_streak) and streak.at_start and not streak.after_ready:
         chat.failure_streak = None
     if ready.context_lost:
         _note_lost_context(step)
@@ -157,6 +157,7 @@ def start_failed(step: Step, failure: Failure, reason: Reason | None = None) -> 
     `reason` is for a start that the hub itself refused.
     """
     chat = step.chat
+    was_ready = isinstance(chat.agent, Live)
     stop_agent(step, failure)
     _record_state(step, "start_failed", failure.message)
     if outages.note_failure(step, failure):
@@ -170,7 +171,7 @@ def start_failed(step: Step, failure: Failure, reason: Reason | None = None) -> 
     drain.drop_waiting_digests(step, reason, failure.message)
     retries.withdraw_awaited(step, reason, failure.message)
     step.hold(step.queue.persons, "failed")
-    retries.note_failure(step, failure, at_start=True)
+    retries.note_failure(step, failure, at_start=True, after_ready=was_ready)
     step.arm("restart", retries.delay_ms(step))
 
 

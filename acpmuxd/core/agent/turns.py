@@ -1,6 +1,6 @@
 """The end of a prompted turn, and what becomes of each prompt that it carried."""
 
-from acpmuxd.common.types import TurnStatus
+from acpmuxd.common.types import Brake, TurnStatus
 from acpmuxd.core.access import permission_requests
 from acpmuxd.core.access.authorization import Caller, not_allowed, person_required
 from acpmuxd.core.agent.commands import Cancel
@@ -122,7 +122,11 @@ def end(step: Step, ended: TurnEnded, holds: bool = True) -> None:
     outcome = _outcome(step, turn, ended)
     kept = {steer: turn.steers.pop(steer, steer) for steer in ended.kept_steers}
     if outcome.cut_by:
-        _end_cut(step, turn, outcome)
+        _end_cut(step, turn, outcome, outcome.cut_by, outcomes.record_cut(step, turn, outcome))
+    elif outcome.failure and outcome.failure.kind == "startup":
+        # An unknown model is no prompt's fault. `lifecycle.start_failed` holds them.
+        end_seq, _ = outcomes.record_result(step, turn, [], outcome)
+        _end_cut(step, turn, outcome, "outage", end_seq)
     else:
         _end_for_good(step, turn, outcome, holds)
     if kept:
@@ -165,18 +169,16 @@ def _done(turn: Turn, prompt: Prompt, outcome: Outcome, end_seq: int) -> Done:
     return Done(turn.id, outcome.stop_reason, error, joined, reply_seqs=seqs)
 
 
-def _end_cut(step: Step, turn: Turn, outcome: Outcome) -> None:
+def _end_cut(step: Step, turn: Turn, outcome: Outcome, by: Brake, end_seq: int) -> None:
     """Puts the prompts back to be continued. A sender does not wait through a missing login."""
-    assert outcome.cut_by is not None
     live, failure = step.queue.unanswered, outcome.failure
-    end_seq = outcomes.record_cut(step, turn, outcome)
     is_read = turn.reply.has_begun or bool(failure and failure.prompt_in_context and turn.taken)
     lacks_login = failure is not None and failure.kind == "login"
     for prompt in [live[prompt_id] for prompt_id in turn.carried]:
         if lacks_login and prompt.from_person and _is_awaited(step, turn, prompt):
             step.answer(prompt, _done(turn, prompt, outcome, end_seq))
         else:
-            continuation.requeue(step, prompt, Cut(turn.id, outcome.cut_by, is_read))
+            continuation.requeue(step, prompt, Cut(turn.id, by, is_read))
     for steer in [live[prompt_id] for prompt_id in turn.steers.values()]:
         steer.returns += 1
         drain.requeue(step, steer, None)

@@ -52,13 +52,13 @@ def withdraw_awaited(step: Step, reason: Reason, message: str) -> None:
             step.remove(prompt, Done(prompt.turn_id, None, (reason, message), withdrawn=True))
 
 
-def note_failure(step: Step, failure: Failure, at_start: bool) -> None:
+def note_failure(step: Step, failure: Failure, at_start: bool, after_ready: bool = False) -> None:
     """Adds a failed turn or start to the chat's streak."""
     chat = step.chat
     streak = chat.failure_streak or FailureStreak("error", "", step.now, at_start)
     was_pending = streak.pending_kind is not None
     streak.kind, streak.message, streak.at_start = failure.kind, failure.message, at_start
-    streak.failures += 1
+    streak.failures, streak.after_ready = streak.failures + 1, after_ready
     chat.failure_streak = streak
     update_pending(step, was_pending)
 
@@ -74,7 +74,8 @@ def update_pending(step: Step, was_pending: bool) -> None:
     streak, queue = step.chat.failure_streak, step.queue
     assert streak is not None
     blocks_messages = streak.at_start and bool(queue.ready)
-    streak.holds_prompt = blocks_messages or any(prompt.held for prompt in queue.persons)
+    if not (streak.after_ready and step.chat.turn):  # Such a turn is one more try at the start.
+        streak.holds_prompt = blocks_messages or any(prompt.held for prompt in queue.persons)
     if streak.pending_kind:
         if not streak.at_start:  # The new row is about the same failed turn.
             step.chat.alerts.pop("failed", None)

@@ -70,10 +70,12 @@ def test_a_steer_joins_a_turn_that_outlives_the_hub(hub, model):
 
 
 def test_an_end_turn_after_a_model_error_is_a_failed_turn(hub):
-    for status, reason in [(400, "agent.turn_failed"), (429, "agent.rate_limited")]:
-        with pytest.raises(Refused) as refused:
-            hub.wire.prompt("a", f"mock:error {status}")
-        assert (refused.value.reason, hub.info("a")["lastTurn"]["status"]) == (reason, "failed")
+    with pytest.raises(Refused) as refused:
+        hub.wire.prompt("a", "mock:error 400")
+    assert refused.value.reason == "agent.turn_failed"
+    assert hub.info("a")["lastTurn"]["status"] == "failed"
+    hub.wire.post("a", "mock:error 429")
+    hub.until_summary("a", lambda summary: summary["blockedBy"] == "outage")
 
 
 def test_a_command_that_outlives_its_turn_keeps_the_agent_awake(hub):
