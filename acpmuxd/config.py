@@ -1,6 +1,7 @@
 """The config file: its models, and errors that name the key and the remedy."""
 
 import os
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
@@ -20,6 +21,7 @@ from acpmuxd.protocol.base import ChatName, Environment, Label, OsString
 Launcher = Literal["auto", "systemd", "direct"]
 Limit = Annotated[int, Field(ge=0, le=10**9)]
 
+SAVE_SECS = 0.05
 STARTS_PER_CORE = 2
 """An agent waits for the disk or the network in part of its start."""
 
@@ -120,10 +122,11 @@ class Config:
     def refresh(self) -> None:
         """Reads the file again, and sets either `values` or `error`."""
         try:
-            with open(self.path, "rb") as file:
-                content = file.read()
-        except FileNotFoundError:
-            content = b""
+            content = self._read()
+            if not content and self._last_content not in (b"", "never"):
+                # An editor may be in the middle of saving, and no file would mean no limits.
+                time.sleep(SAVE_SECS)
+                content = self._read()
         except OSError as error:
             self._last_content = "unreadable"
             self.error = self._invalid(
@@ -140,6 +143,13 @@ class Config:
             except Refusal as refusal:
                 self.error = refusal
             self._last_content = content
+
+    def _read(self) -> bytes:
+        try:
+            with open(self.path, "rb") as file:
+                return file.read()
+        except FileNotFoundError:
+            return b""
 
     def require_valid(self) -> None:
         """Reads the file again, and raises a Refusal if it is invalid."""

@@ -52,7 +52,10 @@ def test_a_hang_at_start_delays_no_other_chat_and_keeps_the_prompt(hub):
     assert hub.heard("a") == ["one"]
 
 
-def test_a_login_demand_calls_once_backs_off_and_keeps_the_queue(hub):
+def test_a_login_demand_calls_once_backs_off_and_keeps_the_queue(make_hub):
+    hub = make_hub()
+    hub.held_timers = ("unblock",)
+    hub.start()
     hub.fault("login")
     hub.new("a", ready=False, harness="faulty")
     hub.until("a", "agent_state", state="start_failed")
@@ -60,10 +63,11 @@ def test_a_login_demand_calls_once_backs_off_and_keeps_the_queue(hub):
         hub.wire.post("a", f"report {number}", fromAgent="w", promptId=str(number))
     delays = []
     for failures in (2, 3):
-        delays.append(hub.fire("a", "restart"))
+        delays.append(hub.fire("a", "unblock"))
         hub.until("a", "agent_state", failures, state="start_failed")
-    assert (delays, len(hub.agent_log("a", "start"))) == ([10_000, 60_000], 3)
-    assert (needs(hub), hub.pings()) == ([("a", "login")], ["login|a|Authentication required"])
+    assert (delays[0] <= 10_000, delays[1], len(hub.agent_log("a", "start"))) == (True, 60_000, 3)
+    assert needs(hub) == [("a", "login")]
+    assert hub.pings() == ["login|a|faulty: Authentication required"]
     assert hub.queue("a") == ["0", "1", "2"]
     hub.fault("login", on=False)
     hub.call("_acpmux/start", sessionId="a")

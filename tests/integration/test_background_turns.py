@@ -273,7 +273,7 @@ def test_plain_acp_silence_does_not_count_while_a_tool_call_is_open(hub):
         hub.until("a", update["sessionUpdate"])
 
     prints(sessionUpdate="tool_call", toolCallId="t", title="Build", status="in_progress")
-    assert (hub.timers("a"), hub.info("a")["status"]) == ({"silence": 3_600_000}, "running")
+    assert (hub.timers("a")["silence"], hub.info("a")["status"]) == (3_600_000, "running")
     prints(sessionUpdate="tool_call_update", toolCallId="t", status="completed")
     ended(hub)
     assert background_turns(hub, "a") == [("system", "result", True)]

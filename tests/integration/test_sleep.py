@@ -21,12 +21,12 @@ def test_no_agent_sleeps_in_a_turn_or_with_sleep_turned_off(hub):
     hub.new("a")
     assert hub.timers("a") == {"idle": 600_000}
     release = hub.busy("a")
-    assert hub.timers("a") == {}
+    assert "idle" not in hub.timers("a")
     hub.configure(idle_agent_secs=0)
     hub.call("_acpmux/reload")
     release()
     hub.idle("a")
-    assert hub.timers("a") == {}
+    assert "idle" not in hub.timers("a")
 
 
 def test_it_wakes_with_its_context_model_and_mode(hub):

@@ -106,3 +106,32 @@ VALUES += ['{ base64 = "!" }', '["~nobody/x"]', '{ "" = "" }']
 def test_any_value_under_any_key_is_taken_or_explained(read, settings):
     config = read("\n".join(f"{key} = {value}" for key, value in settings.items()))
     assert config.was_ever_valid or (config.error.message and config.error.hint)
+
+
+@pytest.mark.parametrize(
+    ("text", "problem", "hint"),
+    [
+        ("max_running_turns = -1", "max_running_turns", "0 for no limit"),
+        ('stall_secs = "15m"', "stall_secs", "in seconds"),
+        ("max_runing_turns = 2", "unknown key", "max_running_turns"),
+        ("daily_budget = 200", "has no unit", '"200usd"'),
+        ('daily_budget = "20 euros"', "20 euros", '"200usd"'),
+        ("[pools]\nbuild = 0", "pools.build", "at least 1"),
+        ('[pools]\n"my pool" = 2', "my pool", "letters, digits"),
+        ("[pools]\nbuild = 2\nmax_hops = 5", "max_hops is a setting", "above the line [pools]"),
+    ],
+)
+def test_a_bad_limit_gets_an_error_with_the_right_form(tmp_path, text, problem, hint):
+    (path := tmp_path / "config.toml").write_text(text)
+    error = Config(str(path)).error
+    assert problem in error.message
+    assert hint in error.hint
+
+
+def test_a_file_that_is_empty_only_while_it_is_saved_lifts_no_limit(tmp_path, monkeypatch):
+    (path := tmp_path / "config.toml").write_text("max_running_turns = 1")
+    config = Config(str(path))
+    path.write_text("")
+    monkeypatch.setattr("time.sleep", lambda _: path.write_text("max_running_turns = 2"))
+    config.refresh()
+    assert config.values.max_running_turns == 2

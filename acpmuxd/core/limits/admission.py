@@ -10,7 +10,8 @@ from acpmuxd.common.errors import Refusal
 from acpmuxd.common.text import count
 from acpmuxd.core.chat import Asleep, Blocked, Timer
 from acpmuxd.core.limits import budgets, loops, outages
-from acpmuxd.core.limits.host import Limits, holds_slot
+from acpmuxd.core.limits.host import Limits
+from acpmuxd.core.queue.drain import free_to_run
 from acpmuxd.core.step import Step
 
 Verdict = Literal["go", "stagger"] | Blocked
@@ -34,7 +35,8 @@ def demand_of(step: Step) -> Demand:
     is_needed = isinstance(chat.agent, Asleep) and bool(
         queue.persons or queue.ready or chat.wants_agent
     )
-    return Demand("person" if queue.persons else "message" if queue.ready else None, is_needed)
+    has_message = next(free_to_run(step), None) is not None
+    return Demand("person" if queue.persons else "message" if has_message else None, is_needed)
 
 
 def admit(step: Step, demand: Demand) -> Verdict:
@@ -57,8 +59,7 @@ def admit(step: Step, demand: Demand) -> Verdict:
 
 
 def _needs_slot(step: Step, demand: Demand) -> bool:
-    is_limited = step.context.limits.max_running_turns > 0
-    return is_limited and demand.turn == "message" and not holds_slot(step.chat)
+    return step.context.limits.max_running_turns > 0 and demand.turn == "message"
 
 
 def _start_priority(demand: Demand) -> int:

@@ -54,7 +54,7 @@ def parse(text: str) -> Amount:
     def refusal(problem: str, hint: str = f"Write it as {FORMS}.") -> Refusal:
         return Refusal("budget.invalid", f"the budget {one_line(text, 40)!r} {problem}", hint)
 
-    if not (found := _AMOUNT.fullmatch(" ".join(text[:100].lower().split()))):
+    if len(text) > 200 or not (found := _AMOUNT.fullmatch(" ".join(text.lower().split()))):
         raise refusal("is not an amount of US dollars, tokens or turns")
     written = found["unit"] or found["sign"]
     scale = _SCALES[found["scale"][0]] if found["scale"] else 1

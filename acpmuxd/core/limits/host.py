@@ -138,7 +138,7 @@ class Host:
         else:
             self.chats.pop(chat.id, None)
         standing = _Standing(
-            holds_slot(chat),
+            _holds_slot(chat),
             isinstance(chat.agent, Starting),
             chat.slot_ticket,
             chat.start_ticket,
@@ -213,7 +213,8 @@ class Host:
         if not has_moved:
             return []
         slots, starts = self._slot_line, self._start_line
-        next_up = nsmallest(self._free_slots(limits), slots, key=slots.__getitem__)
+        # One more, since a chat's own background turn takes no slot from its next turn.
+        next_up = nsmallest(self._free_slots(limits) + 1, slots, key=slots.__getitem__)
         ids = [chat_id for chat_id in next_up if self.chats[chat_id].blocked]
         free_starts = limits.max_starting_agents - len(self._starting)
         ids += nsmallest(free_starts, starts, key=starts.__getitem__)
@@ -225,6 +226,6 @@ class Host:
         return limits.max_running_turns - taken
 
 
-def holds_slot(chat: Chat) -> bool:
+def _holds_slot(chat: Chat) -> bool:
     """True if the chat has a turn that does not wait for the person."""
     return bool(chat.turn or chat.background_turn) and not chat.requests

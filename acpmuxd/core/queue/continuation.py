@@ -48,19 +48,24 @@ def next_batch(step: Step) -> list[Prompt]:
     ]
 
 
-def go_on(batch: list[Prompt]) -> tuple[str, list[Json]]:
-    """Returns the title and the content that stand for prompts in the model's context."""
-    assert batch[0].cut is not None
-    title = f"Your turn was cut short by {_CAUSES[batch[0].cut.by]}."
+def go_on(lead: Prompt, read: list[Prompt]) -> tuple[str, list[Json]]:
+    """Returns the title and the content that stand for the prompts in the model's context.
+
+    With none there, the content is only for the transcript.
+    """
+    assert lead.cut is not None
+    title = f"Your turn was cut short by {_CAUSES[lead.cut.by]}."
+    if not read:
+        return title, text_content(f"{title} Its prompt is sent again.")
     named = dict.fromkeys(
         "the person's prompt"
         if prompt.from_person
         else "the inbox digest"
         if prompt.kind == "digest"
         else f"message {prompt.id}"
-        for prompt in batch[:NAMED_MESSAGES]
+        for prompt in read[:NAMED_MESSAGES]
     )
-    more = f" and {len(batch) - NAMED_MESSAGES} more" if len(batch) > NAMED_MESSAGES else ""
+    more = f" and {len(read) - NAMED_MESSAGES} more" if len(read) > NAMED_MESSAGES else ""
     text = f"{title} Go on with {', '.join(named)}{more} above; repeat nothing that is done."
     return title, text_content(f"[message from {HUB_NAME}]\n{text}")
 

@@ -1,7 +1,5 @@
 """Handing prompts to the agent: as a new turn, or as a steer into the running turn."""
 
-from collections.abc import Iterator
-
 from acpmuxd.common.text import count
 from acpmuxd.common.types import Json
 from acpmuxd.core.agent.commands import SendPrompt, SendSteer
@@ -37,7 +35,7 @@ def try_steer(step: Step, prompt: Prompt) -> bool:
     if turn is None or not can_steer(step, prompt.from_person):
         return False
     # A slash command means nothing in the middle of a turn.
-    if _contains_notice(step, prompt) or prompt.is_slash_command or prompt.held or prompt.cut:
+    if drain.contains_notice(step, prompt) or prompt.is_slash_command or prompt.held or prompt.cut:
         return False
     loops.carry(step, [prompt], begins_turn=False)
     delivery_id = step.context.new_id()
@@ -64,11 +62,11 @@ def start_next_turn(step: Step) -> None:
     """Sends the next prompt, batch of messages or digest to a live agent that has no turn."""
     queue = step.queue
     if batch := continuation.next_batch(step):
-        if step.chat.background_turn and any(_contains_notice(step, each) for each in batch):
+        if step.chat.background_turn and any(drain.contains_notice(step, each) for each in batch):
             return
     elif queue.persons:
         batch = [queue.persons[0]]
-    elif head := next(_free_to_run(step), None):
+    elif head := next(drain.free_to_run(step), None):
         drain.auto_drain(step, head)
         batch = _fan_in(step)
     else:
@@ -78,7 +76,7 @@ def start_next_turn(step: Step) -> None:
     loops.carry(step, batch, begins_turn=True)
     read = [prompt for prompt in batch if prompt.cut and prompt.cut.is_read]
     unread = [prompt for prompt in batch if not (prompt.cut and prompt.cut.is_read)]
-    content = _record_continuation(step, turn, batch) if lead.cut else []
+    content = _record_continuation(step, turn, batch, read) if lead.cut else []
     for prompt in batch:
         from_seq = turn.from_seq if lead.cut else _record_delivery(step, turn, prompt, steer=False)
         step.place(prompt, Running(turn.id, from_seq))
@@ -89,11 +87,13 @@ def start_next_turn(step: Step) -> None:
     step.commands.append(SendPrompt(step.context.new_id(), content, is_literal))
 
 
-def _record_continuation(step: Step, turn: Turn, batch: list[Prompt]) -> list[Json]:
+def _record_continuation(
+    step: Step, turn: Turn, batch: list[Prompt], read: list[Prompt]
+) -> list[Json]:
     """Records one short message in place of a cut turn's prompts, and returns its content."""
     for prompt in batch:
         _record_dequeued(step, turn, prompt)
-    title, content = continuation.go_on(batch)
+    title, content = continuation.go_on(batch[0], read)
     more = {"steer": False, "continues": [prompt.id for prompt in batch]}
     _record_hub_message(step, turn, f"continue-{turn.id}", title, content, more)
     return content
@@ -162,25 +162,12 @@ def steer_to_wrap_up(step: Step, why: str) -> None:
         step.commands.append(SendSteer(delivery_id, content, literal=True))
 
 
-def _contains_notice(step: Step, prompt: Prompt) -> bool:
-    return any(message.kind == "notice" for message in step.messages_in(prompt))
-
-
-def _free_to_run(step: Step) -> Iterator[Prompt]:
-    """Yields the ready messages, but no notice during a background turn."""
-    for prompt in step.queue.ready:
-        if step.chat.background_turn is None or not _contains_notice(step, prompt):
-            yield prompt
-        elif prompt.kind == "digest":
-            return  # Later messages must not overtake the others in it.
-
-
 def _fan_in(step: Step) -> list[Prompt]:
     """Returns the leading messages that can share one turn."""
-    lead = next(_free_to_run(step))
+    lead = next(drain.free_to_run(step))
     batch: list[Prompt] = []
     room = FAN_IN_BYTES
-    for prompt in _free_to_run(step):
+    for prompt in drain.free_to_run(step):
         room -= prompt.size
         if not (prompt.is_joinable and prompt.half == lead.half and room >= 0):
             break

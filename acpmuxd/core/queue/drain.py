@@ -1,5 +1,7 @@
 """Draining: putting one digest in place of the waiting agent messages, and undoing that."""
 
+from collections.abc import Iterator
+
 from acpmuxd.common.errors import Reason
 from acpmuxd.common.types import Hold
 from acpmuxd.core.queue import intake
@@ -17,6 +19,19 @@ from acpmuxd.core.queue.prompts import (
     text_content,
 )
 from acpmuxd.core.step import Step
+
+
+def contains_notice(step: Step, prompt: Prompt) -> bool:
+    return any(message.kind == "notice" for message in step.messages_in(prompt))
+
+
+def free_to_run(step: Step) -> Iterator[Prompt]:
+    """Yields the ready messages, but no notice during a background turn."""
+    for prompt in step.queue.ready:
+        if step.chat.background_turn is None or not contains_notice(step, prompt):
+            yield prompt
+        elif prompt.kind == "digest":
+            return  # Later messages must not overtake the others in it.
 
 
 def _is_digestible(prompt: Prompt, with_notices: bool) -> bool:

@@ -64,9 +64,10 @@ def note_failure(step: Step, failure: Failure, at_start: bool, after_ready: bool
 
 
 def note_missing_login(step: Step, failure: Failure, at_start: bool) -> None:
-    """Shows the failure on the chat, and withdraws each prompt whose sender waits."""
+    """Shows the failure on the chat, withdraws awaited prompts, and holds the person's others."""
     step.chat.failure_streak = FailureStreak("login", failure.message, step.now, at_start)
     withdraw_awaited(step, REASONS["login"], failure.message)
+    step.hold(step.queue.persons, "failed")
 
 
 def update_pending(step: Step, was_pending: bool) -> None:

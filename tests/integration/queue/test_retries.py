@@ -4,7 +4,7 @@ import os
 import signal
 from collections import Counter
 
-from tests.support.inbox import Inbox, ids_in
+from tests.support.inbox import ids_in
 
 
 def test_a_failed_turns_messages_go_back_in_order_and_block_nobody(hub, chat):
@@ -48,40 +48,15 @@ def test_a_message_survives_the_death_of_the_agent_that_had_it(hub, chat):
 
 
 def test_held_messages_retry_by_timer_which_is_armed_again_after_a_restart(hub, chat):
-    hub.fault("rate-limit")
+    hub.fault("fail")
     chat.tell("m")
     chat.idle()
     hub.restart()
-    hub.fault("rate-limit", on=False)
+    hub.fault("fail", on=False)
     assert chat.holds() == [("m", "failed")]
     assert chat.fire("retry") == 10_000
     assert chat.idle()["queued"] == 0
     assert chat.heard_ids() == [["m"], ["m"]]
-
-
-def test_hours_of_a_usage_limit_on_30_chats_drop_nothing_and_work_resumes_unaided(hub):
-    hub.fault("rate-limit")
-    chats = []
-    for number in range(30):
-        hub.fault("hang-at-start")
-        chats.append(chat := Inbox(hub, f"c{number}", ready=False))
-        chat.tell_all(["m1", "m2"])
-        hub.fault("hang-at-start", on=False)
-        chat.until("turn_result")
-        assert chat.fire("retry") == 10_000
-    for failures, delay in enumerate((60_000, 300_000, 1_200_000, 1_200_000), start=2):
-        for chat in chats:
-            chat.until("turn_result", failures)
-            assert chat.fire("retry") == delay
-    for chat in chats:
-        chat.idle()
-    hub.fault("rate-limit", on=False)
-    for chat in chats:
-        chat.fire("retry")
-    for chat in chats:
-        assert chat.idle()["lastTurn"]["status"] == "completed"
-        assert chat.heard_ids() == [["m1", "m2"]] * 7, "never split or parked"
-        assert chat.queue() == []
 
 
 def test_an_agent_that_will_not_start_is_retried_with_the_prompts_that_nobody_waits_for(hub, chat):

@@ -1,9 +1,9 @@
 """Builders for direct tests of the rules, which need no hub, database or agent."""
 
 from contextlib import contextmanager
-from copy import deepcopy
 from dataclasses import replace
 
+import orjson
 import pytest
 
 from acpmuxd.common.errors import Refusal
@@ -62,16 +62,19 @@ class MemoryChat:
 
     def run(self, rule, *args, blocked_by=None, **options):
         """Runs `rule(step, *args, **options)` as one step, and returns its result."""
-        step, before = self.new_step(), deepcopy((self.chat, self.queue.unanswered))
+        step, before = self.new_step(), self._snapshot()
         try:
             result = rule(step, *args, **options)
         except Refusal:
-            assert (self.chat, self.queue.unanswered) == before, "a refusal changed the chat"
+            assert self._snapshot() == before, "a refusal changed the chat"
             raise
         self.outbox += step_loop.finish_step(step, blocked_by, self._run_command)
         self.pings += [ping.event for ping in step.pings]
         self._records += step.records
         return result
+
+    def _snapshot(self):
+        return orjson.dumps((self.chat, self.queue.unanswered))
 
     def _run_command(self, step, command):
         self.commands.append(command)

@@ -34,6 +34,7 @@ AGENT_MAY = {
     Right.CANCEL: {"child"},
     Right.POLICY: {"own", "child"},
     Right.DECIDE: set(),
+    Right.LIMIT: set(),
     Right.ADMINISTER: set(),
 }
 RELAY_MAY = {Right.GREET, Right.LIST, Right.READ, Right.PROMPT, Right.CANCEL}
@@ -68,6 +69,7 @@ def test_a_caller_has_a_right_only_if_both_its_kind_and_its_origin_give_it(right
         ("_acpmux/start session/cancel session/close session/delete _acpmux/kill", {"child"}),
         ("_acpmux/set_policy session/set_mode session/set_config_option", {"own", "child"}),
         ("_acpmux/permission_respond _acpmux/set_trust _acpmux/set_turn_cap", set()),
+        ("_acpmux/pause _acpmux/resume _acpmux/set_budget", set()),
         ("_acpmux/rename _acpmux/reload _acpmux/shutdown _acpmux/backup", set()),
     ],
 )

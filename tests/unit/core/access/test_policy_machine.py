@@ -130,6 +130,9 @@ class PolicyMachine(RuleBasedStateMachine):
 
     # The driver: what the hub does to its agents.
 
+    def credentials(self, chat):
+        return ""
+
     def has_exited(self, chat):
         return False
 
@@ -176,7 +179,7 @@ class PolicyMachine(RuleBasedStateMachine):
         name = f"chat{next(self.ids):0>6}"
         self.choices[name] = choices
         chat = Chat(name, name, "demo", "/project", policy, 0, 0, choices.parent)
-        self.do(self.changes.create, chat, Secrets("token", {}, []), RequestKey(name, ""))
+        self.do(self.changes.create, chat, Secrets("token", {}, []), RequestKey(name, ""), None, ())
 
     @precondition(lambda self: 0 < len(self.choices) < 6)
     @rule(number=CHATS, level=st.none() | LEVELS)

@@ -87,13 +87,15 @@ def test_the_held_row_of_a_failed_start_goes_when_its_prompt_is_removed(asleep, 
     assert asleep.pending == []
 
 
-def test_a_login_is_pending_until_the_agent_starts_and_session_start_tries_at_once(asleep):
+def test_a_login_is_pending_until_a_turn_succeeds_and_session_start_tries_at_once(asleep):
     asleep.send("mine")
     fail_start(asleep, "login")
     assert (asleep.pending, asleep.chat.agent) == (["login"], Asleep())
     asleep.run(lifecycle.reopen)
     asleep.hear(READY)
-    assert (asleep.pending, asleep.running) == ([], ["mine"])
+    assert asleep.running == ["mine"]
+    asleep.end_turn()
+    assert asleep.pending == []
 
 
 def test_a_death_fails_the_persons_turn_for_good_and_the_next_prompt_starts_an_agent(live):

@@ -40,7 +40,7 @@ SENDS = st.fixed_dictionaries(
         "steer": st.sampled_from([False, False, True]),
     }
 )
-FAILURES = st.sampled_from([events.Failure(kind, "") for kind in ("error", "rate_limit", "login")])
+FAILURES = st.sampled_from([events.Failure(kind, "") for kind in ("error", "died")])
 PICKS = st.integers(0, 11)
 
 

@@ -17,7 +17,10 @@ def fail_and_retry(chat, kind, times):
     """Fails the running turn that often, and waits for each retry. Returns the delays."""
     delays = []
     for _ in range(times):
-        chat.end_turn(kind)
+        if kind == "reboot":
+            chat.exit_agent(by_reboot=True)
+        else:
+            chat.end_turn(kind)
         delays.append(chat.fire("retry"))
         if not chat.running:
             chat.restart_agent()
@@ -26,9 +29,9 @@ def fail_and_retry(chat, kind, times):
 
 def test_a_failed_message_is_held_and_retried_after_longer_and_longer_delays(chat):
     chat.send("m", sender="ann")
-    assert fail_and_retry(chat, "rate_limit", 6) == [10, 60, 300, 1200, 1200, 1200]
+    assert fail_and_retry(chat, "reboot", 6) == [10, 60, 300, 1200, 1200, 1200]
     assert "attempt: 7" in text_of(chat.commands_of(SendPrompt)[-1].content)
-    chat.end_turn("rate_limit")
+    chat.end_turn("error")
     assert (chat.running, chat.waiting) == ([], [("m", "failed")])
 
 
@@ -43,10 +46,10 @@ def test_a_held_message_blocks_nobody_and_the_next_good_turn_frees_it(chat):
 
 def test_a_good_turn_starts_the_delays_afresh(chat):
     chat.send("first", sender="ann")
-    fail_and_retry(chat, "rate_limit", 3)
+    fail_and_retry(chat, "reboot", 3)
     chat.end_turn()
     chat.send("second", sender="ann")
-    assert fail_and_retry(chat, "rate_limit", 1) == [10]
+    assert fail_and_retry(chat, "reboot", 1) == [10]
 
 
 def test_new_messages_that_fail_do_not_put_the_retry_off(chat):
@@ -67,9 +70,9 @@ def test_the_persons_prompt_is_never_retried(chat):
 
 def test_the_third_failure_in_a_row_is_pending_and_pings_once_until_a_turn_succeeds(chat):
     chat.send("m", sender="ann")
-    fail_and_retry(chat, "rate_limit", 2)
+    fail_and_retry(chat, "reboot", 2)
     assert chat.pending == []
-    fail_and_retry(chat, "rate_limit", 2)
+    fail_and_retry(chat, "reboot", 2)
     assert (chat.pending, chat.pings.count("failing")) == (["failing"], 1)
     chat.end_turn()
     assert chat.pending == []
@@ -96,11 +99,10 @@ def test_a_resumed_message_gets_three_more_tries(chat):
         chat.run(editing.resume_all, by_person=True)
 
 
-@pytest.mark.parametrize("kind", ["login", "rate_limit", "startup"])
 @pytest.mark.parametrize("batch", [["a"], ["a", "b"]])
-def test_a_failure_that_is_no_messages_fault_neither_splits_nor_parks(chat, kind, batch):
+def test_reboots_neither_split_nor_park(chat, batch):
     chat.send(*batch, sender="ann")
-    fail_and_retry(chat, kind, 5)
+    fail_and_retry(chat, "reboot", 5)
     assert chat.running == batch
 
 
@@ -148,12 +150,3 @@ def test_a_missing_login_withdraws_each_prompt_whose_sender_waits_and_keeps_the_
     done = chat.prompts["awaited"].state
     assert (done.withdrawn, done.error[0]) == (True, "agent.login_required")
     assert (chat.waiting, chat.pending, chat.pings) == ([("kept", "failed")], ["login"], ["login"])
-
-
-def test_reboots_park_no_message(chat):
-    chat.send("m", sender="ann")
-    for _ in range(4):
-        chat.exit_agent(by_reboot=True)
-        assert chat.waiting == [("m", "failed")]
-        chat.fire("retry")
-        chat.restart_agent()

@@ -48,7 +48,7 @@ def test_only_the_turn_that_makes_a_chat_unread_pings(chat):
 
 def test_a_notice_that_succeeds_quietly_at_its_retry_leaves_no_problem(chat):
     send_ok_notice(chat)
-    chat.end_turn("rate_limit")
+    chat.end_turn("error")
     assert chat.chat.problem == "it broke"
     chat.fire("retry")
     chat.end_turn()
