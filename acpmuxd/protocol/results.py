@@ -105,6 +105,7 @@ class LastTurn(Model):
     stop_reason: str | None
     ended_at: int
     error: TurnError | None = None
+    cut_by: Brake | None = Field(None, description="A later turn continues this one.")
 
 
 class Permission(Model):

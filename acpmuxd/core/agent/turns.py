@@ -178,6 +178,8 @@ def _end_cut(step: Step, turn: Turn, outcome: Outcome, by: Brake, end_seq: int) 
         if lacks_login and prompt.from_person and _is_awaited(step, turn, prompt):
             step.answer(prompt, _done(turn, prompt, outcome, end_seq))
         else:
+            if turn.reply.has_begun:
+                prompt.cut_replies = [*prompt.cut_replies[-19:], (turn.id, turn.from_seq, end_seq)]
             continuation.requeue(step, prompt, Cut(turn.id, by, is_read))
     for steer in [live[prompt_id] for prompt_id in turn.steers.values()]:
         steer.returns += 1

@@ -12,6 +12,8 @@ from acpmuxd.core.view import outcomes
 
 KINDS = ("login", "rate_limit", "unavailable")
 PROBE_DELAYS_MS = (10_000, 60_000, 300_000, 600_000)
+SAME_RESET_MS = 2000
+"""Chats that are told "in an hour" each work out a slightly different time."""
 
 
 def _account(step: Step) -> str:
@@ -127,7 +129,8 @@ def _is_chats_own(outage: Outage, chat_id: str, failure: Failure) -> bool:
 
 def _time_next_probe(outage: Outage, chat_id: str, failure: Failure, now: int) -> None:
     if failure.resets_at and failure.resets_at > now:
-        outage.resets_at = outage.probe_at = failure.resets_at
+        if abs(failure.resets_at - (outage.resets_at or 0)) > SAME_RESET_MS or not outage.probe_at:
+            outage.resets_at = outage.probe_at = failure.resets_at
         outage.is_due = False
     elif outage.is_over or (outage.probe_at is None and chat_id in outage.probers):
         # The person's own tries, which come before their time, do not put the next probe off.
@@ -143,7 +146,7 @@ def note_answer(step: Step, has_ended_well: bool = False) -> None:
         return
     outage = host.outages[chat.outage]
     if chat.id in outage.probers:
-        outage.is_over, outage.is_due, outage.probers = True, False, []
+        outage.is_over, outage.is_due, outage.probers, outage.probe_at = True, False, [], None
         host.set_outage(chat.outage, outage)
     if outage.is_over and outage.suspect != chat.id:
         if chat.id in outage.failed:

@@ -138,6 +138,8 @@ class Prompt:
     """The id of its half of a failing batch. It then runs only with messages of that half."""
     hops: Hops = field(default_factory=Hops)
     cut: Cut | None = None
+    cut_replies: list[tuple[str, int, int]] = field(default_factory=list)
+    """The cut turns that began its reply, each with the seqs that its records lie between."""
     state: State = field(default_factory=Waiting)
 
     @property

@@ -1,13 +1,12 @@
 """Holding a restored chat's prompts. What a backup has as unanswered may have run since."""
 
-from acpmuxd.common.text import count
 from acpmuxd.core.chat import Asleep
-from acpmuxd.core.queue.order import Queue
 from acpmuxd.core.queue.prompts import Prompt
 from acpmuxd.core.step import Step
 from acpmuxd.core.view import outcomes
 
 CAUSE = "restore"
+TITLE = "Prompts from a backup may have run since it was made, and are held"
 
 
 def hold_unanswered(step: Step) -> None:
@@ -23,7 +22,7 @@ def hold_unanswered(step: Step) -> None:
     step.hold(list(queue), "restored")
     step.disarm("retry", "restart")
     if queue.restored and not chat.closed:
-        outcomes.ping_person(step, "held", held_title(queue), [CAUSE])
+        outcomes.ping_person(step, "held", TITLE, [CAUSE])
 
 
 def hold_late_notice(step: Step, notice: Prompt, task_started_at: int) -> None:
@@ -31,8 +30,4 @@ def hold_late_notice(step: Step, notice: Prompt, task_started_at: int) -> None:
     if task_started_at <= step.chat.restored_at:
         step.hold([notice], "restored")
         if len(step.queue.restored) == 1:
-            outcomes.ping_person(step, "held", held_title(step.queue), [CAUSE])
-
-
-def held_title(queue: Queue) -> str:
-    return f"{count(len(queue.restored), 'prompt')} from a backup may have run since it was made"
+            outcomes.ping_person(step, "held", TITLE, [CAUSE])

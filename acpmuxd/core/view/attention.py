@@ -80,7 +80,7 @@ def rows_of(chat: Chat, queue: Queue) -> Iterator[Row]:
     if chat.held_since is not None:
         yield row("held", _held_title(queue), chat.held_since, [resume, listing])
     if queue.restored:
-        title, since = restore.held_title(queue), queue.restored[0].queued_at
+        title, since = restore.TITLE, queue.restored[0].queued_at
         yield row("held", title, since, [listing, resume], [restore.CAUSE])
     if queue.looped:
         title, since = loops.title(chat, queue), queue.looped[0].queued_at

@@ -79,9 +79,9 @@ def _record(step: Step, turn: Turn, outcome: Outcome, quiet: bool) -> int:
     }
     error = failure and {"kind": failure.kind, "message": failure.message}
     more = {"error": error, "quiet": quiet, "usage": outcome.usage}
-    cut = {"cutBy": outcome.cut_by} if outcome.cut_by else {}
+    result |= {"cutBy": outcome.cut_by} if outcome.cut_by else {}
     step.chat.last_turn = {**result, "endedAt": step.now} | ({"error": error} if error else {})
-    return step.record_in(turn.id, "turn_result", result | more | cut)
+    return step.record_in(turn.id, "turn_result", result | more)
 
 
 def record_cut(step: Step, turn: Turn, outcome: Outcome) -> int:

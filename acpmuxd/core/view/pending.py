@@ -61,7 +61,7 @@ def _budget_rows(
 
 
 def _merge(rows: list[Row]) -> list[Row]:
-    """Adds each row's chat and first remedy to the earliest row that shares a cause with it."""
+    """Adds each row's chat and remedies to the earliest row that shares a cause with it."""
     merged: list[Row] = []
     places: dict[str, int] = {}
     for row in rows:
@@ -74,7 +74,7 @@ def _merge(rows: list[Row]) -> list[Row]:
         if row.kind == "loop":
             first.remedies[0] += f" {row.chats[0].name}"
         else:
-            first.remedies.append(row.remedies[0])
+            first.remedies.extend(row.remedies)
         merged[place] = first._replace(chats=[*first.chats, *row.chats])
     return merged
 

@@ -27,6 +27,8 @@ class SentPrompt(NamedTuple):
 
     acceptance: Json
     is_duplicate: bool
+    cut_replies: list[tuple[str, int, int]]
+    """For a repeat: the earlier turns that a brake cut short, with the seqs of each."""
     next_state: Callable[[], Awaitable[State | Blocked | Refusal]]
     """For a sender that waits: each state and brake in turn, or why there is no use in waiting."""
 
@@ -57,6 +59,8 @@ class MessageService:
         prompt.is_awaited, prompt.hops = options.wait, hops
         waiter, key = PromptWaiter(caller.is_person), (chat_id, prompt_id)
         repeated = self._find_first(chat_id, prompt, waiter) if options.prompt_id else None
+        first = self._steps.find_prompt(chat_id, prompt_id) if repeated else None
+        cut_replies = first.cut_replies if first else []
         if options.wait:
             self._pubsub.prompt_waiters.add(key, waiter)
         try:
@@ -64,7 +68,7 @@ class MessageService:
             if options.wait and (blocked := self._brake_on(chat_id, prompt_id)):
                 waiter.news.put_nowait(blocked)
             with self._steps.awaiting_another_chat(caller.chat_id if options.wait else None):
-                yield SentPrompt(accepted, repeated is not None, waiter.news.get)
+                yield SentPrompt(accepted, repeated is not None, cut_replies, waiter.news.get)
         finally:
             self._pubsub.prompt_waiters.discard(key, waiter)
 

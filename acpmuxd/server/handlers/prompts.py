@@ -34,6 +34,10 @@ async def _follow(call: Call, sent: SentPrompt, after: int | None) -> Done:
     """Sends the updates of each turn that carries the prompt. `after` None: no earlier ones."""
     subscriptions, feed, followed = call.peer.subscriptions, None, None
     told: Blocked | None = None
+    for turn_id, from_seq, end_seq in sent.cut_replies if call.caller.may_read_content else ():
+        if after is not None and after < end_seq:
+            with subscriptions.follow_turn(call.ref, turn_id, max(after, from_seq)) as earlier:
+                await earlier.reach(end_seq)
     with ExitStack() as following:
         while True:
             state = await sent.next_state()

@@ -41,8 +41,9 @@ def test_what_was_unfinished_in_the_backup_runs_again_only_if_the_person_says_so
     heard = {chat: hub.heard(chat) for chat in ("a", "b")}
 
     pending = restore(hub, copy)
-    assert "3 prompts from a backup may have run" in pending
-    assert "1 prompt from a backup may have run" in pending
+    assert pending.count("Prompts from a backup may have run") == 1
+    assert all(f"session queue {chat} resume" in pending for chat in "ab")
+    assert [hub.info(chat)["queued"] for chat in "ab"] == [3, 1]
     assert hub.call("_acpmux/bg/wait", id=task["id"])["state"] == "lost"
     assert hub.info("a")["lastTurn"]["status"] == "failed"
     for chat in ("a", "b"):
@@ -78,7 +79,7 @@ def test_a_task_that_was_queued_in_the_backup_is_lost_and_its_notice_held(hub):
     hub.call("_acpmux/bg/stop", id=first["id"])
     hub.until("a", "turn_result")
     hub.call("session/close", sessionId="a")
-    assert "1 prompt from a backup may have run" in restore(hub, hub.work / "copy")
+    assert "Prompts from a backup may have run" in restore(hub, hub.work / "copy")
     lost = hub.call("_acpmux/bg/wait", id=task["id"])
     assert (lost["state"], (hub.work / "runs").read_text()) == ("lost", "ran\n")
     assert "queued in a backup" in lost["detail"]

@@ -150,5 +150,6 @@ def test_a_pause_covers_new_chats_and_children_outlasts_a_kill_and_cut_turns_go_
 
     assert hub.call("_acpmux/resume", sessionIds=["a"])["resumed"] == ["a", "child"]
     hub.call("_acpmux/wait", sessionIds=["a", "child"], all=True)
-    assert hub.call("_acpmux/message", sessionId="a", promptId="cut")["stopReason"] == "end_turn"
+    repeat = hub.wire.prompt("a", "demo:say Begun.\ndemo:sleep 300", promptId="cut", afterSeq=0)
+    assert (repeat["stopReason"], hub.wire.reply()[:12]) == ("end_turn", "Begun.echo: ")
     assert ("cut short by a pause" in hub.heard("a")[1], hub.info("b")["paused"]) == (True, True)
