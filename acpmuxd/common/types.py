@@ -17,7 +17,7 @@ Origin = Literal["local", "peer", "web", "localApp"]
 """How a connection reaches the hub. Any other than `local` has fewer rights."""
 
 MessageClass = Literal["block", "question", "result", "fyi"]
-Hold = Literal["failed", "cancelled", "parked", "restored", "loop"]
+Hold = Literal["failed", "cancelled", "parked", "restored", "loop", "next_turn"]
 """Why a waiting prompt may not run."""
 
 ChatStatus = Literal["idle", "running", "waiting", "blocked", "closed"]

@@ -25,7 +25,11 @@ TimerName = Literal[
     "unblock",
     "stall",
     "wrap_up",
+    "tell_request",
+    "tell_tasks",
 ]
+Unrest = Literal["work", "tasks"]
+"""What keeps a chat from rest: `tasks` if it only waits for background work."""
 
 
 class ChatRef(NamedTuple):
@@ -108,6 +112,8 @@ class Reply:
     """Where in `text` each message after the first begins."""
     closing: str = ""
     """The start of the newest message."""
+    closing_seq: int = 0
+    """The seq after which that message begins, if it is not the first."""
     message_id: str | None = None
     paused: bool = False
     """The newest message is over, and no other has begun."""
@@ -187,6 +193,7 @@ class BackgroundTurn:
     reply: Reply = field(default_factory=Reply)
     open_tool_calls: list[str] = field(default_factory=list)
     started_at: int = 0
+    from_seq: int = 0
     meter: Meter = field(default_factory=Meter)
     barred_by: Brake | None = None
     """The brake that was on as the turn began."""
@@ -294,6 +301,27 @@ class Blocked:
 
 
 @dataclass(slots=True, frozen=True)
+class Closing:
+    """A turn's last message: its start, and the seqs that its records lie between."""
+
+    turn_id: str
+    start: str
+    after_seq: int
+    through_seq: int
+    was_cancelled: bool
+    is_outcome: bool = False
+    """The chat had nothing left to wait for."""
+
+
+@dataclass(slots=True, frozen=True)
+class Question:
+    """A `question` or `block` that a chat has sent, and that has no answer yet."""
+
+    to_name: str
+    excerpt: str
+
+
+@dataclass(slots=True, frozen=True)
 class SettingChange:
     """A `Configure` that the agent has not answered yet."""
 
@@ -385,6 +413,17 @@ class Chat:
     """The loop counters of the running or last turn."""
     worked_at: int = 0
     last_activity_at: int | None = None
+    unrest: Unrest | None = None
+    """What keeps the chat itself from rest, its children aside."""
+    is_assigned: bool = False
+    """The parent is owed a result once the chat comes to rest."""
+    closings: list[Closing] = field(default_factory=list)
+    """What that result will say."""
+    has_reported: bool = False
+    """The agent has sent the parent a result in its running or last turn."""
+    questions: dict[str, Question] = field(default_factory=dict)
+    told: list[str] = field(default_factory=list)
+    """The lasting causes of trouble that the parent has been told of."""
 
     @property
     def needs_login(self) -> bool:

@@ -19,6 +19,7 @@ from acpmuxd.core.limits.counters import Hops, Usage
 from acpmuxd.core.limits.host import Host, Limits
 from acpmuxd.core.queue.order import Queue
 from acpmuxd.core.queue.prompts import Done, Prompt, Rank, State, Waiting
+from acpmuxd.core.view.records import Record
 
 Direction = Literal["in", "out", "mux"]
 Entry = tuple[int, Direction, str, str | None, Json]
@@ -46,7 +47,10 @@ class Outgoing(NamedTuple):
     """A message for another chat, which that chat accepts in a step of its own."""
 
     to: str
-    prompt: Prompt
+    prompt: Prompt | None = None
+    """With none, the step only lets that chat look at its state again."""
+    answers: tuple[str, ...] = ()
+    """The keys of that chat's questions that are now closed."""
 
 
 class Ping(NamedTuple):
@@ -75,8 +79,13 @@ class StepContext:
     files: FileSystem
     host: Host
     limits: Limits
-    credentials: Callable[[], str]
-    """A hash of what this chat's agent logs in with."""
+    credentials: Callable[[Chat], str]
+    """A hash of what a chat's agent logs in with."""
+    find_chat: Callable[[str], Chat | None]
+    """Another chat, which the rules only read."""
+    descendants: Callable[[str], list[ChatRef]]
+    message_chunks: Callable[[int, int], tuple[list[Record], bool]]
+    """This chat's first stored chunks after one seq and up to another, and whether more follow."""
     ancestors: Callable[[Chat], list[ChatRef]]
     """The chat's parent first."""
     usage_today: Callable[[], tuple[tuple[int, int], Usage]]
@@ -113,7 +122,8 @@ class Step:
         chat = self.chat
         has_work = self.queue.unanswered or chat.timers or chat.running_tasks or chat.wants_agent
         has_news = chat.failure_streak or chat.requests or chat.alerts or chat.outage
-        return bool(has_work or has_news) or not isinstance(chat.agent, Asleep)
+        is_in_team = chat.unrest or chat.is_assigned
+        return bool(has_work or has_news or is_in_team) or not isinstance(chat.agent, Asleep)
 
     def record(self, kind: str, msg: Json, direction: Direction = "mux") -> int:
         """Adds a record to the running turn, if there is one. Returns its seq."""
@@ -164,12 +174,17 @@ class Step:
         """Returns a digest's messages, or else the prompt itself."""
         return self.parts_of(prompt) if prompt.kind == "digest" else [prompt]
 
+    def all_in(self, prompt: Prompt) -> list[Prompt]:
+        """Returns a prompt and its messages, even if it is a digest that the person has edited."""
+        return [prompt, *self.parts_of(prompt)]
+
     def hold(self, prompts: Iterable[Prompt], held: Hold | None) -> None:
         """Holds waiting prompts, or with None frees them."""
         changed = [prompt for prompt in prompts if prompt.held != held]
         for prompt in changed:
             if prompt.held == "loop":
                 prompt.hops = Hops()
+            prompt.is_rider = held == "next_turn"
             self.place(prompt, Waiting(held))
         if changed:
             ids = [prompt.id for prompt in changed]

@@ -8,6 +8,7 @@ from typing import Literal
 
 from acpmuxd.core import transitions
 from acpmuxd.core.step import AnyCommand, Outgoing, Step
+from acpmuxd.core.team import follow_up
 
 BlockedBy = Literal["recovery", "shutdown", "stop", "agent_exit"]
 """Why the hub cannot even ask admission about a chat. None of these is shown.
@@ -35,6 +36,7 @@ def finish_step(
         if blocked_by is None:
             transitions.advance(step)
         if not step.commands:
+            follow_up.after_step(step)
             step.context.host.count(step.chat, step.is_active)
             return step.outbox
         while step.commands:

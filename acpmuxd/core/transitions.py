@@ -8,6 +8,7 @@ from acpmuxd.core.chat import FromAgent, Live, Stopping, TimerName
 from acpmuxd.core.limits import admission, budgets, loops, outages, pause, stalls, usage
 from acpmuxd.core.queue import delivery, restore
 from acpmuxd.core.step import Step
+from acpmuxd.core.team import news
 from acpmuxd.core.view import attention
 
 
@@ -80,6 +81,10 @@ def on_timer(step: Step, name: TimerName) -> None:
             stalls.on_timer(step, timer)
         case "wrap_up":
             pause.on_wrap_up_timer(step)
+        case "tell_request":
+            news.on_request_timer(step)
+        case "tell_tasks":
+            news.on_tasks_timer(step)
         case "retry":
             step.free("failed")
         case "restart":

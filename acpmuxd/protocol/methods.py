@@ -130,6 +130,9 @@ METHODS = {
     ),
     "_acpmux/kill": Method(requests.Kill, "Empty", Right.CHILD, "Close or purge a chat."),
     "_acpmux/rename": Method(requests.Rename, "Summary", Right.ADMINISTER, "Rename a chat."),
+    "_acpmux/set_parent": Method(
+        requests.SetParent, "Summary", Right.ADMINISTER, "Put a chat under a lead, or under none."
+    ),
     "_acpmux/set_policy": Method(requests.SetPolicy, "Summary", Right.POLICY, "Set the policy."),
     "_acpmux/set_trust": Method(
         requests.SetTrust, "Summary", Right.DECIDE, "Trust the chat's folder, or take that back."

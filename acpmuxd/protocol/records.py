@@ -42,8 +42,18 @@ class MessageProvenance(Model):
     message_class: MessageClass = Field(alias="class")
 
 
+class ReplyProvenance(Model):
+    """Another chat's closing message, or why there is none, which the hub has sent for it."""
+
+    kind: Literal["reply"]
+    sender: str = Field(alias="from")
+    from_name: str
+    message_class: Literal["result"] = Field(alias="class")
+    in_reply_to: list[str] = Field(description="Empty for the result of a child at rest.")
+
+
 class Provenance(Model):
-    provenance: DigestProvenance | NoticeProvenance | MessageProvenance
+    provenance: DigestProvenance | NoticeProvenance | MessageProvenance | ReplyProvenance
 
 
 class Queued(Model):

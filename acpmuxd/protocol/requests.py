@@ -72,6 +72,7 @@ class NewOptions(Model):
     policy: Policy | None = None
     model: Label | None = None
     env: Environment | None = None
+    parent: Label | None = Field(None, description="The lead that the person puts it under.")
     budget: Label | None = Field(None, description="For its tree: 20usd, 5Mtok or 200turns.")
     trust: bool = Field(False, description="Let the agent load the folder's hooks and servers.")
     purpose: str | None = Field(None, description="Shown to the person, if they are asked.")
@@ -258,6 +259,10 @@ class GetUsage(Model):
     by: Literal["chat", "day", "model"] = "chat"
 
 
+class SetParent(InChat):
+    parent: Label | None
+
+
 class Rename(InChat):
     name: ChatName
 
@@ -266,6 +271,7 @@ class Wait(Model):
     session_id: Label | None = None
     session_ids: list[Label] = []
     all: bool = Field(False, description="Wait for all of them, not for the first.")
+    settled: bool = Field(False, description="Until its whole tree is at rest, with its tasks.")
     timeout_ms: Count | None = None
 
 

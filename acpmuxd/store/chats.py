@@ -133,6 +133,12 @@ class ChatTable:
     def children(self, chat_id: str) -> list[ChatRef]:
         return self._refs("parent = ?", chat_id)
 
+    def descendants(self, chat_id: str) -> list[ChatRef]:
+        found = self.children(chat_id)
+        for member in found:
+            found += self.children(member.id)
+        return found
+
     def active(self) -> list[ChatRef]:
         return self._refs("live")
 

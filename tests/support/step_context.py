@@ -28,7 +28,10 @@ def step_context(auto_digest_at=20, host=None, **limits):
         *(lambda: next(ids), auto_digest_at, 600, no, no, no, lambda: SECRETS, FILES),
         host=host or Host(),
         limits=replace(LIMITS, **limits),
-        credentials=lambda: "key",
+        credentials=lambda _: "key",
+        find_chat=lambda _: None,
+        descendants=lambda _: [],
+        message_chunks=lambda *_: ([], False),
         ancestors=lambda _: [],
         usage_today=lambda: ((0, DAY_MS), Usage()),
     )

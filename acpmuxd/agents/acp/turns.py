@@ -38,7 +38,9 @@ def _params(agent: AcpConnection, command: SendPrompt | SendSteer) -> Json:
         # ACP has no flag for literal text, but agents look for a command only at the very start.
         if blocks and blocks[0]["type"] == "text" and blocks[0]["text"].lstrip().startswith("/"):
             blocks[0]["text"] = f"Message:\n{blocks[0]['text']}"
-    return {"sessionId": agent.state.session_id, "prompt": blocks}
+    preamble = command.preamble if isinstance(command, SendPrompt) else []
+    escaped = [block | {"text": agent.quirks.escape(block["text"])} for block in preamble]
+    return {"sessionId": agent.state.session_id, "prompt": escaped + blocks}
 
 
 def prompt(agent: AcpConnection, command: SendPrompt) -> None:

@@ -30,7 +30,8 @@ def _block(claude: ClaudeConnection, block: Json) -> Json:
 def write_message(claude: ClaudeConnection, command: SendPrompt | SendSteer) -> None:
     # Claude Code looks for commands and `@file` in the last block, which must not be an attachment.
     blocks = sorted(command.content, key=lambda block: block["type"] == "text")
-    message = {"role": "user", "content": [_block(claude, block) for block in blocks]}
+    preamble = command.preamble if isinstance(command, SendPrompt) else []
+    message = {"role": "user", "content": [_block(claude, block) for block in preamble + blocks]}
     frame: Json = {"type": "user", "uuid": command.delivery_id, "message": message}
     if command.literal or not any(block["type"] == "text" for block in blocks):
         frame["client_composed"] = True

@@ -107,7 +107,7 @@ def check_target(caller: Caller, right: Right, target: ChatRef | None) -> None:
         case Right.LIMIT:
             raise person_required("change a budget, pause or resume")
         case Right.ADMINISTER:
-            raise not_allowed("an agent may not rename chats or control the hub")
+            raise not_allowed("an agent may not rename or move chats, or control the hub")
         case Right.DRAIN if not own:
             raise Refusal(
                 "inbox_digest.other_agent",
@@ -135,6 +135,11 @@ def check_new_chat(caller: Caller, has_own_environment: bool) -> None:
     """Refuses an agent that gives its child variables or MCP servers, which can run commands."""
     if caller.chat_id and has_own_environment:
         raise not_allowed("a child chat has its parent's environment, and takes no mcpServers")
+
+
+def check_parent(caller: Caller, parent_id: str | None) -> None:
+    if caller.chat_id not in (None, parent_id):
+        raise person_required("put a chat under another parent")
 
 
 def check_environment_change(caller: Caller) -> None:

@@ -25,7 +25,7 @@ def sender_of(caller: Caller, own: Chat | None, to: Chat, claimed: str | None) -
     if claimed and _reads_as(_READS_AS_THE_HUB, claimed):
         raise Refusal("prompt.reserved", f"the sender {HUB_NAME} is the hub", "Use another name.")
     if own is not None:
-        name = _disambiguate(own.name, "chat")
+        name = name_of_chat(own.name)
         shown = name if claimed in (None, own.name) else f"{name} (as {claimed})"
         # A slash command can change the person's settings, and no policy is asked about it.
         return Sender(own.id, shown, caller.origin, to.parent == own.id and not own.must_ask)
@@ -34,6 +34,10 @@ def sender_of(caller: Caller, own: Chat | None, to: Chat, claimed: str | None) -
     if caller.origin != "local":
         return Sender(claimed, f"{caller.origin} (as {claimed})", caller.origin)
     return Sender(claimed, _disambiguate(claimed, "script"), may_command=claimed != MCP_NAME)
+
+
+def name_of_chat(name: str) -> str:
+    return _disambiguate(name, "chat")
 
 
 def _reads_as(pattern: re.Pattern[str], name: str) -> bool:

@@ -9,9 +9,10 @@ from acpmuxd.core.access.authorization import person_required
 from acpmuxd.core.agent import lifecycle
 from acpmuxd.core.agent.commands import Configure
 from acpmuxd.core.agent.events import Configured, Failure, Ready
-from acpmuxd.core.chat import Chat, Live, SettingChange, Starting
+from acpmuxd.core.chat import Chat, ChatRef, Live, SettingChange, Starting
 from acpmuxd.core.queue import delivery
 from acpmuxd.core.step import Step
+from acpmuxd.core.team import rest
 
 PUT_BACK_MS = 10_000
 """How long an agent has to leave a mode that is too wide."""
@@ -143,8 +144,21 @@ def set_name(step: Step, name: str) -> None:
     step.record_in(None, "chat_changed", {"name": name})
 
 
+def check_parent(chat: Chat, parent: ChatRef, descendants: list[ChatRef]) -> None:
+    """Refuses a parent that lies in the chat's own tree."""
+    if parent.id in (chat.id, *(ref.id for ref in descendants)):
+        raise invalid_params(
+            f"{parent.name} is in the tree of {chat.name}, and so cannot be its parent",
+            f"Take it out first: acpmuxctl session set {parent.name} --parent ''"
+            if parent.id != chat.id
+            else "Name another chat.",
+        )
+
+
 def set_parent(step: Step, parent: str | None) -> None:
-    step.chat.parent = parent
+    rest.wake_ancestors(step)
+    step.chat.parent, step.chat.told = parent, []
+    step.context.host.wake_all()  # Other budgets may now bound its tree.
     step.record_in(None, "chat_changed", {"parent": parent})
 
 

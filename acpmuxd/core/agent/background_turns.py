@@ -7,6 +7,7 @@ from acpmuxd.core.chat import BackgroundTurn, Live
 from acpmuxd.core.limits import budgets, loops, outages, stalls, usage
 from acpmuxd.core.queue import continuation
 from acpmuxd.core.step import Step
+from acpmuxd.core.team import replies
 from acpmuxd.core.view.outcomes import is_quiet
 
 SILENCE_MS = 2000
@@ -22,6 +23,7 @@ def begin(step: Step, trigger: Trigger) -> None:
     chat = step.chat
     if chat.background_turn is None and not (chat.turn and chat.turn.taken):
         chat.background_turn = BackgroundTurn(step.context.new_id(), trigger, started_at=step.now)
+        chat.background_turn.from_seq, chat.has_reported = chat.last_seq, False
         budgets.update_daily(step)
         if chat.paused or budgets.blocking(step):
             chat.background_turn.barred_by = "paused" if chat.paused else "budget"
@@ -50,6 +52,8 @@ def end(
         step.disarm("cancel", "wrap_up")
     if cut_by and reason != "prompt" and not chat.closed:
         continuation.queue_for_background_turn(step, own.id, cut_by)
+    elif reason == "result" and own.reply.closing and not failure:
+        replies.turn_ended(step, own, [])
 
 
 def record_update(step: Step, update: Update) -> None:
@@ -66,6 +70,7 @@ def record_update(step: Step, update: Update) -> None:
         elif kind == "agent_message_chunk" and own.reply.add(
             body["content"].get("text", ""), body.get("messageId")
         ):
+            own.reply.closing_seq = chat.last_seq
             body["_meta"] = (body.get("_meta") or {}) | {"acpmux": {"newMessage": True}}
     chat.last_seq += 1
     step.records.append((chat.last_seq, "in", kind, own.id if own else None, body))

@@ -15,6 +15,8 @@ class SendPrompt:
     """ACP content blocks."""
     literal: bool
     """The text is not the person's: the agent must not expand `@file` or run a slash command."""
+    preamble: list[Json] = field(default_factory=list)
+    """Text blocks from the hub that go before `content`. They are literal in any case."""
 
 
 @dataclass(slots=True, frozen=True)

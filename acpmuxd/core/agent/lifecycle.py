@@ -8,23 +8,19 @@ from collections.abc import Container
 from dataclasses import replace
 
 from acpmuxd.common.errors import Reason
-from acpmuxd.common.text import one_line, printable
 from acpmuxd.core.access import gate, permission_requests
 from acpmuxd.core.agent import background_turns, turns
 from acpmuxd.core.agent.events import Failure, Ready, TurnEnded
 from acpmuxd.core.chat import Asleep, Chat, Live, Starting, Stopping, TimerName
-from acpmuxd.core.limits import loops, outages
+from acpmuxd.core.limits import outages
 from acpmuxd.core.queue import continuation, drain, editing, intake, retries
 from acpmuxd.core.queue.order import Queue
 from acpmuxd.core.queue.prompts import (
-    HUB,
     Done,
-    Prompt,
     Waiting,
-    notice_provenance,
-    text_content,
 )
-from acpmuxd.core.step import Outgoing, StartAgent, Step, StopAgent
+from acpmuxd.core.step import StartAgent, Step, StopAgent
+from acpmuxd.core.team import news, replies
 from acpmuxd.core.view import outcomes
 
 STARTUP_MS = 60_000
@@ -149,6 +145,7 @@ def _note_lost_context(step: Step) -> None:
     continuation.forget(step)
     _record_state(step, "context_lost", CONTEXT_LOST)
     outcomes.raise_alert(step, "context_lost", CONTEXT_LOST)
+    news.tell(step, "has lost its context. Send it again what it needs to know.")
 
 
 def start_failed(step: Step, failure: Failure, reason: Reason | None = None) -> None:
@@ -165,8 +162,7 @@ def start_failed(step: Step, failure: Failure, reason: Reason | None = None) -> 
             drain.drop_waiting_digests(step, retries.REASONS["login"], failure.message)
             retries.note_missing_login(step, failure, at_start=True)
         return
-    if chat.failure_streak is None:
-        _send_child_failure_notice(step, f"could not start: {failure.message}")
+    news.tell(step, f"could not start: {failure.message}", news.FAILURE, "child_died")
     reason = reason or retries.REASONS[failure.kind]
     drain.drop_waiting_digests(step, reason, failure.message)
     retries.withdraw_awaited(step, reason, failure.message)
@@ -185,19 +181,8 @@ def agent_exited(step: Step, how: str, by_reboot: bool) -> None:
         stop_agent(step, Failure("died", f"the agent {how}", by_reboot))
         _record_state(step, "exited", f"The agent {how}")
         if was_working or not by_reboot:
-            _send_child_failure_notice(step, f"died: it {how}")
+            news.tell(step, f"died: it {how}", news.FAILURE if was_working else None, "child_died")
     chat.agent = Asleep()
-
-
-def _send_child_failure_notice(step: Step, what: str) -> None:
-    chat, new_id = step.chat, step.context.new_id
-    if chat.parent is None:
-        return
-    text = printable(f"The agent of your child chat {chat.name} {what}")
-    notice = Prompt(f"child-died-{new_id()}", new_id(), HUB, text_content(text), "child_died")
-    notice.provenance = notice_provenance(one_line(text, 160))
-    notice.hops = loops.caused_by(chat)
-    step.outbox.append(Outgoing(chat.parent, notice))
 
 
 def own_work_changed(step: Step, pending: bool) -> None:
@@ -205,7 +190,7 @@ def own_work_changed(step: Step, pending: bool) -> None:
         step.chat.agent = replace(step.chat.agent, has_own_work=pending)
 
 
-def close(step: Step) -> None:
+def close(step: Step, by_person: bool = True) -> None:
     """Closes a chat: its agent ends, and its queue and tasks stay."""
     chat = step.chat
     if chat.closed:
@@ -214,6 +199,10 @@ def close(step: Step) -> None:
     stop_agent(step)
     permission_requests.cancel_all(step)
     drain.drop_waiting_digests(step, "session.closed", "the chat was closed")
+    replies.excuse(step, list(step.queue.unanswered.values()), "the chat is closed")
+    replies.drop_assignment(step)
+    if by_person:
+        news.tell(step, "was closed by the person.")
     chat.timers.clear()
     chat.failure_streak, chat.alerts, chat.held_since = None, {}, None
     for prompt in list(step.queue) if chat.is_run else ():
@@ -252,9 +241,9 @@ def is_used_by_others(
     return others_wait or has_children or chat.running_tasks > 0
 
 
-def purge(step: Step) -> None:
+def purge(step: Step, by_person: bool = True) -> None:
     """Closes a chat, and answers every waiting prompt as cancelled."""
-    close(step)
+    close(step, by_person)
     if step.chat.budget:
         step.context.host.set_budget(step.chat.id, None)
     step.sender_errors.clear()

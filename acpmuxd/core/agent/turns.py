@@ -1,5 +1,7 @@
 """The end of a prompted turn, and what becomes of each prompt that it carried."""
 
+from functools import partial
+
 from acpmuxd.common.types import Brake, TurnStatus
 from acpmuxd.core.access import permission_requests
 from acpmuxd.core.access.authorization import Caller, not_allowed, person_required
@@ -7,10 +9,11 @@ from acpmuxd.core.agent.commands import Cancel
 from acpmuxd.core.agent.events import Failure, TurnEnded
 from acpmuxd.core.chat import Live, Turn
 from acpmuxd.core.limits import budgets, outages, usage
-from acpmuxd.core.queue import continuation, delivery, drain, editing, retries
+from acpmuxd.core.queue import continuation, delivery, drain, editing, retries, riders
 from acpmuxd.core.queue.order import by_rank
 from acpmuxd.core.queue.prompts import Cut, Done, Prompt, Running, Steering, Waiting
 from acpmuxd.core.step import Step
+from acpmuxd.core.team import replies
 from acpmuxd.core.view import outcomes
 from acpmuxd.core.view.outcomes import Outcome
 
@@ -61,6 +64,7 @@ def cancel_as(step: Step, caller: Caller, prompt_id: str | None) -> bool:
             editing.check_editable(step.chat.name, named, caller.is_person)
             if caller.chat_id not in (None, named.sender.address):
                 raise not_allowed("an agent may withdraw only its own messages to a child chat")
+            named.answer = "excused" if caller.chat_id else named.answer  # It knows.
             editing.withdraw(step, named)
             return True
         if isinstance(queue.carrier_of(named).state, Waiting):
@@ -121,6 +125,7 @@ def end(step: Step, ended: TurnEnded, holds: bool = True) -> None:
     step.disarm("cancel", "cap", "wrap_up")
     outcome = _outcome(step, turn, ended)
     kept = {steer: turn.steers.pop(steer, steer) for steer in ended.kept_steers}
+    riders.turn_ended(step, turn, outcome.status == "completed" or _is_read(turn, outcome))
     if outcome.cut_by:
         _end_cut(step, turn, outcome, outcome.cut_by, outcomes.record_cut(step, turn, outcome))
     elif outcome.failure and outcome.failure.kind == "startup":
@@ -169,10 +174,16 @@ def _done(turn: Turn, prompt: Prompt, outcome: Outcome, end_seq: int) -> Done:
     return Done(turn.id, outcome.stop_reason, error, joined, reply_seqs=seqs)
 
 
+def _is_read(turn: Turn, outcome: Outcome) -> bool:
+    """True if the turn's prompts are known to be in the model's context."""
+    is_kept = outcome.failure is not None and outcome.failure.prompt_in_context and turn.taken
+    return turn.reply.has_begun or is_kept
+
+
 def _end_cut(step: Step, turn: Turn, outcome: Outcome, by: Brake, end_seq: int) -> None:
     """Puts the prompts back to be continued. A sender does not wait through a missing login."""
     live, failure = step.queue.unanswered, outcome.failure
-    is_read = turn.reply.has_begun or bool(failure and failure.prompt_in_context and turn.taken)
+    is_read = _is_read(turn, outcome)
     lacks_login = failure is not None and failure.kind == "login"
     for prompt in [live[prompt_id] for prompt_id in turn.carried]:
         if lacks_login and prompt.from_person and _is_awaited(step, turn, prompt):
@@ -203,6 +214,11 @@ def _end_for_good(step: Step, turn: Turn, outcome: Outcome, holds: bool) -> None
         (carried if counts_as_read else unread).append(steer)
 
     end_seq, is_news = outcomes.record_result(step, turn, carried, outcome)
+    if not failure:
+        # Of a cancelled turn's prompts, the others run again.
+        is_over = partial(_is_from_canceller, turn) if status == "cancelled" else bool
+        messages = [message for prompt in carried for message in step.all_in(prompt)]
+        replies.turn_ended(step, turn, list(filter(is_over, messages)), status == "cancelled")
     pings_before = len(step.pings)
     returned: list[Prompt] = []
     for prompt in carried:

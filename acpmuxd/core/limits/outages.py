@@ -16,9 +16,19 @@ SAME_RESET_MS = 2000
 """Chats that are told "in an hour" each work out a slightly different time."""
 
 
-def _account(step: Step) -> str:
+def _account(step: Step, other: Chat | None = None) -> str:
+    chat = other or step.chat
+    return f"{chat.harness}/{step.context.credentials(chat)}/{chat.model or ''}"
+
+
+def of_child_only(step: Step) -> Outage | None:
+    """Returns the outage that holds the chat up, unless it is its parent's account's too."""
     chat = step.chat
-    return f"{chat.harness}/{step.context.credentials()}/{chat.model or ''}"
+    parent = step.context.find_chat(chat.parent) if chat.parent else None
+    if chat.outage is None or parent is None or _account(step, parent) == chat.outage:
+        return None
+    outage = step.context.host.outages[chat.outage]
+    return outage if not outage.is_over or "outage" in chat.told else None
 
 
 def _open_outage(step: Step) -> tuple[str, Outage] | None:

@@ -22,7 +22,7 @@ def resume(step: Step) -> int:
     if step.chat.closed:
         return 0
     # A backup's prompts may have run, which only a look at each can tell.
-    held = [prompt for prompt in step.queue if prompt.held not in (None, "restored")]
+    held = [prompt for prompt in step.queue if prompt.held not in (None, "restored", "next_turn")]
     editing.resume(step, held, by_person=True)
     outages.trust_login(step.chat)
     return len(held)

@@ -5,7 +5,7 @@ from acpmuxd.common.types import Json
 from acpmuxd.core.agent.commands import SendPrompt, SendSteer
 from acpmuxd.core.chat import Live, Turn
 from acpmuxd.core.limits import admission, loops, outages, usage
-from acpmuxd.core.queue import continuation, drain, envelope, intake
+from acpmuxd.core.queue import continuation, drain, envelope, intake, riders
 from acpmuxd.core.queue.digest import Digest
 from acpmuxd.core.queue.prompts import (
     HUB_NAME,
@@ -16,6 +16,7 @@ from acpmuxd.core.queue.prompts import (
     text_content,
 )
 from acpmuxd.core.step import Step
+from acpmuxd.core.team import replies
 from acpmuxd.core.view import outcomes
 
 FAN_IN_BYTES = 128 * 1024
@@ -38,6 +39,7 @@ def try_steer(step: Step, prompt: Prompt) -> bool:
     if drain.contains_notice(step, prompt) or prompt.is_slash_command or prompt.held or prompt.cut:
         return False
     loops.carry(step, [prompt], begins_turn=False)
+    step.chat.has_reported &= not any(each.is_assignment for each in step.all_in(prompt))
     delivery_id = step.context.new_id()
     turn.steers[delivery_id] = prompt.id
     step.place(prompt, Steering(turn.id, _record_delivery(step, turn, prompt, steer=True)))
@@ -72,19 +74,21 @@ def start_next_turn(step: Step) -> None:
     else:
         return
     lead, *joined = batch
+    joined += (riding := riders.for_turn(step, lead))
     turn = open_turn(step, lead.id, _fresh_turn_id(step, lead), [prompt.id for prompt in joined])
     loops.carry(step, batch, begins_turn=True)
     read = [prompt for prompt in batch if prompt.cut and prompt.cut.is_read]
     unread = [prompt for prompt in batch if not (prompt.cut and prompt.cut.is_read)]
     content = _record_continuation(step, turn, batch, read) if lead.cut else []
-    for prompt in batch:
+    for prompt in (*batch, *riding):
         from_seq = turn.from_seq if lead.cut else _record_delivery(step, turn, prompt, steer=False)
         step.place(prompt, Running(turn.id, from_seq))
         turn.carried.append(prompt.id)
     outcomes.update_preview_at_start(step, batch)
     content = (content if read else []) + [block for p in unread for block in envelope.wrap(p)]
     is_literal = bool(read) or any(map(envelope.is_literal, unread))
-    step.commands.append(SendPrompt(step.context.new_id(), content, is_literal))
+    preamble = [block for rider in riding for block in envelope.wrap(rider)]
+    step.commands.append(SendPrompt(step.context.new_id(), content, is_literal, preamble))
 
 
 def _record_continuation(
@@ -126,6 +130,8 @@ def open_turn(step: Step, prompt_id: str, turn_id: str, joined: list[str]) -> Tu
     turn = Turn(turn_id, prompt_id, step.record_in(turn_id, "turn_started", msg), step.now)
     step.chat.turn = turn
     usage.begin_turn(step)
+    lead = step.queue.unanswered.get(prompt_id)
+    step.chat.has_reported &= bool(lead and lead.cut)
     arm_cap(step)
     return turn
 
@@ -194,8 +200,9 @@ def _record_delivery(step: Step, turn: Turn, prompt: Prompt, steer: bool) -> int
     return step.record_in(turn.id, "user_message", msg)
 
 
-def submit(step: Step, prompt: Prompt, steer: bool) -> None:
+def submit(step: Step, prompt: Prompt, steer: bool, from_chat: str | None = None) -> None:
     """Accepts a client's prompt. One that somebody waits on probes an outage at once."""
+    replies.mark(step, prompt, from_chat)
     intake.accept(step, prompt)
     if prompt.from_person or prompt.is_awaited:
         outages.probe_here(step, only_login=not prompt.from_person)

@@ -171,9 +171,12 @@ def render(digest_id: str, messages: list[Prompt], automatic: bool) -> Digest:
     tally = Counter(message.class_or_default for message in taken)
     senders = len({message.sender.address for message in taken})
     remaining = len(messages) - len(taken)
+    failed = sum((message.provenance or {}).get("status") == "failed" for message in taken)
+    failed_tasks = f"; {count(failed, 'task')} failed" if failed else ""
     lines = [
         f"Inbox digest: {count(len(taken), 'message')} from {count(senders, 'sender')} "
         f"({', '.join(f'{tally[name]} {name}' for name in CLASSES if tally[name])})"
+        f"{failed_tasks}"
         f"{f'; {remaining} more wait' if remaining else ''}. "
         "Read any part whole with message_read {promptId}."
     ]

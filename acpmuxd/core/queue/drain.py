@@ -36,7 +36,7 @@ def free_to_run(step: Step) -> Iterator[Prompt]:
 
 def _is_digestible(prompt: Prompt, with_notices: bool) -> bool:
     return (
-        (prompt.kind == "prompt" or (prompt.kind == "notice" and with_notices))
+        (prompt.kind in ("prompt", "reply", "news") or (prompt.kind == "notice" and with_notices))
         and prompt.sender.origin != "web"
         and prompt.is_joinable
         and prompt.cut is None

@@ -61,7 +61,8 @@ def move(step: Step, prompt: Prompt, position: int) -> None:
 
 def resume_all(step: Step, by_person: bool) -> None:
     agents_own = (prompt for prompt in step.queue.messages() if prompt.held not in _FOR_THE_PERSON)
-    resume(step, list(step.queue if by_person else agents_own), by_person)
+    prompts = step.queue if by_person else agents_own
+    resume(step, [prompt for prompt in prompts if not prompt.is_rider], by_person)
 
 
 def resume(step: Step, prompts: list[Prompt], by_person: bool) -> None:

@@ -30,6 +30,9 @@ def wrap(prompt: Prompt) -> list[Json]:
     if not is_literal(prompt):
         return prompt.content
     facts = [prompt.class_or_default, f"promptId {prompt.id}"]
+    if prompt.kind == "reply":
+        asked = (prompt.provenance or {}).get("inReplyTo")
+        facts.append(f"in reply to {' '.join(asked)}" if asked else "at the end of its work")
     if prompt.returns:
         facts.append(attempt)
     header = f"[message from {prompt.sender.name}: {', '.join(facts)}]"

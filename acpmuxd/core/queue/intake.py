@@ -83,11 +83,11 @@ def record_text(step: Step, prompt: Prompt, **more: object) -> None:
 
 def accept(step: Step, prompt: Prompt) -> None:
     """Queues a prompt whose id is new to this chat, in place of any that it supersedes."""
-    if step.chat.closed:
+    if step.chat.closed and prompt.kind != "reply":
         raise closed(step.chat.name)
     measure(prompt)
     replaced = step.queue.superseded_by(prompt)
-    if prompt.sender is not HUB:
+    if prompt.sender is not HUB and prompt.kind != "reply":
         more_bytes = prompt.size - sum(old.size for old in replaced)
         check_room(step, prompt, 1 - len(replaced), more_bytes)
     if prompt.from_person or prompt.is_awaited:

@@ -30,9 +30,17 @@ class Queue:
         self.restored: list[Prompt] = []
         """What a backup held, the person's prompts too. Only the person frees them."""
         self.looped: list[Prompt] = []
+        self.riders: list[Prompt] = []
         self.cut: dict[str, Prompt] = {}
         """Of all lanes, the prompts whose turn is to be continued."""
-        self._later_lanes = (self.ready, self.held, self.parked, self.restored, self.looped)
+        self._later_lanes = (
+            self.ready,
+            self.held,
+            self.parked,
+            self.restored,
+            self.looped,
+            self.riders,
+        )
         self._by_supersede_key: dict[tuple[str | None, str | None], dict[str, Prompt]] = {}
         for prompt in sorted(prompts, key=by_rank):
             self.place(prompt, prompt.state)
@@ -108,4 +116,6 @@ class Queue:
             return self.restored
         if held == "loop":
             return self.looped
+        if held == "next_turn":
+            return self.riders
         return self.ready if held is None else self.parked if held == "parked" else self.held

@@ -86,7 +86,7 @@ class Done:
 
 
 State = Waiting | Digested | Steering | Running | Done
-Kind = Literal["prompt", "notice", "child_died", "digest", "continuation"]
+Kind = Literal["prompt", "notice", "child_died", "digest", "continuation", "reply", "news"]
 
 Rank = tuple[int, ...]
 """A waiting prompt's sort key."""
@@ -137,6 +137,12 @@ class Prompt:
     half: str | None = None
     """The id of its half of a failing batch. It then runs only with messages of that half."""
     hops: Hops = field(default_factory=Hops)
+    is_assignment: bool = False
+    is_question: bool = False
+    answer: Literal["owed", "excused", "given"] = "owed"
+    """What its sender has heard. `excused`: only why there is no answer for now."""
+    is_rider: bool = False
+    """A notice of what the agent already knows. It starts no turn, but goes with the next."""
     cut: Cut | None = None
     cut_replies: list[tuple[str, int, int]] = field(default_factory=list)
     """The cut turns that began its reply, each with the seqs that its records lie between."""

@@ -21,6 +21,7 @@ def hold_unanswered(step: Step) -> None:
     step.record_in(None, "remark", {"text": "This chat was restored from a backup."})
     step.hold(list(queue), "restored")
     step.disarm("retry", "restart")
+    chat.is_assigned, chat.closings = False, []
     if queue.restored and not chat.closed:
         outcomes.ping_person(step, "held", TITLE, [CAUSE])
 

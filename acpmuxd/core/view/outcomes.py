@@ -118,8 +118,18 @@ def record_result(
     if is_shown_by_wait or step.context.person_is_looking(chat.id, awaited):
         chat.unread = False
         return seq, False
-    # The rest of a turn that the agent began by itself calls nobody, as its start did not.
-    return seq, not carried or any(prompt.kind != "continuation" for prompt in carried)
+    return seq, _is_for_the_person(step, carried)
+
+
+def _is_for_the_person(step: Step, carried: list[Prompt]) -> bool:
+    """False for a turn that is the business of a parent or of askers, or the agent's own."""
+    messages = [message for prompt in carried for message in step.messages_in(prompt)]
+    if any(message.from_person for message in messages):
+        return True
+    parent = step.context.find_chat(step.chat.parent) if step.chat.parent else None
+    if parent and not parent.closed:
+        return False
+    return not all(each.is_question or each.kind == "continuation" for each in messages)
 
 
 def mark_unread(step: Step, pings: bool) -> None:

@@ -49,10 +49,7 @@ class ChatRegistry:
         return next(name for name in names if not self._table.named(name))
 
     def descendants(self, chat_id: str) -> list[ChatRef]:
-        found = self._table.children(chat_id)
-        for member in found:
-            found += self._table.children(member.id)
-        return found
+        return self._table.descendants(chat_id)
 
 
 def name_taken(name: str) -> Refusal:

@@ -19,10 +19,10 @@ from acpmuxd.core.access.redact import OwnSecrets
 from acpmuxd.core.agent import lifecycle
 from acpmuxd.core.chat import Chat, ChatRef
 from acpmuxd.core.limits.host import Host
-from acpmuxd.core.queue import intake
 from acpmuxd.core.queue.order import Queue
 from acpmuxd.core.queue.prompts import Prompt
 from acpmuxd.core.step import AnyCommand, Outgoing, Step, StepContext
+from acpmuxd.core.team import follow_up
 from acpmuxd.core.view.records import Record
 from acpmuxd.core.view.summary import summarise
 from acpmuxd.hub import clock
@@ -32,6 +32,8 @@ from acpmuxd.hub.engine.transactions import Batch, Transactions
 from acpmuxd.store.chats import UnreadableRow
 from acpmuxd.store.database import Database
 from acpmuxd.store.deferred_work import PingRow
+
+MAX_CHUNKS = 20_000
 
 
 @dataclass(slots=True)
@@ -136,7 +138,10 @@ class Steps:
             self._files,
             self.host,
             values.limits,
-            partial(self._agents.credentials, loaded.chat),
+            self._agents.credentials,
+            self._find_chat,
+            self._database.chats.descendants,
+            partial(self._message_chunks, loaded.key),
             self._database.chats.ancestors,
             partial(self._database.ledger.today, now),
             self._pubsub.person_waits_for_idle,
@@ -165,11 +170,11 @@ class Steps:
                 blocked_by = step_loop.admit(self._admission.blocked_by, has_exited)
                 outbox = step_loop.finish_step(step, blocked_by, self._agents.run_command)
                 self._save(loaded, step, batch)
+                for outgoing in outbox:
+                    self._deliver(outgoing)
         except Refusal:
             self.forget(chat_id)
             raise
-        for outgoing in outbox:
-            self._deliver(outgoing)
 
     def forget(self, chat_id: str) -> None:
         """Drops a chat from memory, with the shared state that it may have changed."""
@@ -225,10 +230,16 @@ class Steps:
                     lifecycle.hub_restarted(step)
 
     def _deliver(self, outgoing: Outgoing) -> None:
-        receiver = self.find(outgoing.to)
-        if receiver and not receiver.chat.closed:
+        if self.find(outgoing.to):
             with self.step(outgoing.to) as step:
-                intake.accept(step, outgoing.prompt)
+                follow_up.receive(step, outgoing)
+
+    def _find_chat(self, chat_id: str) -> Chat | None:
+        loaded = self.find(chat_id)
+        return loaded.chat if loaded else None
+
+    def _message_chunks(self, key: int, after: int, through: int) -> tuple[list[Record], bool]:
+        return self._database.records.page(key, after, through, MAX_CHUNKS, ["agent_message_chunk"])
 
     def _own_secrets(self, loaded: LoadedChat) -> OwnSecrets:
         if loaded.own_secrets is None:

@@ -69,17 +69,23 @@ class ChatChanges:
         with self._steps.step(chat_id) as step:
             settings.set_name(step, name)
 
+    def set_parent(self, ref: ChatRef, parent_id: str | None) -> None:
+        with self._transactions.change():
+            self._database.chats.set_parent(ref.key, parent_id)
+            with self._steps.step(ref.id) as step:
+                settings.set_parent(step, parent_id)
+
     def keep_run(self, chat_id: str) -> None:
         """Makes an ordinary chat of an open run."""
         if self._steps.get(chat_id).chat.is_run:
             with self._steps.step(chat_id) as step:
                 step.chat.is_run = False
 
-    def close(self, ref: ChatRef) -> None:
+    def close(self, ref: ChatRef, by_person: bool = True) -> None:
         """Closes a chat. A run also loses its environment and the spare of its context."""
         with self._transactions.change():
             with self._steps.step(ref.id) as step:
-                lifecycle.close(step)
+                lifecycle.close(step, by_person)
             if step.chat.is_run:
                 token = self._database.chats.secrets(ref.id).token
                 self._database.chats.save_secrets(ref.key, Secrets(token, {}, []))
@@ -109,16 +115,14 @@ class ChatChanges:
             outages.probe_now(step.context.host, [step.chat])
             lifecycle.put_to_sleep(step, "The agent is restarted with a new environment.")
 
-    def remove(self, ref: ChatRef) -> None:
+    def remove(self, ref: ChatRef, by_person: bool = True) -> None:
         """Makes a chat cease to exist, and moves its children up. `Purger` deletes its rows."""
         with self._transactions.change() as batch:
             with self._steps.step(ref.id) as step:
-                lifecycle.purge(step)
+                lifecycle.purge(step, by_person)
             grandparent = step.chat.parent
             for child in self._database.chats.children(ref.id):
-                self._database.chats.set_parent(child.key, grandparent)
-                with self._steps.step(child.id) as step:
-                    settings.set_parent(step, grandparent)
+                self.set_parent(child, grandparent)
             self._steps.forget(ref.id)
             self._database.chats.remove(ref.key)
             self._trash.add(self._home.context_folder(ref.id))

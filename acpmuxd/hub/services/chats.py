@@ -15,7 +15,7 @@ from acpmuxd.core.access.authorization import Caller, Right
 from acpmuxd.core.agent import lifecycle
 from acpmuxd.core.chat import Chat, ChatRef, Stopping
 from acpmuxd.core.idempotency import RequestKey, request_key
-from acpmuxd.core.limits import admission, amounts
+from acpmuxd.core.limits import admission, amounts, pause
 from acpmuxd.hub import clock
 from acpmuxd.hub.engine.chat_registry import ChatRegistry, name_taken
 from acpmuxd.hub.engine.purger import Purger
@@ -127,6 +127,21 @@ class ChatService:
             self._changes.rename(ref.id, name)
         await self._transactions.committed()
 
+    async def set_parent(self, ref: ChatRef, name: str | None) -> None:
+        """Puts a chat under another, whose pause then covers it, or with None under nobody."""
+        parent = self._registry.resolve(name) if name else None
+        below = self._registry.descendants(ref.id)
+        if parent:
+            settings.check_parent(self._steps.get(ref.id).chat, parent, below)
+        if ref.parent != (parent_id := parent.id if parent else None):
+            is_paused = parent is not None and self._steps.get(parent.id).chat.paused
+            with self._transactions.change():
+                for member in (ref, *below) if is_paused else ():
+                    with self._steps.step(member.id) as step:
+                        pause.pause(step, now=False)
+                self._changes.set_parent(ref, parent_id)
+        await self._transactions.committed()
+
     def is_used_by_others(self, chat_id: str, own_prompt_ids: Container[str]) -> bool:
         loaded, children = self._steps.get(chat_id), self._database.chats.children(chat_id)
         return lifecycle.is_used_by_others(
@@ -137,7 +152,7 @@ class ChatService:
         """Closes a chat, and waits for its agent to end."""
         authorization.check_stop(caller, self._steps.get(ref.id).queue)
         agents = [known for known in self._jobs.of_chat(ref.id) if known.job.kind == "agent"]
-        self._changes.close(ref)
+        self._changes.close(ref, caller.is_person)
         await self._transactions.committed()
         await _wait_until_finished(agents)
 
@@ -146,7 +161,7 @@ class ChatService:
         ref = self._registry.resolve_whole(name)
         authorization.check_stop(caller, self._steps.get(ref.id).queue)
         jobs = self._jobs.of_chat(ref.id)
-        await self._purger.purge(ref.key, partial(self._changes.remove, ref))
+        await self._purger.purge(ref.key, partial(self._changes.remove, ref, caller.is_person))
         await self._transactions.committed()
         await _wait_until_finished(jobs)
 
@@ -161,6 +176,8 @@ class ChatService:
         config.require_valid()
         authorization.check_new_chat(caller, options.env is not None or bool(wanted.mcp_servers))
         env, umask = self._environment_from(caller, options.env, wanted.umask)
+        parent_id = self._registry.resolve(options.parent).id if options.parent else caller.chat_id
+        authorization.check_parent(caller, parent_id)
         if caller.chat_id:
             parent = self._steps.get(caller.chat_id).chat
             harness = options.harness or parent.harness
@@ -169,7 +186,10 @@ class ChatService:
             admission.check_depth(config.values.limits, depth)
             self._check_family(caller, parent.id)
         else:
-            depth, paused = 0, self._steps.host.paused
+            depth = 0
+            paused = (
+                self._steps.get(parent_id).chat.paused if parent_id else self._steps.host.paused
+            )
             harness = options.harness or config.values.default_harness
             policy = options.policy or config.values.policy
             trusted_folder = cwd if options.trust else None
@@ -181,7 +201,7 @@ class ChatService:
             loaded = self._steps.get(holder.id)
             if not lifecycle.may_reuse_name(loaded.chat, loaded.queue):
                 raise name_taken(name)
-        chat = Chat(chat_id, name, harness, cwd, policy, now, now, caller.chat_id, options.model)
+        chat = Chat(chat_id, name, harness, cwd, policy, now, now, parent_id, options.model)
         chat.trusted_folder, chat.is_run = trusted_folder, wanted.is_run
         chat.depth, chat.paused = depth, paused
         if budget := amounts.parse_or_none(options.budget):

@@ -13,6 +13,7 @@ from acpmuxd.core.agent import turns
 from acpmuxd.core.chat import Blocked
 from acpmuxd.core.queue import delivery, intake
 from acpmuxd.core.queue.prompts import Done, Prompt, State
+from acpmuxd.core.team import replies
 from acpmuxd.core.view.prompt_status import acceptance
 from acpmuxd.hub import clock
 from acpmuxd.hub.engine.pubsub import PromptWaiter, PubSub
@@ -64,7 +65,7 @@ class MessageService:
         if options.wait:
             self._pubsub.prompt_waiters.add(key, waiter)
         try:
-            accepted = repeated or await self._accept(chat_id, prompt, bool(options.steer))
+            accepted = repeated or await self._accept(caller, chat_id, prompt, bool(options.steer))
             if options.wait and (blocked := self._brake_on(chat_id, prompt_id)):
                 waiter.news.put_nowait(blocked)
             with self._steps.awaiting_another_chat(caller.chat_id if options.wait else None):
@@ -77,10 +78,13 @@ class MessageService:
         blocked = loaded.chat.blocked if loaded and prompt_id in loaded.queue.unanswered else None
         return blocked if blocked and blocked.is_news else None
 
-    async def _accept(self, chat_id: str, prompt: Prompt, steer: bool) -> Json:
+    async def _accept(self, caller: Caller, chat_id: str, prompt: Prompt, steer: bool) -> Json:
         with self._steps.step(chat_id) as step:
-            delivery.submit(step, prompt, steer)
+            delivery.submit(step, prompt, steer, caller.chat_id)
         accepted = acceptance(chat_id, step.queue, prompt)
+        if caller.chat_id:
+            with self._steps.step(caller.chat_id) as own:
+                replies.note_sent(own, chat_id, step.chat.name, prompt)
         await self._transactions.committed()
         return accepted
 

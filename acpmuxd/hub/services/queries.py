@@ -1,6 +1,7 @@
 """Finding and listing chats, and waiting for them. Nothing here changes a chat."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,6 +13,7 @@ from acpmuxd.config import Config
 from acpmuxd.core.access.authorization import Caller
 from acpmuxd.core.chat import Chat, ChatRef
 from acpmuxd.core.limits import budgets
+from acpmuxd.core.team import rest
 from acpmuxd.core.view import summary
 from acpmuxd.core.view.pending import list_pending
 from acpmuxd.hub import clock
@@ -114,23 +116,36 @@ class QueryService:
         return list_pending(host, chats, daily, lambda chat_id: steps.get(chat_id).chat)
 
     async def wait(
-        self, caller: Caller, names: list[str], for_all: bool, timeout_ms: int | None
+        self, caller: Caller, names: list[str], for_all: bool, settled: bool, timeout_ms: int | None
     ) -> list[str]:
-        """Waits until one or all of the chats are no longer at work. Returns the ids of those."""
+        """Waits until one or all of the chats are no longer at work. Returns the ids of those.
+
+        `settled`: until their whole trees are at rest.
+        """
         chat_ids = list(dict.fromkeys(self.resolve(name).id for name in names))
+        is_done = self._is_settled if settled else self._is_off_work
         with (
             self._pubsub.changes(chat_ids, caller.is_person) as changed,
             self._steps.awaiting_another_chat(caller.chat_id),
+            ExitStack() as listening,
         ):
+            if settled:
+                listening.callback(self.subscribe(lambda *_: changed.set()))
             async with clock.wait_timeout(timeout_ms, (" and " if for_all else " or ").join(names)):
                 while True:
                     self._transactions.flush()
                     changed.clear()
-                    resting = [
-                        loaded.chat.id
-                        for loaded in map(self._steps.get, chat_ids)
-                        if not summary.is_at_work(loaded.chat, loaded.queue)
-                    ]
-                    if len(resting) == len(chat_ids) or (resting and not for_all):
-                        return resting
+                    done = list(filter(is_done, chat_ids))
+                    if len(done) == len(chat_ids) or (done and not for_all):
+                        return done
                     await changed.wait()
+
+    def _is_off_work(self, chat_id: str) -> bool:
+        loaded = self._steps.get(chat_id)
+        return not summary.is_at_work(loaded.chat, loaded.queue)
+
+    def _is_settled(self, chat_id: str) -> bool:
+        if self._steps.get(chat_id).chat.unrest:
+            return False
+        below = (ref.id for ref in self._registry.descendants(chat_id))
+        return rest.of_chats(self._steps.host, below) is None

@@ -16,6 +16,7 @@ from acpmuxd.core.access.request_title import shown_variables
 from acpmuxd.core.idempotency import RequestKey, request_key
 from acpmuxd.core.limits import pools
 from acpmuxd.core.limits.counters import Hops
+from acpmuxd.core.queue import riders
 from acpmuxd.core.tasks import Task
 from acpmuxd.hub import clock
 from acpmuxd.hub.engine.steps import Steps
@@ -120,28 +121,30 @@ class TaskService:
         """Returns memory bytes and CPU seconds by task id."""
         return self._jobs.supervisor.usage([task.id for task in running])
 
-    async def wait(self, prefix: str, timeout_ms: int | None) -> Task:
+    async def wait(self, caller: Caller, prefix: str, timeout_ms: int | None) -> Task:
         task = self.find(prefix)
-        if (entry := self._runner.unfinished.get(task.id)) is None:
-            return task
-        async with clock.wait_timeout(timeout_ms, f"the task {task.id}"):
-            await entry.finished.wait()
-        return entry.task
+        if entry := self._runner.unfinished.get(task.id):
+            async with clock.wait_timeout(timeout_ms, f"the task {task.id}"):
+                await entry.finished.wait()
+            task = entry.task
+        await self._note_known(caller, task)
+        return task
 
-    async def stop(self, prefix: str) -> Task:
+    async def stop(self, caller: Caller, prefix: str) -> Task:
         task = self.find(prefix)
-        if (entry := self._runner.unfinished.get(task.id)) is None:
-            return task
-        if entry.known:
-            await self._jobs.stop_even_on_a_full_disk(task.id)
-        else:
-            self._runner.stop_queued(entry)
-            await self._transactions.committed()
-        await entry.finished.wait()
-        return entry.task
+        if entry := self._runner.unfinished.get(task.id):
+            if entry.known:
+                await self._jobs.stop_even_on_a_full_disk(task.id)
+            else:
+                self._runner.stop_queued(entry)
+                await self._transactions.committed()
+            await entry.finished.wait()
+            task = entry.task
+        await self._note_known(caller, task)
+        return task
 
     async def output(
-        self, prefix: str, from_byte: int, max_bytes: int, wait: bool
+        self, caller: Caller, prefix: str, from_byte: int, max_bytes: int, wait: bool
     ) -> tuple[Task, OutputSlice]:
         """Returns a task and a piece of its output. `wait`: only once there is more, or it ends."""
         task = self.find(prefix)
@@ -152,8 +155,18 @@ class TaskService:
             if self._runner.current(entry.task).total_bytes <= from_byte:
                 await entry.finished.wait()
             task = entry.task
+        if wait:
+            await self._note_known(caller, task)
         piece = read_output(self._home.task_folder(task.chat_id, task.id), from_byte, max_bytes)
         return self._runner.current(task), piece
+
+    async def _note_known(self, caller: Caller, task: Task) -> None:
+        """Lets the notice start no turn, if the task's own agent is being told of its end."""
+        is_own_agent = caller.chat_id == task.chat_id and caller.task_id is None
+        if task.chat_id and task.end and task.notify and is_own_agent:
+            with self._steps.step(task.chat_id) as step:
+                riders.note_known(step, task.id)
+            await self._transactions.committed()
 
     def _check_pool(self, pool: str) -> None:
         if pool == DEFAULT_POOL:

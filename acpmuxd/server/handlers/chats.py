@@ -60,6 +60,12 @@ async def rename(call: Call, params: requests.Rename) -> object:
     return call.services.queries.summary(call.ref.id)
 
 
+@handles("_acpmux/set_parent")
+async def set_parent(call: Call, params: requests.SetParent) -> object:
+    await call.services.chats.set_parent(call.ref, params.parent)
+    return call.services.queries.summary(call.ref.id)
+
+
 @handles("session/close")
 async def close(call: Call, params: requests.AcpInChat) -> Json:
     """Closes only a chat that is the client's alone. Editors send this as they let a thread go."""

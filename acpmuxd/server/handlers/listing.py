@@ -62,7 +62,7 @@ async def wait(call: Call, params: requests.Wait) -> Json:
     )
     if not names:
         raise invalid_params("no chat is named", "Give sessionId or sessionIds.")
-    chat_ids = await queries.wait(call.caller, names, params.all, params.timeout_ms)
+    chat_ids = await queries.wait(call.caller, names, params.all, params.settled, params.timeout_ms)
     for chat_id in chat_ids:
         if queries.chat(chat_id).problem:
             call.services.records.mark_failure_seen(call.caller, chat_id)

@@ -43,18 +43,18 @@ async def list_tasks(call: Call, params: requests.ListTasks) -> Json:
 
 @handles("_acpmux/bg/wait")
 async def wait(call: Call, params: requests.WaitTask) -> Json:
-    return (await call.services.tasks.wait(params.id, params.timeout_ms)).to_json()
+    return (await call.services.tasks.wait(call.caller, params.id, params.timeout_ms)).to_json()
 
 
 @handles("_acpmux/bg/stop")
 async def stop(call: Call, params: requests.OneTask) -> Json:
-    return (await call.services.tasks.stop(params.id)).to_json()
+    return (await call.services.tasks.stop(call.caller, params.id)).to_json()
 
 
 @handles("_acpmux/bg/output")
 async def output(call: Call, params: requests.TaskOutput) -> Json:
     task, piece = await call.services.tasks.output(
-        params.id, params.from_byte, params.max_bytes, params.wait
+        call.caller, params.id, params.from_byte, params.max_bytes, params.wait
     )
     data = piece.data
     if params.text and piece.next_byte < task.total_bytes:

@@ -64,8 +64,9 @@ def test_the_ledger_sums_by_tree_day_and_time_and_outlives_a_purge(hub):
     hub.wire.prompt("other", "no figures")
     since = hub.records("other", "turn_result")[0]["at"] + 1
     eventually(lambda: time.time() * 1000 > since)
-    hub.wire.prompt("child", "demo:usage 20 2 0.25")
-    hub.call("session/delete", sessionId="child")
+    lead_agent = hub.connect(as_chat="lead")
+    lead_agent.prompt("child", "demo:usage 20 2 0.25")
+    lead_agent.call("session/delete", sessionId="child")
     hub.restart("clock.shift", by_ms=DAY_MS).wire.prompt("lead", "demo:usage 1 1 1")
 
     def usage(key, **params):
@@ -85,8 +86,9 @@ def test_a_budget_counts_purged_children_outlasts_a_kill_and_is_raised_by_its_re
     hub.configure(policy="approve-all")
     hub.new("lead", budget="$1")
     new_child(hub, "lead", "child")
-    hub.wire.prompt("child", "demo:usage 1 1 1.25")
-    hub.call("session/delete", sessionId="child")
+    lead_agent = hub.connect(as_chat="lead")
+    lead_agent.prompt("child", "demo:usage 1 1 1.25")
+    lead_agent.call("session/delete", sessionId="child")
     hub.restart().wire.post("lead", "report", fromAgent="script")
     (waited,) = hub.call("_acpmux/wait", sessionId="lead")["sessions"]
     assert (waited["blockedBy"], needs(hub)) == ("budget", [("budget", ["lead"])])

@@ -11,9 +11,10 @@ from acpmuxd.core.chat import Chat, ChatRef, Starting
 from acpmuxd.core.limits import amounts, budgets, loops
 from acpmuxd.core.limits.counters import Usage
 from acpmuxd.core.limits.host import Budget, Host, Outage
-from acpmuxd.core.queue import delivery, intake
+from acpmuxd.core.queue import delivery
 from acpmuxd.core.queue.order import Queue
 from acpmuxd.core.queue.prompts import Prompt, text_of
+from acpmuxd.core.team import follow_up, replies
 from acpmuxd.core.view import summary
 from acpmuxd.core.view.pending import list_pending
 from acpmuxd.store.chats import deserialize
@@ -39,11 +40,17 @@ class Member(MemoryChat):
     def new_step(self):
         self.context = replace(
             self.swarm.context,
-            credentials=lambda: self.account,
             sender_waits=lambda _, id: id in self.awaited,
+            message_chunks=self._message_chunks,
         )
         self.last_step = super().new_step()
         return self.last_step
+
+    def _message_chunks(self, after, through):
+        chunks = (r for r in self._records if r[2] == "agent_message_chunk")
+        return [
+            (r[0], 0, *r[1:4], orjson.dumps(r[4])) for r in chunks if after < r[0] <= through
+        ], False
 
     def run(self, rule, *args, **options):
         result = self.run_alone(rule, *args, **options)
@@ -61,7 +68,11 @@ class Member(MemoryChat):
         if isinstance(sender, Member):
             prompt.hops = loops.caused_by(sender.chat)
         self.prompts[prompt_id] = prompt
-        self.run(delivery.submit, prompt, steer)
+        from_chat = sender.name if isinstance(sender, Member) else None
+        self.run_alone(delivery.submit, prompt, steer, from_chat)
+        if from_chat:
+            sender.run_alone(replies.note_sent, self.name, self.name, prompt)
+        self.swarm.settle()
 
     def fail(self, kind, **fields):
         self.hear(events.TurnEnded("end_turn", events.Failure(kind, "it broke", **fields)))
@@ -94,7 +105,12 @@ class Swarm:
         self.chats, self.now, self.ledger = {}, 1, []
         self.on_step = lambda member: None
         self.context = replace(
-            step_context(**limits), ancestors=self._ancestors, usage_today=self._usage_today
+            step_context(**limits),
+            ancestors=self._ancestors,
+            descendants=self._descendants,
+            usage_today=self._usage_today,
+            credentials=lambda chat: self.chats[chat.id].account,
+            find_chat=lambda name: self.chats[name].chat,
         )
 
     host = property(lambda self: self.context.host)
@@ -120,6 +136,11 @@ class Swarm:
         parent = self.chats[chat.parent].chat
         return [ChatRef(0, parent.id, parent.name, parent.parent), *self._ancestors(parent)]
 
+    def _descendants(self, name):
+        chats = (member.chat for member in self.chats.values())
+        below = (c for c in chats if name in [ref.id for ref in self._ancestors(c)])
+        return [ChatRef(0, chat.id, chat.name, chat.parent) for chat in below]
+
     def _usage_today(self):
         start = self.now - self.now % DAY_MS
         return (start, start + DAY_MS), sum((u for at, u in self.ledger if at >= start), Usage())
@@ -129,8 +150,7 @@ class Swarm:
         self.ledger += [(step.now, usage) for usage in step.usage.values()]
         self.on_step(member)
         for outgoing in step.outbox:
-            if not (receiver := self.chats[outgoing.to]).chat.closed:
-                receiver.run_alone(intake.accept, outgoing.prompt)
+            self.chats[outgoing.to].run_alone(follow_up.receive, outgoing)
 
     def settle(self):
         for _ in range(100):

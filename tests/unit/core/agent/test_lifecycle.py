@@ -135,7 +135,9 @@ def test_a_parent_hears_of_a_death_unless_a_reboot_took_an_idle_agent(
     if is_working:
         live.send("order", sender="boss")
     live.exit_agent(by_reboot)
-    assert [(to, prompt.kind) for to, prompt in live.outbox] == [("boss", "child_died")] * notices
+    assert [(to, prompt.kind) for to, prompt, _ in live.outbox] == [
+        ("boss", "child_died")
+    ] * notices
 
 
 def test_a_parent_hears_once_that_its_child_cannot_start(asleep):
@@ -202,7 +204,7 @@ def test_a_lost_context_is_pending_and_the_prompt_still_runs(event):
 def test_closing_ends_the_agent_and_keeps_the_queue_for_a_reopening(live):
     live.send("running", sender="ann")
     live.send("mine")
-    live.run(lifecycle.close)
+    live.run(lifecycle.close, by_person=False)
     live.exit_agent()
     assert live.waiting == [("mine", None), ("running", None)]
     assert (command_types(live), live.pings, live.outbox) == ([SendPrompt, StopAgent], [], [])
