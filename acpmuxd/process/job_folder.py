@@ -9,7 +9,7 @@ from typing import BinaryIO, cast
 
 from acpmuxd.core.exits import Exit, ExitReason
 from acpmuxd.process.job_spec import Spec
-from acpmuxd.process.runner.layout import CRASH, LOCK, SPEC, exit_line
+from acpmuxd.process.runner.layout import CRASH, LOCK, SPEC, STANDBY, exit_line
 
 _TRANSIENT_ERRORS = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
@@ -108,6 +108,21 @@ def write_spec(folder: str, spec: Spec) -> None:
     with open(f"{path}.new", "wb", opener=_open_private) as file:
         file.write(spec.to_bytes())
     os.rename(f"{path}.new", path)
+
+
+def open_standby_fifo(folder: str) -> int | None:
+    """Makes and opens the FIFO that keeps a job's runner waiting. None if that fails."""
+    try:
+        _make_private_folder(folder)
+        with suppress(FileExistsError):
+            os.mkfifo(f"{folder}/{STANDBY}", 0o600)
+        return os.open(f"{folder}/{STANDBY}", os.O_RDWR)
+    except OSError:
+        return None
+
+
+def had_standby_runner(folder: str) -> bool:
+    return os.path.exists(f"{folder}/{STANDBY}")
 
 
 def _make_private_folder(folder: str) -> None:

@@ -10,10 +10,11 @@ from typing import Literal
 from acpmuxd import journal
 from acpmuxd.process.direct_launcher import DirectLauncher
 from acpmuxd.process.file_watcher import FileWatcher
-from acpmuxd.process.job_folder import has_lock, read_crash_report, write_spec
+from acpmuxd.process.job_folder import had_standby_runner, has_lock, read_crash_report, write_spec
 from acpmuxd.process.job_processes import nearest_ancestor, tree_usage
 from acpmuxd.process.job_spec import Job, LaunchFailed, Spec, boot_id, runner_stamp
 from acpmuxd.process.shutdown import ShutdownCheck
+from acpmuxd.process.standby import StandbyRunners
 from acpmuxd.process.systemd_launcher import SystemdLauncher
 from acpmuxd.process.watched_job import Listener, WatchedJob
 
@@ -21,6 +22,8 @@ __all__ = ["Listener", "Supervisor"]
 
 UPGRADE_DELAYS = (0.25, 0.5, 1, 2, 4, 8, 15)
 """Seconds between launches of a runner that cannot start while acpmux's files are replaced."""
+STANDBY_RETRIES = 3
+"""Further launches for a job that had a standby runner, which may end just as the job starts."""
 
 
 @dataclass(slots=True)
@@ -45,6 +48,7 @@ class Supervisor:
         self._listener = listener
         self._jobs: dict[str, WatchedJob] = {}
         self._launches: dict[str, _Launch] = {}
+        self.standby = StandbyRunners(lambda job, limit: self._launcher.start(job, limit))
         self._files = FileWatcher()
         self._shutdown = ShutdownCheck(shutdown_suspected)
         self._runner_stamp = runner_stamp()
@@ -76,7 +80,8 @@ class Supervisor:
         self._launcher = DirectLauncher(why, self._runner_gone)
 
     def close(self) -> None:
-        """Stops watching, and leaves every process running."""
+        """Stops watching, and leaves every job running."""
+        self.standby.keep_only({})
         for job_id in list(self._jobs):
             self._forget(job_id)
         self._shutdown.close()
@@ -173,6 +178,11 @@ class Supervisor:
         except Exception as error:
             # The job is committed, so whatever the cause it has to end with a reason.
             watched.launch_ended(str(error))
+            return
+        launch = self.standby.release(watched.job.id)
+        # In an outage of the bus, the standby runner may have ended unseen.
+        if launch and self.launcher != "unavailable":
+            self._launches[watched.job.id] = _Launch(launch, spec.memory_max, retries=0)
         else:
             self._launch(watched, spec.memory_max)
 
@@ -191,16 +201,18 @@ class Supervisor:
         self._launches[watched.job.id] = _Launch(asyncio.create_task(launch()), memory_max, retries)
 
     def _launch_failed(self, watched: WatchedJob, why: str) -> None:
-        """Fails the job, or retries the launch if an upgrade may be the cause.
+        """Fails the job, or retries the launch if an upgrade or a standby runner may be the cause.
 
         A runner that took no lock ran nothing, so launching another is safe.
         """
         launch = self._launches.get(watched.job.id)
+        retries = STANDBY_RETRIES if had_standby_runner(watched.job.folder) else 0
         if launch is not None and runner_stamp() != self._runner_stamp:
-            if launch.retries < len(UPGRADE_DELAYS):
-                self._launch(watched, launch.memory_max, launch.retries + 1)
-                return
+            retries = len(UPGRADE_DELAYS)
             why += ". acpmux has changed under the hub; restart that with `acpmuxctl daemon stop`"
+        if launch is not None and launch.retries < retries:
+            self._launch(watched, launch.memory_max, launch.retries + 1)
+            return
         # A shutdown cancels the start of a unit.
         self._shutdown.unless_shutting_down(partial(watched.launch_ended, why))
 
@@ -219,6 +231,7 @@ class Supervisor:
         return future
 
     def _runner_gone(self, job_id: str) -> None:
+        self.standby.release(job_id)
         if (watched := self._jobs.get(job_id)) is None:
             return
         if unit := self.unit_name(watched.job):
@@ -237,6 +250,7 @@ class Supervisor:
 
         Their runners may have failed unseen, and a second launch is harmless.
         """
+        self.standby.keep_only({})
         for job_id, watched in self._jobs.items():
             launch = self._launches.get(job_id)
             if launch is not None and launch.task.done() and not has_lock(watched.job.folder):

@@ -63,16 +63,16 @@ class Pools:
         """Returns why a task that has just been asked for must be queued, or None."""
         if is_paused(new):
             return "paused"
-        is_next = self._has_room(new.pool, limits) and not self._first(new.pool, is_paused)
+        is_next = self._has_room(new.pool, limits) and not self.first_in_line(new.pool, is_paused)
         return None if is_next else "slot"
 
     def next_to_start(self, pool: str, limits: Limits, is_paused: IsPaused) -> Task | None:
-        return self._first(pool, is_paused) if self._has_room(pool, limits) else None
+        return self.first_in_line(pool, is_paused) if self._has_room(pool, limits) else None
 
     def _has_room(self, pool: str, limits: Limits) -> bool:
         return pool not in limits or len(self._running[pool]) < limits[pool]
 
-    def _first(self, pool: str, is_paused: IsPaused) -> Task | None:
+    def first_in_line(self, pool: str, is_paused: IsPaused) -> Task | None:
         line = self._lines[pool]
         while (task := next(iter(line.values()), None)) and is_paused(task):
             del line[task.id]

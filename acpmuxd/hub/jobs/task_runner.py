@@ -22,12 +22,14 @@ from acpmuxd.hub.jobs.job_registry import JobOwner, JobRegistry, KnownJob
 from acpmuxd.hub.jobs.notices import Notices
 from acpmuxd.hub.places import Home
 from acpmuxd.hub.sinks import audit_log
-from acpmuxd.process.job_spec import Spec
+from acpmuxd.process.job_spec import Job, Spec, boot_id
 from acpmuxd.process.task_output import output_extent
 from acpmuxd.store.database import Database
 
 STARTS_PER_COMMIT = 16
 """In one pool. The rest follow in later turns of the event loop, so that clients are served."""
+STANDBY_DELAY_SECS = 0.01
+"""From a change of a pool to the launch of its standby runner, which must not slow that change."""
 
 
 @dataclass(slots=True)
@@ -66,6 +68,7 @@ class TaskRunner:
         self._trash = trash
         self._home = home
         self._index: Pools | None = None
+        self._standby_timer: asyncio.TimerHandle | None = None
         self._unblocked = asyncio.Event()
         jobs.subscribe("task", JobOwner(self._finish))
         admission.subscribe(self._unblocked.set)
@@ -161,10 +164,30 @@ class TaskRunner:
         batch.after += [partial(setattr, entry, "task", task), entry.left_queue.set]
         self._record(batch, task)
 
-    def _launch(self, task: Task, spec: Spec) -> tuple[Task, KnownJob]:
+    def update_standby_soon(self) -> None:
+        """Has each limited pool's next task, and no other, get a standby runner."""
+        if not self._standby_timer and (self._config.values.pools or self._jobs.supervisor.standby):
+            self._standby_timer = asyncio.get_running_loop().call_later(
+                STANDBY_DELAY_SECS, self._transactions.retry_until_committed, self._update_standby
+            )
+
+    def _update_standby(self) -> None:
+        self._standby_timer = None
+        self._transactions.flush()
+        memory_limits = {}
+        for pool in () if self._admission.blocked_by else self._config.values.pools:
+            task = self._pools().first_in_line(pool, self._is_paused)
+            if task and (stored := self._database.tasks.spec(task.id)):
+                memory_limits[self._job_of(task)] = Spec.from_bytes(stored).memory_max
+        self._jobs.supervisor.standby.keep_only(memory_limits)
+
+    def _job_of(self, task: Task) -> Job:
         folder = self._home.task_folder(task.chat_id, task.id)
-        description = f"acpmux task {task.id}"
-        known = self._jobs.launch(task.id, "task", task.chat_id, folder, description, spec)
+        return Job(task.id, "task", folder, boot_id(), f"acpmux task {task.id}")
+
+    def _launch(self, task: Task, spec: Spec) -> tuple[Task, KnownJob]:
+        job = self._job_of(task)
+        known = self._jobs.launch(job.id, job.kind, task.chat_id, job.folder, job.description, spec)
         return replace(task, unit=self._jobs.supervisor.unit_name(known.job)), known
 
     def _record(self, batch: Batch, task: Task, gate_key: str | None = None) -> None:
@@ -195,6 +218,7 @@ class TaskRunner:
     def _pools_in(self, batch: Batch) -> Pools:
         """Returns the index for a change. If that is undone, the index is built again."""
         batch.undo.append(self._drop_index)
+        batch.after.append(self.update_standby_soon)
         return self._pools()
 
     def _drop_index(self) -> None:

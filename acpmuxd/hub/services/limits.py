@@ -39,6 +39,7 @@ class LimitService:
                 paused += [] if step.chat.closed else [ref.name]
                 running += [ref.name] if step.chat.turn or step.chat.background_turn else []
         await self._transactions.committed()
+        self._tasks.update_standby_soon()
         return {"paused": paused, "running": running}
 
     async def resume(self, names: list[str]) -> Json:

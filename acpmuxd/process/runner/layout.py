@@ -14,6 +14,7 @@ STDOUT = "stdout"
 CONSUMED = "consumed"
 WAKE_FIFO = "bell"
 CRASH = "crash"
+STANDBY = "standby"
 
 HEX_FOLDER = "hex:"
 """The prefix of a hex-encoded folder argument. D-Bus cannot carry a name that is not UTF-8."""

@@ -5,7 +5,7 @@ import fcntl
 import posix
 import time
 
-from .layout import HEX_FOLDER, LOCK, SPEC, VERSION, Fields, decode_fields, exit_line
+from .layout import HEX_FOLDER, LOCK, SPEC, STANDBY, VERSION, Fields, decode_fields, exit_line
 from .process_tree import ProcessStat, read_file
 from .running_command import RunningCommand, Signals
 from .spawn import describe_error, spawn
@@ -17,17 +17,18 @@ def main(kind: str, folder: str) -> None:
     # One by one: a Python that lacks close_range() would try every number in a range.
     for fd in map(int, posix.listdir("/proc/self/fd")):
         posix.closerange(max(fd, 3), fd + 1)
-    # Before the lock, which tells the hub that it may signal us.
-    signals = Signals()
     try:
         is_hex = folder.startswith(HEX_FOLDER)
         posix.chdir(bytes.fromhex(folder.removeprefix(HEX_FOLDER)) if is_hex else folder)
+        _stand_by()
+        # After the wait, which a signal must simply end. Before the lock, which invites signals.
+        signals = Signals()
         encoded_spec = read_file(SPEC)
         lock = _take_lock()
         # This fails if the hub cancelled the job and is already deleting its folder.
         posix.unlink(SPEC)
     except (FileNotFoundError, FileExistsError):
-        # Another runner has the job, or the hub cancelled it. The hub sees which from the lock.
+        # Another runner has the job, or it is cancelled or still queued. The hub can tell which.
         posix._exit(0)
 
     spec: Fields = {}
@@ -48,6 +49,17 @@ def main(kind: str, folder: str) -> None:
     for path in spec.get(b"wake_socket", []):
         _wake_hub(path)
     posix._exit(0)
+
+
+def _stand_by() -> None:
+    """Waits for as long as a hub has the job's standby FIFO open, if there is one."""
+    try:
+        fifo = posix.open(STANDBY, posix.O_RDONLY | posix.O_NONBLOCK)
+    except FileNotFoundError:
+        return
+    posix.set_blocking(fifo, True)
+    posix.read(fifo, 1)
+    posix.close(fifo)
 
 
 def _take_lock() -> int:

@@ -8,7 +8,7 @@ import signal
 from acpmuxd.hub.engine import pubsub, trash
 from acpmuxd.hub.jobs import job_registry, notices
 from acpmuxd.hub.sinks import audit_log, notify_command
-from acpmuxd.process import direct_launcher, spools, supervisor, systemd_launcher
+from acpmuxd.process import direct_launcher, spools, standby, supervisor, systemd_launcher
 from acpmuxd.server.connection import Connection
 from acpmuxd.store.database import Database
 from acpmuxd.store.jobs import JobTable
@@ -24,6 +24,8 @@ POINTS = {
     "punch hole": (spools, "punch_hole"),
     "supervise job": (supervisor.Supervisor, "supervise"),
     "write spec": (supervisor, "write_spec"),
+    "open standby fifo": (standby, "open_standby_fifo"),
+    "release standby": (standby.StandbyRunner, "release"),
     "direct launch": (direct_launcher.DirectLauncher, "start"),
     "systemd launch": (systemd_launcher.SystemdLauncher, "start"),
     "job started": (job_registry.JobRegistry, "started"),
