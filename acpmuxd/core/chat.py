@@ -28,6 +28,8 @@ TimerName = Literal[
     "tell_request",
     "tell_tasks",
 ]
+BriefingCause = Literal["context", "parent", "brief"]
+"""Why an agent is briefed in a prompt: its context shrank, or its parent or brief changed."""
 Unrest = Literal["work", "tasks"]
 """What keeps a chat from rest: `tasks` if it only waits for background work."""
 
@@ -424,6 +426,7 @@ class Chat:
     questions: dict[str, Question] = field(default_factory=dict)
     told: list[str] = field(default_factory=list)
     """The lasting causes of trouble that the parent has been told of."""
+    briefing_due: list[BriefingCause] = field(default_factory=list)
 
     @property
     def needs_login(self) -> bool:

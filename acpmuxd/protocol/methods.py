@@ -133,6 +133,9 @@ METHODS = {
     "_acpmux/set_parent": Method(
         requests.SetParent, "Summary", Right.ADMINISTER, "Put a chat under a lead, or under none."
     ),
+    "_acpmux/set_brief": Method(
+        requests.SetBrief, "Summary", Right.ADMINISTER, "Set a tree's standing instructions."
+    ),
     "_acpmux/set_policy": Method(requests.SetPolicy, "Summary", Right.POLICY, "Set the policy."),
     "_acpmux/set_trust": Method(
         requests.SetTrust, "Summary", Right.DECIDE, "Trust the chat's folder, or take that back."

@@ -20,6 +20,8 @@ from acpmuxd.protocol.base import (
 
 Options = TypeVar("Options", bound=Model)
 
+_BRIEF = "The person's standing instructions, for the chat's whole tree. At most 16,384 bytes."
+
 
 class Meta(AcpModel, Generic[Options]):
     acpmux: Options | None = None
@@ -74,6 +76,7 @@ class NewOptions(Model):
     env: Environment | None = None
     parent: Label | None = Field(None, description="The lead that the person puts it under.")
     budget: Label | None = Field(None, description="For its tree: 20usd, 5Mtok or 200turns.")
+    brief: str | None = Field(None, description=_BRIEF)
     trust: bool = Field(False, description="Let the agent load the folder's hooks and servers.")
     purpose: str | None = Field(None, description="Shown to the person, if they are asked.")
     ensure: bool = Field(False, description="Return the chat of this name if there is one.")
@@ -261,6 +264,10 @@ class GetUsage(Model):
 
 class SetParent(InChat):
     parent: Label | None
+
+
+class SetBrief(InChat):
+    brief: str | None = Field(description=f"{_BRIEF} Null or empty removes them.")
 
 
 class Rename(InChat):

@@ -185,6 +185,8 @@ class QueueEntry(Model):
 
 class Info(Summary):
     queue: list[QueueEntry] = Field(description="In the order in which they would run.")
+    brief: str | None = Field(description="Its ancestors' standing instructions, then its own.")
+    own_brief: str | None
     pid: int | None
     unit: str | None
 

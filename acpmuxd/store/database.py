@@ -8,6 +8,7 @@ import orjson
 
 from acpmuxd.common.errors import Refusal
 from acpmuxd.store.brakes import BrakeTable
+from acpmuxd.store.briefs import BriefTable
 from acpmuxd.store.chats import ChatTable
 from acpmuxd.store.deferred_work import PingTable, TrashTable
 from acpmuxd.store.jobs import JobTable
@@ -125,6 +126,7 @@ class Database:
                 self.path, timeout=LOCK_WAIT_AT_START_SECS, isolation_level=None
             )
             self.chats = ChatTable(self._sql)
+            self.briefs = BriefTable(self._sql)
             self.prompts = PromptTable(self._sql)
             self.records = RecordTable(self._sql)
             self.jobs = JobTable(self._sql)

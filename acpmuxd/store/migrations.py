@@ -173,4 +173,8 @@ MIGRATIONS = [
     UPDATE chats SET state = CAST(json_set(CAST(state AS TEXT), '$.depth', depth) AS BLOB)
     FROM depths WHERE depths.id = chats.id AND depth AND json_valid(CAST(state AS TEXT));
     """,
+    """
+    -- The person's standing instructions for a chat and its descendants.
+    CREATE TABLE briefs (chat_id TEXT PRIMARY KEY, text TEXT NOT NULL);
+    """,
 ]

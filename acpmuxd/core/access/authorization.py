@@ -137,6 +137,11 @@ def check_new_chat(caller: Caller, has_own_environment: bool) -> None:
         raise not_allowed("a child chat has its parent's environment, and takes no mcpServers")
 
 
+def check_brief(caller: Caller, is_given: bool) -> None:
+    if is_given and not caller.is_person:
+        raise person_required("set a brief")
+
+
 def check_parent(caller: Caller, parent_id: str | None) -> None:
     if caller.chat_id not in (None, parent_id):
         raise person_required("put a chat under another parent")

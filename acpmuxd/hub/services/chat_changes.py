@@ -1,6 +1,7 @@
 """The changes to a chat that reach beyond its own step: creation, closing, reopening, purge."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,6 +14,7 @@ from acpmuxd.core.idempotency import RequestKey
 from acpmuxd.core.limits import budgets, outages
 from acpmuxd.core.limits.amounts import Amount
 from acpmuxd.core.limits.counters import Usage
+from acpmuxd.core.team import briefing
 from acpmuxd.hub.engine.chat_registry import ChatRegistry
 from acpmuxd.hub.engine.pubsub import PubSub
 from acpmuxd.hub.engine.steps import Steps
@@ -44,6 +46,7 @@ class ChatChanges:
         chat: Chat,
         secrets: Secrets,
         key: RequestKey,
+        brief: str | None,
         budget: Amount | None,
         uncounted_units: Iterable[BudgetUnit],
     ) -> str | None:
@@ -56,10 +59,13 @@ class ChatChanges:
                 self.close(earlier_run)
                 self.rename(earlier_run.id, self._registry.free_name(chat.name, earlier_run.id))
             self._database.chats.add(chat, secrets, key)
+            self._database.briefs.save(chat.id, brief)
             if chat.parent:
                 with self._steps.step(chat.parent) as step:
                     gate_decisions.use_up(step.chat, key.key)
             with self._steps.step(chat.id) as step:
+                if self._database.briefs.effective(chat.id):
+                    briefing.make_due(step.chat, "brief")
                 budgets.update_daily(step)
                 budgets.set_budget(step, budget, Usage(), [])
                 lifecycle.ask_for_agent(step)
@@ -70,10 +76,32 @@ class ChatChanges:
             settings.set_name(step, name)
 
     def set_parent(self, ref: ChatRef, parent_id: str | None) -> None:
+        with self._changing_briefs(ref):
+            self._move(ref, parent_id)
+
+    def _move(self, ref: ChatRef, parent_id: str | None) -> None:
+        self._database.chats.set_parent(ref.key, parent_id)
+        with self._steps.step(ref.id) as step:
+            settings.set_parent(step, parent_id)
+
+    def set_brief(self, ref: ChatRef, text: str | None) -> None:
+        if text != self._database.briefs.own(ref.id):
+            with self._changing_briefs(ref), self._steps.step(ref.id) as step:
+                self._database.briefs.save(ref.id, text)
+                said = "Its brief was changed." if text else "Its brief was removed."
+                step.record_in(None, "remark", {"text": said})
+
+    @contextmanager
+    def _changing_briefs(self, top: ChatRef) -> Iterator[None]:
+        """A change after which each chat of the tree whose brief differs is told so."""
+        briefs = self._database.briefs
         with self._transactions.change():
-            self._database.chats.set_parent(ref.key, parent_id)
-            with self._steps.step(ref.id) as step:
-                settings.set_parent(step, parent_id)
+            tree = (top, *self._registry.descendants(top.id))
+            before = {ref.id: briefs.effective(ref.id) for ref in tree}
+            yield
+            for chat_id in (id for id in before if briefs.effective(id) != before[id]):
+                with self._steps.step(chat_id) as step:
+                    briefing.make_due(step.chat, "brief")
 
     def keep_run(self, chat_id: str) -> None:
         """Makes an ordinary chat of an open run."""
@@ -120,9 +148,13 @@ class ChatChanges:
         with self._transactions.change() as batch:
             with self._steps.step(ref.id) as step:
                 lifecycle.purge(step, by_person)
-            grandparent = step.chat.parent
+            grandparent, briefs = step.chat.parent, self._database.briefs
             for child in self._database.chats.children(ref.id):
-                self.set_parent(child, grandparent)
+                # They keep its brief, or an agent could drop one by purging the chat that has it.
+                kept = dict.fromkeys(filter(None, (briefs.own(ref.id), briefs.own(child.id))))
+                briefs.save(child.id, "\n\n".join(kept) or None)
+                self._move(child, grandparent)
+            briefs.save(ref.id, None)
             self._steps.forget(ref.id)
             self._database.chats.remove(ref.key)
             self._trash.add(self._home.context_folder(ref.id))

@@ -16,6 +16,7 @@ from acpmuxd.core.agent import lifecycle
 from acpmuxd.core.chat import Chat, ChatRef, Stopping
 from acpmuxd.core.idempotency import RequestKey, request_key
 from acpmuxd.core.limits import admission, amounts, pause
+from acpmuxd.core.team import briefing
 from acpmuxd.hub import clock
 from acpmuxd.hub.engine.chat_registry import ChatRegistry, name_taken
 from acpmuxd.hub.engine.purger import Purger
@@ -66,6 +67,8 @@ class ChatService:
         """Makes a chat, or finds the one that `ensure` names or this request's first try made."""
         options, warning = wanted.options, None
         budget = amounts.parse_or_none(options.budget)
+        brief = briefing.checked_brief(options.brief)
+        authorization.check_brief(caller, options.brief is not None)
         asked_for = options.model_dump(exclude={"env", "follow"})
         key = request_key(
             options.idempotency_key or clock.new_id(), caller.chat_id, wanted.cwd, asked_for
@@ -78,13 +81,15 @@ class ChatService:
         if (ref := self._existing(options, key)) is None:
             chat, chat_secrets = self._plan(caller, wanted)
             uncounted = self._limits.uncounted_units(chat)
-            warning = self._changes.create(chat, chat_secrets, key, budget, uncounted)
+            warning = self._changes.create(chat, chat_secrets, key, brief, budget, uncounted)
             ref, is_created = self._registry.resolve(chat.id), True
         else:
             is_created = self._database.chats.with_request_key(key) is not None
             if not is_created and options.budget:
                 authorization.check_target(caller, Right.LIMIT, ref)
                 warning = (await self._limits.set_budget(ref, options.budget))["warning"]
+            if not is_created and options.brief is not None:
+                self._changes.set_brief(ref, brief)
             if not is_created and self._may_reopen(caller, ref):
                 self._check_family(caller, ref.id)
                 self._give_run_an_environment(caller, ref, options.env, wanted.umask)
@@ -140,6 +145,10 @@ class ChatService:
                     with self._steps.step(member.id) as step:
                         pause.pause(step, now=False)
                 self._changes.set_parent(ref, parent_id)
+        await self._transactions.committed()
+
+    async def set_brief(self, ref: ChatRef, text: str | None) -> None:
+        self._changes.set_brief(ref, briefing.checked_brief(text))
         await self._transactions.committed()
 
     def is_used_by_others(self, chat_id: str, own_prompt_ids: Container[str]) -> bool:

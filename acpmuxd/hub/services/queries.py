@@ -59,6 +59,8 @@ class QueryService:
         known = self._jobs.agent_of(loaded.chat)
         return summary.summarise(loaded.chat, loaded.queue) | {
             "queue": summary.list_queue(loaded.queue, queue_limit),
+            "brief": self._database.briefs.effective(chat_id),
+            "ownBrief": self._database.briefs.own(chat_id),
             "pid": known and known.pid,
             "unit": known and self._jobs.supervisor.unit_name(known.job),
         }

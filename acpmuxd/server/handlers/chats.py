@@ -66,6 +66,12 @@ async def set_parent(call: Call, params: requests.SetParent) -> object:
     return call.services.queries.summary(call.ref.id)
 
 
+@handles("_acpmux/set_brief")
+async def set_brief(call: Call, params: requests.SetBrief) -> object:
+    await call.services.chats.set_brief(call.ref, params.brief)
+    return call.services.queries.summary(call.ref.id)
+
+
 @handles("session/close")
 async def close(call: Call, params: requests.AcpInChat) -> Json:
     """Closes only a chat that is the client's alone. Editors send this as they let a thread go."""

@@ -59,6 +59,7 @@ REPEAT_RULES = {
     "_acpmux/rename": ALWAYS,
     "_acpmux/set_budget": ALWAYS,
     "_acpmux/set_parent": ALWAYS,
+    "_acpmux/set_brief": ALWAYS,
     "_acpmux/set_policy": ALWAYS,
     "_acpmux/set_trust": ALWAYS,
     "_acpmux/set_turn_cap": ALWAYS,

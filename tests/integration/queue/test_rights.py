@@ -75,6 +75,7 @@ def table(folder, task_id):
         "_acpmux/pause": (PERSON, {}),
         "_acpmux/resume": (PERSON, {}),
         "_acpmux/usage": (READERS, {}),
+        "_acpmux/set_brief": (PERSON, chat | {"brief": None}),
         "_acpmux/set_parent": (PERSON, chat | {"parent": "parent"}),
         "_acpmux/rename": (PERSON, chat | {"name": "a"}),
         "_acpmux/reload": (PERSON, {}),
