@@ -2,9 +2,11 @@
 
 import argparse
 
-from tests.bench import chats, footprint, tasks
+from tests.bench import chats, footprint, limits, tasks
 
-BENCHMARKS = {run.__name__: run for group in (tasks, chats, footprint) for run in group.BENCHMARKS}
+BENCHMARKS = {
+    run.__name__: run for group in (tasks, chats, limits, footprint) for run in group.BENCHMARKS
+}
 
 parser = argparse.ArgumentParser(prog="python -m tests.bench", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))

@@ -1,7 +1,7 @@
 """Pause and resume, and cutting short the turns that a pause or a spent budget does not allow."""
 
 from acpmuxd.common.types import Brake
-from acpmuxd.core.agent import turns
+from acpmuxd.core.agent import cancels
 from acpmuxd.core.limits import budgets, outages
 from acpmuxd.core.limits.usage import REPORTED_UNITS
 from acpmuxd.core.queue import delivery, editing
@@ -73,4 +73,4 @@ def _cut(step: Step, by: Brake) -> None:
     if own and cuts_own:
         own.cut_by = by
     if cuts_turn or cuts_own:
-        turns.interrupt(step)
+        cancels.interrupt(step)

@@ -9,7 +9,7 @@ from acpmuxd.common.errors import Refusal
 from acpmuxd.common.types import Json
 from acpmuxd.core.access.authorization import Caller
 from acpmuxd.core.access.senders import sender_of
-from acpmuxd.core.agent import turns
+from acpmuxd.core.agent import cancels
 from acpmuxd.core.chat import Blocked
 from acpmuxd.core.queue import delivery, intake
 from acpmuxd.core.queue.prompts import Done, Prompt, State
@@ -107,6 +107,6 @@ class MessageService:
 
     async def cancel(self, caller: Caller, chat_id: str, prompt_id: str | None) -> bool:
         with self._steps.step(chat_id) as step:
-            was_cancelled = turns.cancel_as(step, caller, prompt_id)
+            was_cancelled = cancels.cancel_as(step, caller, prompt_id)
         await self._transactions.committed()
         return was_cancelled

@@ -46,3 +46,8 @@ def add_records(hub, chat, updates):
     with hub.steps.step(hub.registry.resolve(chat).id) as step:
         for update in updates:
             step.record_in(None, update["sessionUpdate"], update, "in")
+
+
+@probe
+def hops(hub, chat):
+    return hub.steps.get(hub.registry.resolve(chat).id).chat.hops.total

@@ -84,6 +84,22 @@ class Member(MemoryChat):
         content = {"type": "text", "text": text}
         self.hear(events.Update("agent_message_chunk", {"content": content}))
 
+    def finish(self, text):
+        self.say(text)
+        self.end_turn()
+
+    def change_tasks(self, by):
+        def change(step):
+            step.chat.notify_tasks += by
+            step.chat.running_tasks += by
+
+        self.run(change)
+
+    def got(self, *kinds):
+        """The text of each prompt with one of these kinds of provenance that was queued here."""
+        queued = (msg for msg in self.records("queued") if "_meta" in msg)
+        return [text_of(m["prompt"]) for m in queued if m["_meta"]["provenance"]["kind"] in kinds]
+
     def set_budget(self, text):
         self.run(budgets.set_budget, amounts.parse_or_none(text), self.chat.usage, [])
 

@@ -5,7 +5,7 @@ from typing import get_args
 import pytest
 
 from acpmuxd.core import step_loop, transitions
-from acpmuxd.core.agent import events, lifecycle, turns
+from acpmuxd.core.agent import cancels, events, lifecycle
 from acpmuxd.core.agent.commands import Cancel, Configure, SendPrompt
 from acpmuxd.core.queue import intake
 from acpmuxd.core.step import StartAgent
@@ -38,7 +38,7 @@ def test_a_blocked_step_starts_nothing_and_an_empty_step_makes_up_for_it(blocked
 def test_a_blocked_step_still_cancels_and_ends_a_turn(blocked_by):
     chat = MemoryChat()
     chat.send("first", "second")
-    chat.run(turns.cancel, blocked_by=blocked_by)
+    chat.run(cancels.cancel, blocked_by=blocked_by)
     assert chat.commands[-1] == Cancel()
     chat.run(transitions.on_agent_event, events.TurnEnded("cancelled"), blocked_by=blocked_by)
     assert (chat.running, chat.waiting) == ([], [("second", None)])

@@ -3,7 +3,7 @@
 import pytest
 
 from acpmuxd.core.access import permission_requests, settings
-from acpmuxd.core.agent import events, lifecycle, turns
+from acpmuxd.core.agent import cancels, events, lifecycle
 from acpmuxd.core.agent.commands import AnswerPermission
 from acpmuxd.core.step import StopAgent
 from tests.unit.core.builders import MemoryChat, refused
@@ -155,7 +155,7 @@ def test_a_cancel_cancels_the_turns_requests_and_later_ones_under_any_policy():
     chat = MemoryChat(policy="approve-reads")
     chat.send("prompt")
     ask(chat, COMMAND, key="before")
-    chat.run(turns.cancel)
+    chat.run(cancels.cancel)
     ask(chat, READ, key="after")
     assert (picked(chat), decisions(chat)) == ([None] * 2, [("cancelled", "hub")] * 2)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from acpmuxd.core.agent import events, lifecycle, turns
+from acpmuxd.core.agent import cancels, events, lifecycle
 from acpmuxd.core.agent.commands import SendPrompt
 from acpmuxd.core.chat import Asleep, Live, Starting, Stopping
 from acpmuxd.core.queue import delivery, editing
@@ -183,7 +183,7 @@ def test_idle_agent_secs_0_turns_sleep_off(live):
 
 def test_an_agent_that_ignores_a_cancel_is_stopped_and_no_longer_heard(live):
     live.send("mine")
-    live.run(turns.cancel)
+    live.run(cancels.cancel)
     live.fire("cancel")
     live.hear(events.ContextChanged("too late"))
     assert (type(live.chat.agent), live.chat.context_id) == (Stopping, None)

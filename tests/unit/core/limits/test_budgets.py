@@ -2,7 +2,7 @@
 
 import pytest
 
-from acpmuxd.core.agent import events, lifecycle, turns
+from acpmuxd.core.agent import cancels, events, lifecycle
 from acpmuxd.core.agent.commands import Cancel, SendSteer
 from acpmuxd.core.limits import amounts, pause
 from tests.support.step_context import DAY_MS
@@ -145,7 +145,7 @@ def test_the_persons_own_cancel_of_a_cut_turn_ends_it_for_good(swarm):
     a = swarm.add("a")
     a.submit("mine")
     a.run(pause.pause, now=True)
-    a.run(turns.cancel)
+    a.run(cancels.cancel)
     a.hear(CANCELLED)
     assert (a.prompts["mine"].state.stop_reason, a.waiting) == ("cancelled", [])
 

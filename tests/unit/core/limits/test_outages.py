@@ -2,7 +2,7 @@
 
 import pytest
 
-from acpmuxd.core.agent import events, lifecycle, turns
+from acpmuxd.core.agent import cancels, events, lifecycle
 from acpmuxd.core.limits import outages
 from acpmuxd.core.queue import intake
 from tests.unit.core.builders import make_prompt
@@ -84,7 +84,7 @@ def test_resume_probes_at_once_with_one_chat(swarm, down):
     assert swarm.running == ["b"]
 
 
-@pytest.mark.parametrize("quit_", [turns.cancel, lifecycle.close])
+@pytest.mark.parametrize("quit_", [cancels.cancel, lifecycle.close])
 def test_a_probe_that_learns_nothing_is_passed_on(swarm, down, quit_):
     _, chat = probe(swarm)
     chat.run(quit_)

@@ -19,7 +19,7 @@ from hypothesis.stateful import (
 )
 
 from acpmuxd.core.access import permission_requests
-from acpmuxd.core.agent import events, lifecycle, turns
+from acpmuxd.core.agent import cancels, events, lifecycle
 from acpmuxd.core.chat import Asleep, Live, Stopping
 from acpmuxd.core.limits import amounts, budgets, outages, pause
 from acpmuxd.core.queue.prompts import Done
@@ -225,7 +225,7 @@ class SwarmMachine(RuleBasedStateMachine):
         limit = amounts.parse(f"{most}tok") if most else None
         self.act([self.swarm.chats[top]], 0, lambda m: m.run(budgets.set_budget, limit, used, []))
 
-    @rule(number=PICKS, action=st.sampled_from([turns.cancel, lifecycle.close, lifecycle.reopen]))
+    @rule(number=PICKS, action=st.sampled_from([cancels.cancel, lifecycle.close, lifecycle.reopen]))
     def person_cancels_closes_or_opens(self, number, action):
         self.act(self.where(lambda c: True), number, lambda member: member.run(action))
 

@@ -16,7 +16,7 @@ from hypothesis.stateful import (
 )
 
 from acpmuxd.core import transitions
-from acpmuxd.core.agent import events, lifecycle, turns
+from acpmuxd.core.agent import cancels, events, lifecycle
 from acpmuxd.core.chat import Asleep, Live, Starting, Stopping
 from acpmuxd.core.queue import delivery, editing, intake
 from acpmuxd.core.queue.prompts import (
@@ -164,7 +164,7 @@ class QueueMachine(RuleBasedStateMachine):
     @rule()
     def cancel(self):
         with self.hub.step() as step:
-            turns.cancel(step)
+            cancels.cancel(step)
 
     @precondition(lambda self: self.agent.unread)
     @rule(number=PICKS, reads=st.booleans())
