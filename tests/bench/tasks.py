@@ -39,7 +39,7 @@ def notice():
                 told.unlink()
     callback = statistics.median(theirs) if theirs else None
     work = "a task exits → its agent reads the notice"
-    yield Row(work, statistics.median(ours), "pueue's callback", callback, 1 / 20)
+    yield Row(work, statistics.median(ours), "pueue's callback", callback, 1 / 40)
 
 
 def _hand_overs(hub, add, count):
@@ -58,13 +58,17 @@ def _hand_overs(hub, add, count):
     return statistics.median(b - a for a, b in zip(times[1::2], times[2::2], strict=False))
 
 
+def pueue_hand_over(hub, pueue):
+    if pueue:
+        pueue.output("parallel", "1")
+    return pueue and _hand_overs(hub, lambda line: pueue.output("add", line), 20)
+
+
 def freed_slot():
     with bench_hub() as hub, peers.pueue(hub) as pueue:
         hub.configure("[pools]\none = 1")
         ours = _hand_overs(hub, lambda line: hub.start_task(line, pool="one"), 20)
-        if pueue:
-            pueue.output("parallel", "1")
-        theirs = pueue and _hand_overs(hub, lambda line: pueue.output("add", line), 20)
+        theirs = pueue_hand_over(hub, pueue)
         yield Row("a slot is freed → the next task starts", ours, "pueue", theirs, 1 / 20)
 
 

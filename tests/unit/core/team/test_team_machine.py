@@ -189,7 +189,6 @@ def test_at_rest_everything_is_answered_and_replies_keep_nobody_running():
         stateful_step_count=40,
         derandomize=True,
         deadline=None,
-        phases=["generate"],
         suppress_health_check=list(HealthCheck),
     )
     run_state_machine_as_test(TeamMachine, settings=seeded)
