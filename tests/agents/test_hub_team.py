@@ -28,7 +28,7 @@ if os.environ.get("ACPMUX_TEST_EACH_BOUNDARY"):
 OUTCOMES = ("Outcome of Claude", "Outcome of Codex")
 
 
-def tool(name, **arguments):
+def tool(name, /, **arguments):
     return f"mock:tool {name} {json.dumps(arguments)}"
 
 
