@@ -18,7 +18,7 @@ OWN_MCP_SERVER = "acpmux"
 OWN_TOOL_PREFIX = f"mcp__{OWN_MCP_SERVER}__"
 OWN_TOOLS = frozenset(
     {"bg_start", "bg_list", "bg_output", "bg_stop"}
-    | {"send", "ls", "last", "new", "inbox_digest", "message_read"}
+    | {"send", "ls", "last", "new", "stop", "cancel", "inbox_digest", "message_read"}
 )
 
 State = TypeVar("State")

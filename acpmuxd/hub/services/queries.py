@@ -79,6 +79,23 @@ class QueryService:
             room -= len(stored)
         return page, None
 
+    def family_summaries(
+        self, chat_id: str, before: int | None, limit: int
+    ) -> tuple[dict[str, bytes], int | None]:
+        """Like `stored_summaries`, for the open chats of this chat's family."""
+        table = self._database.chats
+        ancestors = table.ancestors(self.chat(chat_id))
+        top = ancestors[-1] if ancestors else self.resolve(chat_id)
+        self._transactions.flush()
+        page: dict[str, bytes] = {}
+        for ref in sorted([top, *table.descendants(top.id)], reverse=True):
+            stored = table.summary(ref.id) if before is None or ref.key < before else None
+            if stored and orjson.loads(stored)["status"] != "closed":
+                if len(page) == limit:
+                    return page, ref.key + 1
+                page[ref.id] = stored
+        return page, None
+
     def summaries(
         self, caller: Caller, before: int | None, limit: int, with_usage: bool
     ) -> tuple[list[Json | orjson.Fragment], int | None]:

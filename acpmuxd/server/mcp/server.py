@@ -13,6 +13,7 @@ from acpmuxd.common.errors import Refusal, invalid_params
 from acpmuxd.common.json_access import at
 from acpmuxd.common.text import one_line
 from acpmuxd.common.types import Json
+from acpmuxd.common.wire import ASKED_AT
 from acpmuxd.hub import clock
 from acpmuxd.protocol.requests import Mcp
 from acpmuxd.server.calls import Call, validate
@@ -22,7 +23,7 @@ VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 
 
 class _Lean(GenerateJsonSchema):
-    """Schemas without titles or nulls, since every agent's model reads them in every turn."""
+    """Schemas without titles, nulls, bounds or empty defaults: models read them in every turn."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -30,8 +31,11 @@ class _Lean(GenerateJsonSchema):
     def nullable_schema(self, schema: Any) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])
 
+    def int_schema(self, schema: Any) -> JsonSchemaValue:
+        return {"type": "integer"}
+
     def default_schema(self, schema: Any) -> JsonSchemaValue:
-        has_default = schema.get("default") is not None
+        has_default = bool(schema.get("default"))
         return (
             super().default_schema(schema) if has_default else self.generate_inner(schema["schema"])
         )
@@ -46,7 +50,7 @@ def list_tools() -> list[Json]:
             "inputSchema": {
                 key: value
                 for key, value in tool.arguments.model_json_schema(schema_generator=_Lean).items()
-                if key != "title"
+                if key not in ("title", "additionalProperties")
             },
             "annotations": {"readOnlyHint": tool.read_only},
             # Or Claude Code would spend a round trip on looking each one up.
@@ -87,7 +91,9 @@ async def _call_tool(call: Call, request: Mcp) -> Json:
         )
     try:
         arguments = validate(TOOLS[name].arguments, request.params.get("arguments") or {})
-        context = ToolContext(call, request.idempotency_key or clock.new_id())
+        stamp = at(request.params, "_meta", ASKED_AT)
+        asked_at = stamp if isinstance(stamp, int) else clock.now()
+        context = ToolContext(call, request.idempotency_key or clock.new_id(), asked_at)
         return _result(await TOOLS[name].run(context, arguments), is_error=False)
     except Refusal as refusal:
         payload = {"reason": refusal.reason, "hint": refusal.hint}

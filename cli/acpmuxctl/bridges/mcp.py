@@ -1,5 +1,6 @@
 """`acpmuxctl mcp`: the MCP server that every chat's agent gets. The tools are in the hub."""
 
+import time
 from argparse import Namespace
 
 from acpmuxctl.bridges.relay import Relay
@@ -7,6 +8,7 @@ from acpmuxctl.failure import Failure
 from acpmuxctl.rpc.connection import initialize_params
 from acpmuxctl.rpc.core import Request
 from acpmuxctl.wire import Json, new_key, notification
+from acpmuxd.common.wire import ASKED_AT
 
 _FORWARDED = ("initialize", "tools/list", "tools/call")
 _METHOD_NOT_FOUND = -32601
@@ -42,7 +44,9 @@ class McpBridge(Relay):
     def _forward(self, message: Json) -> None:
         key = new_key()
         self._client_ids[key] = message["id"]
-        params = {"method": message["method"], "params": message["params"], "idempotencyKey": key}
+        # The hub reads nothing of the client's own `_meta`.
+        stamped = message["params"] | {"_meta": {ASKED_AT: time.time_ns() // 10**6}}
+        params = {"method": message["method"], "params": stamped, "idempotencyKey": key}
         self.core.submit(Request(key, "_acpmux/mcp", params, self._on_reply))
 
     def _on_reply(self, reply: Json) -> None:

@@ -12,12 +12,12 @@ from textual.screen import ModalScreen
 from textual.strip import Strip
 from textual.widgets import Static
 
-from acpmuxctl.output.chat_state import shown_state
 from acpmuxctl.transcript.rows import BAD, GOOD, MUTED, PERSON, URGENT, Span
 from acpmuxctl.ui.base_widgets import Canvas
 from acpmuxctl.ui.drawing import line
 from acpmuxctl.wire import Json
 from acpmuxd.common.text import count
+from acpmuxd.common.wire import shown_state
 
 _KEY_STYLE = f"bold {PERSON}"
 _STATE_STYLES = {

@@ -10,12 +10,13 @@ from textual.binding import BindingType
 from textual.message import Message
 from textual.strip import Strip
 
-from acpmuxctl.output.chat_state import brake_note, shown_state
+from acpmuxctl.output.chat_state import brake_note
 from acpmuxctl.transcript.rows import BAD, GOOD, MUTED, PERSON, URGENT, Span
 from acpmuxctl.ui.base_widgets import Canvas, KeepsKeyOrder
 from acpmuxctl.ui.drawing import line
 from acpmuxctl.wire import Json
 from acpmuxd.common.text import count, one_line
+from acpmuxd.common.wire import shown_state
 
 _MARKS = {
     "running": ("● ", GOOD),
