@@ -103,6 +103,7 @@ class UserMessage(Model):
     from_agent: str | None
     steer: bool
     attempt: int
+    rider: bool | None = Field(None, description="A notice that was held `next_turn`.")
     continues: list[str] | None = Field(
         None, description="The prompts of a cut turn. This one is the hub's word to go on."
     )

@@ -150,3 +150,12 @@ async def test_escape_codes_and_markup_stay_text_everywhere(hub):
         assert screen.text().replace("\n", "").isprintable()
         styles = [seg.style for strip in screen.strips() for seg in strip if seg.style]
         assert not any(style.link or "@click" in style.meta for style in styles)
+
+
+async def test_a_reply_and_the_news_of_a_child_are_marked_as_such(hub):
+    async with attached(hub, "a", (120, 40)) as screen:
+        hub.new("kid", parent="a")
+        hub.connect(as_chat="a").post("kid", "demo:say done")
+        await screen.sees("kid · result · reply at the end of its work")
+        hub.call("_acpmux/kill", sessionId="kid")
+        await screen.sees("! Your child chat kid was closed by the person.")

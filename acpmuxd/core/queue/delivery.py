@@ -197,6 +197,7 @@ def _record_delivery(step: Step, turn: Turn, prompt: Prompt, steer: bool) -> int
         step.free("cancelled")
     _record_dequeued(step, turn, prompt)
     msg = intake.describe(prompt) | {"steer": steer, "attempt": prompt.returns + 1}
+    msg |= {"rider": True} if prompt.is_rider else {}
     return step.record_in(turn.id, "user_message", msg)
 
 

@@ -1,10 +1,10 @@
-"""The commands that look at chats: `ls`, `last`, `wait` and `pending`."""
+"""The commands that look at chats: `ls`, `last` and `pending`."""
 
 import time
 from argparse import Namespace
 
 from acpmuxctl.failure import Failure
-from acpmuxctl.output.chat_state import chat_error, chat_row, state_line
+from acpmuxctl.output.chat_state import chat_row, cut_note
 from acpmuxctl.output.console import console
 from acpmuxctl.output.listing import print_listing
 from acpmuxctl.output.table import Cell, Row, Table, age, name_list
@@ -12,10 +12,8 @@ from acpmuxctl.remedies import command_for_host, command_prefix, for_host
 from acpmuxctl.rpc.client import Client
 from acpmuxctl.transcript.records import local_time
 from acpmuxctl.wire import Json
-from acpmuxd.common.wire import turn_error
+from acpmuxd.common.wire import chat_error, turn_error
 
-# The hub times a wait out. Our own limit is for a hub that is away, and lets `--timeout 0` ask.
-_TIMEOUT_SLACK_SECS = 1
 _REMEDIES_FOR_MANY = 3
 
 
@@ -37,6 +35,8 @@ def ls(args: Namespace) -> int:
 def last(args: Namespace) -> None:
     with Client(args.host) as client:
         result = client.call("_acpmux/last", {"sessionId": args.name})
+        is_cut = (result["lastTurn"] or {}).get("cutBy")
+        cut = cut_note(client.chat(result["sessionId"])) if is_cut else None
     if args.json:
         console.json_line(result)
     elif result["lastTurn"] is None:
@@ -44,6 +44,9 @@ def last(args: Namespace) -> None:
     else:
         console.write(result["text"])
         console.end_line()
+    if cut:
+        earlier = " The reply above is an earlier turn's." if result["text"] else ""
+        console.note(f"The last turn of {args.name} was {cut}.{earlier}")
     if error := chat_error(result):
         part = "last turn" if error == turn_error(result["lastTurn"]) else "agent"
         raise Failure(
@@ -51,18 +54,6 @@ def last(args: Namespace) -> None:
             f"the {part} of {args.name} failed: {for_host(error, args.host)}",
             f"See what happened with: {command_prefix(args.host)} session tail {args.name}",
         )
-
-
-def wait(args: Namespace) -> None:
-    params = {"sessionIds": args.names, "all": args.all}
-    limit = None
-    if args.timeout is not None:
-        params["timeoutMs"] = round(args.timeout * 1000)
-        limit = args.timeout + _TIMEOUT_SLACK_SECS
-    with Client(args.host, limit) as client:
-        console.progress(f"waiting for {', '.join(args.names)}")
-        result = client.call("_acpmux/wait", params)
-    console.result(result, "\n".join(state_line(chat, args.host) for chat in result["sessions"]))
 
 
 def _fetch_pending(client: Client) -> Json:

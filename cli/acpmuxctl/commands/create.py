@@ -10,10 +10,12 @@ from acpmuxctl.commands.prompt_input import (
     warn_of_unread_stdin,
 )
 from acpmuxctl.commands.send import PromptSender
+from acpmuxctl.commands.settle import TreeFollower, note_left_running
 from acpmuxctl.failure import Failure, usage_error
 from acpmuxctl.output.console import console
 from acpmuxctl.remedies import command_prefix, for_host
 from acpmuxctl.rpc.client import Client
+from acpmuxctl.transcript.messages import ReplyText
 from acpmuxctl.wire import Json, given, meta, new_key
 
 _CLOSE_TIMEOUT_SECS = 15
@@ -28,6 +30,8 @@ def _request(client: Client, args: Namespace, *, ensure: bool = False) -> Json:
         policy=args.policy,
         trust=args.trust or None,
         budget=args.budget,
+        parent=args.parent or None,
+        brief=args.brief,
         ensure=ensure,
         follow=False,
         idempotencyKey=new_key(),
@@ -90,7 +94,7 @@ def run(args: Namespace) -> None:
                 client.set_timeout(_CLOSE_TIMEOUT_SECS)
                 _close(client, client.call("session/new", request))
             raise
-        _run_and_close(client, created, content)
+        _run_and_close(client, created, content, args.settled)
     warn_of_unread_stdin()
 
 
@@ -112,18 +116,33 @@ def _interrupt_on_other_signals() -> None:
         signal.signal(number, interrupt)
 
 
-def _run_and_close(client: Client, created: Json, content: list[Json]) -> None:
+def _run_and_close(client: Client, created: Json, content: list[Json], settled: bool) -> None:
+    chat_id = created["sessionId"]
+
+    def follow_tree(reply: ReplyText, after_seq: int) -> None:
+        TreeFollower(client, chat_id, reply, after_seq).until_settled()
+
+    def close() -> bool:
+        if is_closed := _close(client, created):
+            try:  # noqa: SIM105 (contextlib is slow to import)
+                note_left_running(client, chat_id, suggest_settled=not settled)
+            except Failure:
+                pass  # It must not hide how the turn ended.
+        return is_closed
+
     try:
+        if settled:  # An older hub refuses this now, and not after the work is done.
+            client.call("_acpmux/wait", {"sessionId": chat_id, "settled": True})
         with PromptSender(client, _name(created), {}) as sender:
-            sender.print_reply(content)
+            sender.print_reply(content, follow_tree if settled else None)
     except Failure as failure:
-        if _close(client, created) and failure.reason == "wait.timeout":
+        if close() and failure.reason == "wait.timeout":
             failure.hint = f"The chat {_name(created)} is closed."
         raise
     except BaseException:
-        _close(client, created)
+        close()
         raise
-    _close(client, created)
+    close()
 
 
 def _close(client: Client, created: Json) -> bool:

@@ -32,6 +32,11 @@ def show(args: Namespace) -> None:
             "#", "PROMPT_ID", "FROM", "CLASS", "HELD", "AGE", "TEXT", spare=("AGE", "CLASS")
         )
         table.print([_entry_row(*numbered) for numbered in enumerate(chat["queue"], 1)])
+        if any(entry["held"] == "next_turn" for entry in chat["queue"]):
+            console.note(
+                "next_turn: the agent already knows of this, so it starts no turn and joins the "
+                "next one. Nothing needs doing."
+            )
     else:
         console.note(f"Nothing waits in {chat['name']}.")
 

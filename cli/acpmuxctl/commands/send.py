@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 
 from acpmuxctl.commands.prompt_input import (
     prompt_content,
@@ -72,12 +73,17 @@ class PromptSender:
         self._params["prompt"], self._options["wait"] = content, False
         return self._client.call("session/prompt", self._params, accepted)
 
-    def print_reply(self, content: list[Json]) -> None:
+    def print_reply(
+        self, content: list[Json], go_on: Callable[[ReplyText, int], None] | None = None
+    ) -> None:
+        """After a turn that ended well, `go_on` may add to the reply what follows the given seq."""
         self._params["prompt"] = content
         console.progress(f"sending to {self._chat}")
         try:
             answer = self._client.call("session/prompt", self._params, self._on_notification)
             self._is_answered = True
+            if go_on and answer["stopReason"] == "end_turn":
+                go_on(self._reply, self._options["afterSeq"])
         finally:
             console.end_line()
             console.end_progress()
@@ -153,14 +159,19 @@ class PromptSender:
                 console.progress(f"{self._chat}: {update.get('title') or 'working'}")
 
     def _on_request(self, request_id: str, tool_call: Json) -> None:
-        prefix, title = command_prefix(self._client.host), tool_call.get("title") or "a tool call"
-        console.note(
-            f"{self._chat} asks: {one_line(title, 2000)}\n"
-            f"  see it all:  {prefix} session info {self._chat}\n"
-            f"  allow it:    {prefix} session allow {self._chat} {request_id}\n"
-            f"  or deny it:  {prefix} session deny {self._chat} {request_id}"
-        )
+        title = tool_call.get("title") or "a tool call"
+        note_request(self._chat, request_id, title, self._client.host)
         console.progress(f"{self._chat}: waiting for you")
+
+
+def note_request(chat: str, request_id: str, title: str, host: str | None) -> None:
+    prefix = command_prefix(host)
+    console.note(
+        f"{chat} asks: {one_line(title, 2000)}\n"
+        f"  see it all:  {prefix} session info {chat}\n"
+        f"  allow it:    {prefix} session allow {chat} {request_id}\n"
+        f"  or deny it:  {prefix} session deny {chat} {request_id}"
+    )
 
 
 def _check_outcome(answer: Json) -> None:

@@ -6,7 +6,7 @@ from argparse import Namespace
 from acpmuxctl.caller_env import BRIDGE_ENVIRONMENT, environment
 from acpmuxctl.failure import Failure, usage_error
 from acpmuxctl.grammar.parts import POLICIES
-from acpmuxctl.output.chat_state import brake_note
+from acpmuxctl.output.chat_state import brake_note, cut_note
 from acpmuxctl.output.console import console
 from acpmuxctl.output.table import age, print_fields
 from acpmuxctl.output.usage import context_line, usage_line
@@ -42,11 +42,22 @@ def _running_turn(chat: Json) -> str | None:
     return f"has run for {age(started)}, silent for {age(silent_since)}"
 
 
+def _last_turn(chat: Json) -> str:
+    turn, cut = chat["lastTurn"], cut_note(chat)
+    ago = f"{age(turn['endedAt'])} ago"
+    return f"{ago}, {cut}" if cut else f"{turn['status']}, {ago}"
+
+
+def _parent_name(client: Client, chat: Json) -> str | None:
+    return str(client.chat(chat["parent"])["name"]) if chat["parent"] else None
+
+
 def info(args: Namespace) -> None:
     with Client(args.host) as client:
         chat = client.chat(args.name, with_queue=args.json)
         requests = chat["pendingPermissions"]
         calls = [] if args.json else [_whole_call(client, chat, each) for each in requests]
+        parent = None if args.json else _parent_name(client, chat)
     if args.json:
         console.json_line(chat)
         return
@@ -67,7 +78,7 @@ def info(args: Namespace) -> None:
             "turn cap": f"{chat['turnCapMs'] / 1000:g}s" if chat["turnCapMs"] else None,
             "folder": chat["cwd"],
             "trusted": chat.get("trustedFolder"),
-            "parent": chat["parent"],
+            "parent": parent,
             "agent": chat["agent"],
             "pid": chat["pid"],
             "unit": chat["unit"],
@@ -75,13 +86,19 @@ def info(args: Namespace) -> None:
             "tasks": f"{chat['runningTasks']} running",
             "created": f"{age(chat['createdAt'])} ago",
             "turn": _running_turn(chat),
-            "last turn": turn and f"{turn['status']}, {age(turn['endedAt'])} ago",
+            "last turn": turn and _last_turn(chat),
             "usage": usage and usage_line(usage),
             "context": context_line(chat),
             "budget": chat.get("budget"),
             "preview": chat["preview"],
         }
     )
+    if brief := chat.get("brief"):
+        own = chat["ownBrief"]
+        source = "" if brief == own else ", partly inherited" if own else ", inherited"
+        console.line(f"\nBrief{source}:", "dim")
+        for line in brief.splitlines():
+            console.line(f"  {line}")
     for request, call in zip(requests, calls, strict=True):
         _print_request(request, call)
 
@@ -165,6 +182,10 @@ def _ordered_changes(client: Client, args: Namespace) -> list[tuple[str, str, Js
         refusable.append(_config_change("model", args.model))
     if args.budget is not None:
         refusable.append(("budget", "_acpmux/set_budget", {"budget": args.budget}))
+    if args.parent is not None:
+        refusable.append(("parent", "_acpmux/set_parent", {"parent": args.parent or None}))
+    if args.brief is not None:
+        refusable.append(("brief", "_acpmux/set_brief", {"brief": args.brief}))
     if args.mode is not None:
         refusable.append(_config_change("mode", args.mode))
     if args.mode and widening and widening[0][0] == "policy":
@@ -177,7 +198,9 @@ def configure(args: Namespace) -> None:
     changed: list[str] = []
     with Client(args.host) as client:
         if not (changes := _ordered_changes(client, args)):
-            hint = "Add --policy, --trust, --model, --mode, --turn-cap or --budget."
+            hint = (
+                "Add --policy, --trust, --model, --mode, --turn-cap, --budget, --parent or --brief."
+            )
             raise usage_error("there is nothing to set", hint)
         try:
             for name, method, params in changes:

@@ -29,6 +29,10 @@ _NEW_CHAT = (
     ),
     flag("--trust", help="let the agent load this folder's own hooks, MCP servers and settings"),
     BUDGET,
+    Argument("--parent", metavar="NAME", help="put it under this lead, which gets its results"),
+    Argument(
+        "--brief", metavar="TEXT", help="standing instructions, for the chat and its descendants"
+    ),
 )
 _ATTACH = Argument(
     "--attach",
@@ -88,8 +92,8 @@ CHAT_COMMANDS = (
         "make a chat unless one has this name",
         Argument("name", metavar="NAME", help="the chat's name"),
         *_NEW_CHAT,
-        more="A chat that exists is reopened if it was closed. It takes --budget, and keeps its "
-        "other settings.",
+        more="A chat that exists is reopened if it was closed. It takes --budget and --brief, "
+        "and keeps its other settings, its parent too.",
     ),
     Command(
         "run",
@@ -98,10 +102,15 @@ CHAT_COMMANDS = (
         *_NEW_CHAT,
         _NAMED,
         _ATTACH,
+        flag(
+            "--settled",
+            help="go on until its tasks and children are done, and print its later replies too",
+        ),
         WAIT_LIMIT,
         Argument("prompt", metavar="PROMPT", help="the prompt; - reads it from stdin"),
         more="The chat is closed afterwards, also on a time-out, SIGINT, SIGTERM or SIGHUP. "
-        "A later chat may take its name.",
+        "Tasks and children that still run go on, and stderr names them. A later chat may take "
+        "its name.",
     ),
     _SEND,
     Command(
@@ -122,13 +131,20 @@ CHAT_COMMANDS = (
     ),
     Command(
         "wait",
-        "chats:wait",
+        "wait:wait",
         "wait until a chat is idle, closed or needs you",
         Argument("names", nargs="+", metavar="NAME", help="the chats to wait for"),
         flag("--all", help="wait for all of them, not for the first"),
+        flag(
+            "--settled",
+            help="wait until the chat and all its descendants are at rest: no turn, waiting "
+            "message, open question or task that will notify them",
+        ),
         WAIT_LIMIT,
         more="It waits through a rate limit or a server's outage. It returns for a chat that a "
-        "loop, a budget, a pause or a login blocks.",
+        "loop, a budget, a pause or a login blocks, and --settled waits through those too. With "
+        "several hosts, it waits for each name on every host that has it.",
+        reach="many",
     ),
     Command("pending", "chats:pending", "list what needs you, and what to do", reach="many"),
     Command(

@@ -108,7 +108,8 @@ def _check_hosts(args: argparse.Namespace) -> None:
         raise usage_error("this command does not take -H", "Log in to that host and run it there.")
     if args.reach == "one" and len(args.hosts) > 1:
         raise usage_error(
-            "this command takes one host", "Only ls, bg list, pending and daemon status take more."
+            "this command takes one host",
+            "Only ls, wait, bg list, pending and daemon status take more.",
         )
 
 

@@ -57,7 +57,8 @@ _QUEUE = Command(
             "free held and parked prompts",
             Argument("prompt_id", nargs="?", metavar="PROMPT_ID", help="only this one"),
             more="A prompt is held after a cancelled or failed turn or a restore from a backup, "
-            "or as part of a loop. It is parked when its turns keep failing.",
+            "or as part of a loop. It is parked when its turns keep failing. A notice that is "
+            "held next_turn needs no freeing: it joins the chat's next turn.",
         ),
     ),
 )
@@ -120,7 +121,7 @@ SESSION = Command(
         Command(
             "set",
             "session:configure",
-            "set a chat's policy, trust, model, mode, turn cap or budget",
+            "set a chat's policy, trust, model, mode, turn cap, budget, parent or brief",
             CHAT,
             Argument("--policy", choices=POLICIES, metavar="P", help=", ".join(POLICIES)),
             OneOf(
@@ -136,6 +137,12 @@ SESSION = Command(
                 help="let no agent message into a turn older than S seconds; 0 turns it off",
             ),
             BUDGET,
+            Argument("--parent", metavar="NAME", help="put it under this lead; '' takes it out"),
+            Argument(
+                "--brief",
+                metavar="TEXT",
+                help="standing instructions, for the chat and its descendants; '' removes them",
+            ),
         ),
         Command(
             "allow",

@@ -2,20 +2,13 @@
 
 from acpmuxctl.output.table import Cell, Row, age, memory
 from acpmuxctl.remedies import for_host
-from acpmuxctl.transcript.records import describe_block, local_time
+from acpmuxctl.transcript.records import describe_block, describe_cut, local_time
 from acpmuxctl.wire import Json
 from acpmuxd.common.text import one_line
-from acpmuxd.common.wire import turn_error
+from acpmuxd.common.wire import chat_error, shown_state
 
 _STATE_STYLES = {"running": "green", "waiting": "yellow", "blocked": "yellow", "closed": "dim"}
 _MARK_STYLES = {"!": "yellow", "*": "cyan"}
-
-
-def shown_state(chat: Json) -> str:
-    """Returns the chat's status, or `stalled`, or `failed` for an idle chat with an error."""
-    if chat.get("stalled"):
-        return "stalled"
-    return "failed" if chat["status"] == "idle" and chat_error(chat) else str(chat["status"])
 
 
 def brake_note(chat: Json, host: str | None) -> str | None:
@@ -31,12 +24,16 @@ def brake_note(chat: Json, host: str | None) -> str | None:
     return "; ".join(notes) or None
 
 
-def chat_error(chat: Json) -> str | None:
-    """Returns the chat's present problem, or else the error of its last turn.
-
-    `chat` is a summary or the result of `_acpmux/last`, where an older hub gives no `problem`.
-    """
-    return chat.get("problem") or turn_error(chat["lastTurn"])
+def cut_note(chat: Json) -> str | None:
+    """Says which brake cut the chat's last turn short, if one did, and what comes of that turn."""
+    if not (brake := (chat["lastTurn"] or {}).get("cutBy")):
+        return None
+    if chat["turnId"]:
+        return f"{describe_cut(brake)}, and another runs now"
+    if not chat["queued"]:  # Its prompt was withdrawn since.
+        return describe_cut(brake)
+    when = " once the chat is open" if chat["status"] == "closed" else ""
+    return f"{describe_cut(brake)}, and will continue{when}"
 
 
 def chat_row(chat: Json, host: str | None) -> Row:

@@ -4,9 +4,11 @@ from acpmuxctl.output.console import console, terminal_width
 from acpmuxctl.transcript.messages import Entry
 from acpmuxctl.transcript.records import (
     clock,
+    describe_delivery,
     describe_event,
     ends_quiet_turn,
     ends_turn,
+    is_news_of_child,
     prompt_text,
     provenance,
 )
@@ -111,7 +113,8 @@ def _may_begin_quiet_turn(record: Json) -> bool:
 
 def _print_prompt(record: Json) -> None:
     msg = record["msg"]
-    how = " (steer)" if msg["steer"] else ""
+    why = "news of a child" if is_news_of_child(record) else describe_delivery(record)
+    how = "".join(f" ({note})" for note in (why, msg["steer"] and "steer") if note)
     sender = "the cut turn continues" if msg.get("continues") else msg["fromAgent"] or "person"
     console.line(f"{clock(record)} {sender}{how}:", "bold")
     for line in prompt_text(record).splitlines():

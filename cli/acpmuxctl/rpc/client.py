@@ -85,10 +85,10 @@ class Client:
                 return {}
             raise
 
-    def call_once(self, method: str, params: Json) -> Json:
+    def call_once(self, method: str, params: Json, listener: Listener | None = None) -> Json:
         """Like `call`, but raises `ConnectionLost` rather than ask again."""
         try:
-            return self._call(method, params, None, once=True)
+            return self._call(method, params, listener, once=True)
         except Failure as failure:
             if failure.reason == OUTCOME_UNKNOWN:  # Another host's bridge lost its hub.
                 raise ConnectionLost(failure) from None

@@ -4,7 +4,13 @@ from collections.abc import Container, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 
 from acpmuxctl.transcript.call_details import MARKS
-from acpmuxctl.transcript.records import clock, prompt_text, provenance
+from acpmuxctl.transcript.records import (
+    clock,
+    describe_delivery,
+    is_news_of_child,
+    prompt_text,
+    provenance,
+)
 from acpmuxctl.transcript.rows import (
     AGENT,
     INDENT,
@@ -29,6 +35,7 @@ _CLASSES = {
     "fyi": ("FYI", "bold"),
 }
 _SENDERS_SHOWN_UNASKED = 4
+_NEWS: Span = ("! ", "bold yellow")
 
 
 @dataclass(slots=True, frozen=True)
@@ -47,7 +54,7 @@ def prompt_rows(record: Json, folds: FoldState) -> list[Row]:
     if record["msg"].get("continues"):
         return list(_folded(record, folds, ("the cut turn continues", MUTED)))
     if source.get("kind") == "notice":
-        mark = MARKS[source.get("status") or "unfinished"]
+        mark = _NEWS if is_news_of_child(record) else MARKS[source.get("status") or "unfinished"]
         return list(_folded(record, folds, mark, (source["title"], "bold")))
     bar = ("▌ ", AGENT if record["msg"]["fromAgent"] else PERSON)
     if source.get("kind") == "inbox_digest":
@@ -58,7 +65,7 @@ def prompt_rows(record: Json, folds: FoldState) -> list[Row]:
 def _heading(record: Json, *spans: Span) -> Row:
     msg = record["msg"]
     notes = ["steer"] * msg["steer"] + [f"attempt {msg['attempt']}"] * (msg["attempt"] > 1)
-    spans += tuple((f" · {note}", MUTED) for note in notes)
+    spans += tuple((f" · {note}", MUTED) for note in (describe_delivery(record), *notes) if note)
     return Row(record["seq"], record["seq"], spans, aside=clock(record), spaced=True)
 
 

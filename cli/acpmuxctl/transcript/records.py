@@ -28,9 +28,27 @@ def describe_block(brake: str, until_ms: int | None, reason: str | None, host: s
     return f"{label}: {for_host(reason, host)}" if reason and reason.lower() != brake else label
 
 
+def describe_cut(brake: str) -> str:
+    return f"cut by {_CUT_BY.get(brake, brake)}"
+
+
 def provenance(record: Json) -> Json:
-    """Returns what a prompt is: an agent message, a notice or a digest. Empty for the person's."""
+    """Returns what a prompt is: a message, reply, notice or digest. Empty for the person's."""
     return (record["msg"].get("_meta") or {}).get("provenance") or {}
+
+
+def is_news_of_child(record: Json) -> bool:
+    is_notice = provenance(record).get("kind") == "notice"
+    return is_notice and record["msg"]["promptId"].startswith(("child-news-", "child-died-"))
+
+
+def describe_delivery(record: Json) -> str | None:
+    """Says why a prompt came, if the hub sent it for another chat or held it for this turn."""
+    source = provenance(record)
+    if source.get("kind") == "reply":
+        asked = ", ".join(source["inReplyTo"])
+        return f"reply to {asked}" if asked else "reply at the end of its work"
+    return "held for this turn" if record["msg"].get("rider") else None
 
 
 def ends_turn(record: Json) -> bool:
@@ -58,7 +76,7 @@ def _describe_change(setting: tuple[str, object]) -> str:
         case "trustedFolder", folder:
             return f"trusted: {folder}" if folder else "no longer trusted"
         case "parent", parent:
-            return f"its parent was purged; now under {parent or 'you'}"
+            return f"now under the chat {str(parent)[:8]}" if parent else "now under no chat"
         case "budget", budget:
             return f"budget: {budget or 'none'}"
         case "paused", paused:
@@ -73,7 +91,7 @@ def describe_event(record: Json, host: str | None) -> tuple[str, str] | None:
     msg = record["msg"]
     match record["kind"]:
         case "turn_result" if brake := msg.get("cutBy"):
-            return f"turn cut by {_CUT_BY.get(brake, brake)}; it will continue", "yellow"
+            return f"turn {describe_cut(brake)}; it will continue", "yellow"
         case "blocked" if brake := msg["blockedBy"]:
             return (
                 f"blocked: {describe_block(brake, msg['blockedUntil'], msg['text'], host)}",

@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-from acpmuxctl.output.chat_state import shown_state, state_line
+from acpmuxctl.output.chat_state import cut_note, state_line
+from acpmuxd.common.wire import shown_state
 
 FAILED_TURN = {"status": "failed", "error": {"message": "out of tea"}}
 
@@ -51,3 +52,17 @@ OUTAGE = {"status": "blocked", "blockedBy": "outage", "blockedReason": "See: acp
 def test_a_brake_is_named_with_its_end_in_local_time(fields, line):
     chat = {"name": "a", "status": "running", "lastTurn": None} | fields
     assert state_line(chat, "far") == f"a {line}"
+
+
+@pytest.mark.parametrize(
+    ("now", "fate"),
+    [
+        ({}, ", and will continue"),
+        ({"status": "closed"}, ", and will continue once the chat is open"),
+        ({"turnId": "next"}, ", and another runs now"),
+        ({"queued": 0}, ""),
+    ],
+)
+def test_a_cut_turn_is_said_to_continue_only_while_its_prompt_waits(now, fate):
+    chat = {"lastTurn": {"cutBy": "paused"}, "status": "blocked", "turnId": None, "queued": 1}
+    assert cut_note(chat | now) == f"cut by a pause{fate}"
