@@ -44,7 +44,7 @@ def check_files(host):
     assert "runner/__pycache__/main." in host.run("find", "/usr/lib/acpmux").stdout
     assert host.run("find", "/usr/lib/acpmux", "-name", "app.tcss").stdout
     python = "/usr/lib/acpmux/bin/acpmux-python"
-    host.run(python, "-EPc", "import acpmuxctl.ui.app, acpmuxctl.commands.demo, daemon")
+    host.run(python, "-EPc", "import acpmuxctl.ui.app, acpmuxctl.commands.hub.demo, daemon")
 
 
 def check_documented_journal_lines(host, task):

@@ -14,19 +14,21 @@ _DAEMON = Command(
     commands=(
         Command(
             "status",
-            "daemon:status",
+            "commands.hub.daemon:status",
             "show the hub's version, its load, and its launcher (how it starts processes)",
             more="The exit status is 1 if nothing listens.",
             reach="many",
         ),
         Command(
             "stop",
-            "daemon:stop",
+            "commands.hub.daemon:stop",
             "stop the hub and its socket unit",
             more="Agents and tasks run on, and the next command starts the hub again.",
         ),
-        Command("reload", "daemon:reload", "read the config file again"),
-        Command("schema", "daemon:schema", "print the JSON schema of the hub's protocol"),
+        Command("reload", "commands.hub.daemon:reload", "read the config file again"),
+        Command(
+            "schema", "commands.hub.daemon:schema", "print the JSON schema of the hub's protocol"
+        ),
     ),
 )
 
@@ -70,20 +72,36 @@ ACPMUXCTL = Command(
         _DAEMON,
         Command(
             "backup",
-            "daemon:backup",
+            "commands.hub.daemon:backup",
             "copy all chats, queues and tasks to a file",
             Argument("file", metavar="FILE", help="the copy; with -H, a file on that host"),
             more="The hub goes on meanwhile. The copy holds secrets, so only you can read it. "
             "It replaces an earlier backup of the same hub, and no other file.",
         ),
         Command(
-            "install", "install:install", "install and enable the systemd user units", reach="local"
+            "install",
+            "commands.hub.install:install",
+            "install and enable the systemd user units",
+            reach="local",
         ),
         Command(
-            "uninstall", "install:uninstall", "remove the units; keep the state", reach="local"
+            "uninstall",
+            "commands.hub.install:uninstall",
+            "remove the units; keep the state",
+            reach="local",
         ),
-        Command("doctor", "doctor:run", "check this host, and say how to fix it", reach="local"),
-        Command("demo", "demo:run", "see the hub at work, in a scratch folder", reach="local"),
+        Command(
+            "doctor",
+            "commands.hub.doctor:run",
+            "check this host, and say how to fix it",
+            reach="local",
+        ),
+        Command(
+            "demo",
+            "commands.hub.demo:run",
+            "see the hub at work, in a scratch folder",
+            reach="local",
+        ),
         _ACP,
         Command(
             "mcp",

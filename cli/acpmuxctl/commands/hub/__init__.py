@@ -1,0 +1,1 @@
+"""The commands for the hub itself: running, installing, checking and showing it."""
