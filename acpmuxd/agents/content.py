@@ -2,6 +2,7 @@
 
 from acpmuxd.common.json_access import text_at
 from acpmuxd.common.types import Json
+from acpmuxd.core.agent.commands import SendPrompt
 from acpmuxd.core.agent.events import AgentEvent, Remark
 
 TITLE_CHARACTERS = 120
@@ -27,3 +28,9 @@ def as_text(block: Json, events: list[AgentEvent]) -> Json:
 def tool_text(text: str) -> Json:
     """Returns `text` as a part of a tool call's `content`."""
     return {"type": "content", "content": {"type": "text", "text": text}}
+
+
+def slash_command(prompt: SendPrompt) -> str | None:
+    """Returns the command that a prompt runs, such as `/compact`."""
+    words = text_at(prompt.content[0], "text")[:100].split() if prompt.content else []
+    return words[0] if words and words[0].startswith("/") and not prompt.literal else None

@@ -2,7 +2,8 @@
 
 It answers a prompt with `echo: ` and its first 100 characters, on one line. If any line of the
 prompt starts with `demo:`, it plays those lines in order instead. So an agent message's body is
-played, as is each of several joined in one prompt, and a digest's quoted bodies are not.
+played, as is each of several joined in one prompt, and a digest's quoted bodies are not. A briefing
+is neither played nor echoed.
 
     demo:say TEXT             one message chunk, with no newline added; `\\n` in TEXT is one
     demo:think TEXT           one thought chunk
@@ -58,6 +59,7 @@ if TYPE_CHECKING:
 MODES = ("default", "plan", "auto")
 MODELS = ("small", "large")
 ERROR_CODES = {"login": -32000, "rate_limit": 429, "unavailable": 503}
+BRIEFING_START = "[message from acpmux: your briefing"
 ECHO_CHARACTERS = 100
 CONTEXT_TOKENS = 200_000
 LOG = os.environ.get("ACPMUX_DEMO_LOG")
@@ -152,7 +154,7 @@ class Agent:
             return
         name = frame["method"].rpartition("/")[2]
         if name == "prompt":
-            self.begin_turn(frame["id"], text_of(frame["params"]["prompt"]))
+            self.begin_turn(frame["id"], frame["params"]["prompt"])
         elif name == "cancel":
             self.on_cancel()
         elif "id" in frame:
@@ -236,8 +238,10 @@ class Agent:
         self.log("cancel")
         self.cancelled = self.running
 
-    def begin_turn(self, number: int, text: str) -> None:
-        self.log("prompt", text)
+    def begin_turn(self, number: int, blocks: list[Json]) -> None:
+        self.log("prompt", text_of(blocks))
+        is_briefed = text_of(blocks[:1]).startswith(BRIEFING_START)
+        text = text_of(blocks[1:] if is_briefed else blocks)
         if self.running:
             self.send(id=number, error={"code": -32600, "message": "a turn is already running"})
             return
@@ -313,9 +317,9 @@ class Demo(Agent):
     reply_to: str | None = None
     """Who gets the thank-you for a message. Empty means its sender."""
 
-    def begin_turn(self, number: int, text: str) -> None:
+    def begin_turn(self, number: int, blocks: list[Json]) -> None:
         self.outage = outage()  # Before the log, whose reader may end the outage at once.
-        super().begin_turn(number, text)
+        super().begin_turn(number, blocks)
 
     def play_prompt(self, text: str) -> None:
         if self.outage is not None:

@@ -28,8 +28,8 @@ TimerName = Literal[
     "tell_request",
     "tell_tasks",
 ]
-BriefingCause = Literal["context", "parent", "brief"]
-"""Why an agent is briefed in a prompt: its context shrank, or its parent or brief changed."""
+BriefingCause = Literal["context", "place", "brief"]
+"""What an agent lacks: all of its briefing, its name and parent, or the person's brief."""
 Unrest = Literal["work", "tasks"]
 """What keeps a chat from rest: `tasks` if it only waits for background work."""
 
@@ -158,6 +158,14 @@ class Meter:
     """The titles of the open tool calls, by id."""
 
 
+@dataclass(slots=True, frozen=True)
+class SentBriefing:
+    """A briefing that went with a turn's prompt, or as the steer that has `steer_id`."""
+
+    causes: list[BriefingCause]
+    steer_id: str | None = None
+
+
 @dataclass(slots=True)
 class Turn:
     """A running turn that a prompt began."""
@@ -184,6 +192,7 @@ class Turn:
     meter: Meter = field(default_factory=Meter)
     cut_by: Brake | None = None
     """The brake that cancelled the turn, which a later one then continues."""
+    briefing: SentBriefing | None = None
 
 
 @dataclass(slots=True)
@@ -427,6 +436,8 @@ class Chat:
     told: list[str] = field(default_factory=list)
     """The lasting causes of trouble that the parent has been told of."""
     briefing_due: list[BriefingCause] = field(default_factory=list)
+    was_briefed: bool = False
+    """A briefing has gone into the conversation, and not only into the MCP instructions."""
 
     @property
     def needs_login(self) -> bool:

@@ -19,6 +19,7 @@ from acpmuxd.core.limits.counters import Hops, Usage
 from acpmuxd.core.limits.host import Host, Limits
 from acpmuxd.core.queue.order import Queue
 from acpmuxd.core.queue.prompts import Done, Prompt, Rank, State, Waiting
+from acpmuxd.core.team.briefing_text import Facts
 from acpmuxd.core.view.records import Record
 
 Direction = Literal["in", "out", "mux"]
@@ -92,6 +93,7 @@ class StepContext:
     """The bounds of the local day, and what the host has used in it."""
     person_waits_for_idle: Callable[[str], bool] = lambda _: False
     """Whether the person waits for this chat to come to rest."""
+    briefing_facts: Callable[[Chat], Facts] = lambda _: Facts()
 
 
 @dataclass(slots=True)

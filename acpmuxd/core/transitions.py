@@ -28,6 +28,8 @@ def on_agent_event(step: Step, event: events.AgentEvent) -> None:
             lifecycle.context_gone(step)
         case events.ContextChanged():
             chat.context_id = event.context_id
+        case events.ContextReduced():
+            delivery.brief_again(step, event)
         case events.ContextCostChanged():
             chat.context_cost_usd = event.total_usd
         case events.Configured():

@@ -185,8 +185,8 @@ class QueueEntry(Model):
 
 class Info(Summary):
     queue: list[QueueEntry] = Field(description="In the order in which they would run.")
-    brief: str | None = Field(description="Its ancestors' standing instructions, then its own.")
-    own_brief: str | None
+    brief: str | None = Field(None, description="Its ancestors' briefs, then its own.")
+    own_brief: str | None = None
     pid: int | None
     unit: str | None
 

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from acpmuxd.common.types import Json
 from acpmuxd.core.chat import Chat, ChatRef
 from acpmuxd.core.idempotency import RequestKey
+from acpmuxd.core.team.briefing_text import Child
 
 _LAST_KEY = 2**62
 
@@ -133,6 +134,18 @@ class ChatTable:
     def children(self, chat_id: str) -> list[ChatRef]:
         return self._refs("parent = ?", chat_id)
 
+    def open_children(self, chat_id: str) -> list[Child]:
+        fields = ", ".join(
+            f"json_extract(CAST(summary AS TEXT), '$.{name}')"
+            for name in ("status", "blockedBy", "problem")
+        )
+        rows = self._sql.execute(
+            f"SELECT name, {fields} FROM chats WHERE parent = ?"
+            " AND json_valid(CAST(summary AS TEXT)) ORDER BY key",
+            (chat_id,),
+        )
+        return [child for child in map(Child._make, rows) if child.status != "closed"]
+
     def descendants(self, chat_id: str) -> list[ChatRef]:
         found = self.children(chat_id)
         for member in found:
@@ -148,12 +161,13 @@ class ChatTable:
     def open_or_paused(self) -> list[ChatRef]:
         return self._refs(f"NOT {_field('closed')} OR {_field('paused')}")
 
-    def count_open_in_tree(self, chat_id: str) -> int:
+    def count_open_in_family(self, chat: Chat) -> int:
+        ancestors = self.ancestors(chat)
         (found,) = self._sql.execute(
             "WITH RECURSIVE tree (id) AS (SELECT ? UNION ALL"
             " SELECT chats.id FROM chats JOIN tree ON parent = tree.id)"
             f" SELECT count(*) FROM tree JOIN chats USING (id) WHERE NOT {_field('closed')}",
-            (chat_id,),
+            (ancestors[-1].id if ancestors else chat.id,),
         ).fetchone()
         return int(found)
 

@@ -108,6 +108,9 @@ class TaskTable:
         )
         return {order: _deserialize(task, hops) for order, task, hops in rows}
 
+    def unfinished_of(self, chat_id: str) -> list[Task]:
+        return self._tasks("WHERE chat_id = ? AND end_order IS NULL ORDER BY rowid", chat_id)
+
     def owing_notices(self, chat_id: str | None) -> list[Task]:
         """Returns the tasks whose notice is still owed: one chat's, or with None every chat's."""
         where = "INDEXED BY owed_notices WHERE owes_notice AND coalesce(chat_id = ?, 1)"

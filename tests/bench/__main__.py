@@ -2,11 +2,10 @@
 
 import argparse
 
-from tests.bench import chats, footprint, limits, tasks
+from tests.bench import chats, footprint, limits, model_input, tasks
 
-BENCHMARKS = {
-    run.__name__: run for group in (tasks, chats, limits, footprint) for run in group.BENCHMARKS
-}
+GROUPS = (tasks, chats, limits, footprint, model_input)
+BENCHMARKS = {run.__name__: run for group in GROUPS for run in group.BENCHMARKS}
 
 parser = argparse.ArgumentParser(prog="python -m tests.bench", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))

@@ -31,7 +31,7 @@ import time
 
 sys.path.append(os.path.join(os.path.dirname(__file__), "..", "..", "acpmuxd", "agents"))
 
-from demo import Demo, RpcError, main
+from demo import Demo, RpcError, main, text_of
 
 
 def fault(name):
@@ -91,10 +91,10 @@ class Faulty(Demo):
         else:
             super().on_cancel()
 
-    def begin_turn(self, number, text):
+    def begin_turn(self, number, blocks):
         # A test that has seen the prompt in the log may set faults for the next turn at once.
-        self.held, self.failure = is_on("hold"), failure_of(text)
-        super().begin_turn(number, text)
+        self.held, self.failure = is_on("hold"), failure_of(text_of(blocks))
+        super().begin_turn(number, blocks)
 
     def play_prompt(self, text):
         if self.held:

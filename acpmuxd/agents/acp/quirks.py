@@ -23,6 +23,8 @@ class Quirks:
     """A message chunk without a `messageId` may not be the model's, so `intercept` must see it."""
     reports_each_call = False
     """A `usage_update` follows each model call, and its `used` is that call's tokens."""
+    cuts_instructions = False
+    """The model sees too little of an MCP server's instructions for a briefing."""
     restores_cost = True
     """The cost of a restored session goes on from its earlier total, and not from zero."""
     session_list_limit = 0
@@ -85,6 +87,10 @@ class Quirks:
 
     def is_housekeeping(self, call: Json) -> bool:
         """True if a call's first update shows something that the agent does, and not its model."""
+        return False
+
+    def starts_compaction(self, call: Json) -> bool:
+        """True if a call's first update shows that the agent compacts its context."""
         return False
 
     def unwrap_result(self, call: Json) -> None:

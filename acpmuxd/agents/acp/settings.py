@@ -168,5 +168,6 @@ def _on_configured(agent: AcpConnection, change: Json) -> None:
         needs_gate=agent.quirks.program,
         reads_anything=state.lacks_hook,
         leaves_calls_running=agent.quirks.leaves_calls_running,
+        cuts_instructions=agent.quirks.cuts_instructions,
     )
     agent.events.append(ready)

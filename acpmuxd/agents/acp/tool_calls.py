@@ -9,7 +9,7 @@ from acpmuxd.agents.work import is_work
 from acpmuxd.common.json_access import at, object_at, text_at
 from acpmuxd.common.text import one_line
 from acpmuxd.common.types import Json
-from acpmuxd.core.agent.events import Worked
+from acpmuxd.core.agent.events import ContextReduced, Worked
 
 TOOL_KINDS = (
     *("read", "search", "fetch", "think"),
@@ -30,6 +30,10 @@ def on_update(agent: AcpConnection, kind: str, call: Json, subagent: str) -> Non
         calls[call_id] = {"own": is_own_tool, "fields": {}, "output": "", "of": subagent}
         if len(calls) > MAX_OPEN_CALLS:
             del calls[next(iter(calls))]
+        if not subagent and agent.quirks.starts_compaction(call):
+            turn = agent.state.turn
+            is_at_work = turn is not None and not turn.is_slash_command
+            agent.events.append(ContextReduced("steer" if is_at_work else "prompt"))
     _make_portable(call)
     if (known := calls.get(call_id)) is None:
         return

@@ -6,7 +6,7 @@ from acpmuxd.agents.acp import permissions, tool_calls, usage
 from acpmuxd.agents.acp.connection import METHOD_NOT_FOUND, AcpConnection, error_code
 from acpmuxd.agents.acp.frames import PromptResult, SteerResult
 from acpmuxd.agents.acp.state import AcpTurn
-from acpmuxd.agents.content import as_text
+from acpmuxd.agents.content import as_text, slash_command
 from acpmuxd.agents.failures import classify
 from acpmuxd.agents.translator import Ending
 from acpmuxd.common.json_access import text_at
@@ -14,6 +14,7 @@ from acpmuxd.common.types import Json
 from acpmuxd.core.agent.commands import SendPrompt, SendSteer
 from acpmuxd.core.agent.events import (
     ContextChanged,
+    ContextReduced,
     PromptTaken,
     Remark,
     SteerRead,
@@ -53,6 +54,8 @@ def prompt(agent: AcpConnection, command: SendPrompt) -> None:
         state.context_known = True
         agent.events.append(ContextChanged(state.session_id))
     agent.events.append(PromptTaken())
+    if slash_command(command) in ("/compact", "/clear"):  # Most agents give no other sign.
+        agent.events.append(ContextReduced("prompt"))
 
 
 def steer(agent: AcpConnection, command: SendSteer) -> None:

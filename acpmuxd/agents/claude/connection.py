@@ -24,6 +24,8 @@ class ClaudeTurn:
     """The message that began the turn's run."""
     interrupted: Interruption | None = None
     end: Ending | None = None
+    only_compacts: bool = False
+    """The prompt is `/compact`."""
 
 
 @dataclass(slots=True)
@@ -84,6 +86,12 @@ class ClaudeState:
     """The message whose text came as deltas, and is about to come again whole."""
     context_news: str = ""
     """Says that this run cleared or compacted the context. It is the reply if there is no other."""
+    is_briefed: bool = False
+    """The compaction that is under way gets the briefing through its hook callbacks."""
+    briefing_hooks: dict[str, str] = field(default_factory=dict)
+    """By request id, the callbacks that wait for the hub's text."""
+    briefing_left: str | None = ""
+    """What no callback has carried yet. None while the hub is being asked."""
 
     turn: ClaudeTurn | None = None
     permissions: dict[str, Json] = field(default_factory=dict)

@@ -233,6 +233,7 @@ class Request(Frame):
     """A control request: `can_use_tool`, or `hook_callback`, whose `input` is a `HookInput`."""
 
     subtype: str = ""
+    callback_id: str = ""
     input: Json = {}
     tool_use_id: str = ""
     tool_name: str = ""

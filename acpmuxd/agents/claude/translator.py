@@ -2,7 +2,16 @@
 
 from collections.abc import Callable
 
-from acpmuxd.agents.claude import handshake, messages, own_work, settings, turns, unreadable, usage
+from acpmuxd.agents.claude import (
+    briefing,
+    handshake,
+    messages,
+    own_work,
+    settings,
+    turns,
+    unreadable,
+    usage,
+)
 from acpmuxd.agents.claude.access import hooks, permissions
 from acpmuxd.agents.claude.connection import ClaudeConnection
 from acpmuxd.agents.claude.frames import (
@@ -17,6 +26,7 @@ from acpmuxd.agents.claude.frames import (
 )
 from acpmuxd.common.types import Json
 from acpmuxd.core.agent.commands import (
+    AnswerBriefing,
     AnswerPermission,
     Cancel,
     Command,
@@ -24,7 +34,7 @@ from acpmuxd.core.agent.commands import (
     SendPrompt,
     SendSteer,
 )
-from acpmuxd.core.agent.events import ContextMeasured, Remark
+from acpmuxd.core.agent.events import ContextMeasured, ContextReduced, Remark
 
 
 def _on_work_counted(claude: ClaudeConnection, call: Json, response: Response) -> None:
@@ -55,6 +65,9 @@ def _on_control_request(claude: ClaudeConnection, frame: RequestFrame) -> None:
     request = frame.request
     if request.subtype == "can_use_tool":
         permissions.on_request(claude, frame.request_id, request)
+    elif request.callback_id in briefing.CALLBACK_IDS:
+        hook = HookInput.parse(request.input)
+        briefing.on_hook(claude, frame.request_id, request.callback_id, hook)
     elif request.subtype == "hook_callback":
         hooks.on_hook(claude, frame.request_id, HookInput.parse(request.input))
     else:
@@ -79,6 +92,7 @@ def _on_compacted(claude: ClaudeConnection, frame: System) -> None:
     messages.on_context_changed(claude, "compacted")
     if not frame.by_subagent:
         claude.events.append(ContextMeasured(frame.compact_metadata.post_tokens, None))
+        briefing.on_compacted(claude)
 
 
 _ON_SYSTEM: dict[str, Callable[[ClaudeConnection, System], None]] = {
@@ -120,6 +134,7 @@ class ClaudeTranslator(ClaudeConnection):
             case "conversation_reset":
                 messages.on_context_changed(self, "cleared")
                 usage.on_cleared(self)
+                self.events.append(ContextReduced("prompt"))
             case "rate_limit_event":
                 turns.on_rate_limit(self, RateLimit.parse(frame.get("rate_limit_info")))
             case "result":
@@ -147,5 +162,7 @@ class ClaudeTranslator(ClaudeConnection):
                 turns.interrupt(self, "cancel")
             case AnswerPermission():
                 permissions.answer(self, command)
+            case AnswerBriefing():
+                briefing.answer(self, command.text)
             case Configure():
                 settings.configure(self, command)

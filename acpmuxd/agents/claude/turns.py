@@ -12,6 +12,7 @@ from acpmuxd.agents.claude.connection import ClaudeConnection, ClaudeTurn, Inter
 from acpmuxd.agents.claude.frames import Lifecycle, RateLimit, Response, Result, System
 from acpmuxd.agents.claude.outcomes import LOGIN_REMEDY, outcome
 from acpmuxd.agents.claude.prompts import write_message
+from acpmuxd.agents.content import slash_command
 from acpmuxd.agents.translator import Ending
 from acpmuxd.common.types import Json
 from acpmuxd.core.agent.commands import SendPrompt, SendSteer
@@ -32,7 +33,9 @@ _LOGIN_REFUSED = Failure("login", f"the API refused Claude Code's credentials ({
 
 
 def prompt(claude: ClaudeConnection, command: SendPrompt) -> None:
-    claude.state.turn = ClaudeTurn(command.delivery_id)
+    claude.state.turn = ClaudeTurn(
+        command.delivery_id, only_compacts=slash_command(command) == "/compact"
+    )
     write_message(claude, command)
 
 

@@ -17,10 +17,11 @@ from acpmuxd.core.agent.events import Failure, Remark
 
 MCP_CLIENT_NAME = "codex-mcp-client"
 MCP_INSTRUCTIONS = (
-    " A command, `bg_start` or `new` may wait for the person's approval, and its script is then "
-    "still running. Do not repeat the call: `wait`, or end your turn and you are told the outcome."
+    "Chats and background tasks. A command, `bg_start` or `new` may wait for the person, and its "
+    "script is then still running. Do not repeat the call: `wait`, or end your turn and you are "
+    "told the outcome."
 )
-"""What the hub's MCP server adds to its instructions for Codex."""
+"""The MCP instructions for Codex, which shows 250 characters. Its briefing is in a prompt."""
 
 
 class CodexMarkers(Quirks):
@@ -62,6 +63,7 @@ class CodexQuirks(CodexMarkers):
     leaves_calls_running = True
     sends_status_as_chunks = True
     reports_each_call = True
+    cuts_instructions = True
 
     def launch_probe(self, setup: Setup) -> tuple[str, Json]:
         return hook.LIST_METHOD, {"cwd": hook.probe_folder(setup)}
@@ -106,8 +108,10 @@ class CodexQuirks(CodexMarkers):
         return False
 
     def is_housekeeping(self, call: Json) -> bool:
-        is_compaction = (call.get("kind"), call.get("title")) == ("think", "Compact conversation")
-        return is_compaction or call["toolCallId"].startswith("mcp_startup")
+        return self.starts_compaction(call) or call["toolCallId"].startswith("mcp_startup")
+
+    def starts_compaction(self, call: Json) -> bool:
+        return (call.get("kind"), call.get("title")) == ("think", "Compact conversation")
 
     def keeps_prompt(self, turn: AcpTurn) -> bool:
         # Without an error from its thread, Codex refused the prompt before it began a turn.

@@ -12,7 +12,7 @@ from acpmuxd.core.agent.events import Configured, Failure, Ready
 from acpmuxd.core.chat import Chat, ChatRef, Live, SettingChange, Starting
 from acpmuxd.core.queue import delivery
 from acpmuxd.core.step import Step
-from acpmuxd.core.team import rest
+from acpmuxd.core.team import briefing, rest
 
 PUT_BACK_MS = 10_000
 """How long an agent has to leave a mode that is too wide."""
@@ -158,6 +158,7 @@ def check_parent(chat: Chat, parent: ChatRef, descendants: list[ChatRef]) -> Non
 def set_parent(step: Step, parent: str | None) -> None:
     rest.wake_ancestors(step)
     step.chat.parent, step.chat.told = parent, []
+    briefing.make_due(step.chat, "place")
     step.context.host.wake_all()  # Other budgets may now bound its tree.
     step.record_in(None, "chat_changed", {"parent": parent})
 

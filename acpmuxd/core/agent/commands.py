@@ -47,6 +47,13 @@ class AnswerPermission:
 
 
 @dataclass(slots=True, frozen=True)
+class AnswerBriefing:
+    """The briefing for which the agent's hook waits."""
+
+    text: str
+
+
+@dataclass(slots=True, frozen=True)
 class Configure:
     """Change the model or the mode; `Configured` reports the outcome."""
 
@@ -56,4 +63,4 @@ class Configure:
     """Given back in `Configured`, since several changes may be on their way."""
 
 
-Command = SendPrompt | SendSteer | Cancel | AnswerPermission | Configure
+Command = SendPrompt | SendSteer | Cancel | AnswerPermission | AnswerBriefing | Configure

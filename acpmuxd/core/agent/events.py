@@ -43,6 +43,8 @@ class Ready:
     """Its commands can read the hub's own files, and reach no policy."""
     leaves_calls_running: bool = False
     """Its model can end a turn while a call of its own waits at the hub's gate."""
+    cuts_instructions: bool = False
+    """Its model sees too little of an MCP server's instructions for a briefing."""
 
 
 @dataclass(slots=True, frozen=True)
@@ -62,6 +64,14 @@ class ContextChanged:
     """What the next process needs to restore this conversation; sent once it can be restored."""
 
     context_id: str
+
+
+@dataclass(slots=True, frozen=True)
+class ContextReduced:
+    """The context is compacted or cleared, so the agent needs its briefing again."""
+
+    brief_by: Literal["hook", "steer", "prompt"]
+    """The first chance to give it. With `hook`, the agent waits for `AnswerBriefing`."""
 
 
 @dataclass(slots=True, frozen=True)
@@ -208,6 +218,7 @@ AgentEvent = (
     | StartFailed
     | ContextGone
     | ContextChanged
+    | ContextReduced
     | ContextCostChanged
     | Configured
     | ModeReported

@@ -20,7 +20,7 @@ from acpmuxd.core.queue.prompts import (
     Waiting,
 )
 from acpmuxd.core.step import StartAgent, Step, StopAgent
-from acpmuxd.core.team import news, replies
+from acpmuxd.core.team import briefing, news, replies
 from acpmuxd.core.view import outcomes
 
 STARTUP_MS = 60_000
@@ -97,6 +97,8 @@ def agent_ready(step: Step, ready: Ready) -> None:
         chat.failure_streak = None
     if ready.context_lost:
         _note_lost_context(step)
+    if ready.cuts_instructions and not chat.was_briefed:
+        briefing.make_due(chat, "place")
     _record_state(step, "ready", "The agent is ready.")
     step.hold(step.queue.persons, None)
 
@@ -143,6 +145,7 @@ def context_gone(step: Step) -> None:
 def _note_lost_context(step: Step) -> None:
     step.chat.context_id = step.chat.context_used = None
     continuation.forget(step)
+    briefing.make_due(step.chat, "context")
     _record_state(step, "context_lost", CONTEXT_LOST)
     outcomes.raise_alert(step, "context_lost", CONTEXT_LOST)
     news.tell(step, "has lost its context. Send it again what it needs to know.")

@@ -11,7 +11,7 @@ from acpmuxd.core.queue import continuation, delivery, drain, retries, riders
 from acpmuxd.core.queue.order import by_rank
 from acpmuxd.core.queue.prompts import Cut, Done, Prompt, Running, Steering
 from acpmuxd.core.step import Step
-from acpmuxd.core.team import replies
+from acpmuxd.core.team import briefing, replies
 from acpmuxd.core.view import outcomes
 from acpmuxd.core.view.outcomes import Outcome
 
@@ -29,6 +29,8 @@ def steer_refused(step: Step, delivery_id: str) -> None:
     turn = step.chat.turn
     if turn and (prompt_id := turn.steers.pop(delivery_id, None)):
         _return_steer(step, turn, step.queue.unanswered[prompt_id])
+    elif turn:
+        briefing.steer_refused(step, turn, delivery_id)
 
 
 def _is_from_canceller(turn: Turn, prompt: Prompt) -> bool:
@@ -60,6 +62,7 @@ def end(step: Step, ended: TurnEnded, holds: bool = True) -> None:
     outcome = _outcome(step, turn, ended)
     kept = {steer: turn.steers.pop(steer, steer) for steer in ended.kept_steers}
     riders.turn_ended(step, turn, outcome.status == "completed" or _is_read(turn, outcome))
+    briefing.turn_ended(step, turn, outcome.status == "completed", _is_read(turn, outcome))
     if outcome.cut_by:
         _end_cut(step, turn, outcome, outcome.cut_by, outcomes.record_cut(step, turn, outcome))
     elif outcome.failure and outcome.failure.kind == "startup":

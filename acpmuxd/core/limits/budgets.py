@@ -36,7 +36,7 @@ def update_daily(step: Step) -> None:
         host.set_budget(DAILY, count_daily(limits.daily_budget, *step.context.usage_today()))
 
 
-def _over(step: Step) -> list[tuple[str, str | None, Budget]]:
+def bounding(step: Step) -> list[tuple[str, str | None, Budget]]:
     """Returns the key and the chat's name of each budget that bounds the chat, and the budget."""
     chat, budgets = step.chat, step.context.host.budgets
     if not budgets:
@@ -48,7 +48,7 @@ def _over(step: Step) -> list[tuple[str, str | None, Budget]]:
 
 def blocking(step: Step, units: Iterable[BudgetUnit] = ("usd", "tok", "turns")) -> Blocked | None:
     """Returns the nearest spent budget that bounds the chat."""
-    for key, name, budget in _over(step) if step.context.host.spent else ():
+    for key, name, budget in bounding(step) if step.context.host.spent else ():
         if budget.is_spent and budget.limit.unit in units:
             until = budget.day and budget.day[1]
             return Blocked("budget", key, title(name, budget), step.now, until, until)
@@ -63,7 +63,7 @@ def title(name: str | None, budget: Budget) -> str:
 def charge(step: Step, usage: Usage) -> None:
     """Adds to each budget that bounds the chat. A turn is charged as it starts."""
     update_daily(step)
-    for key, _, budget in _over(step):
+    for key, _, budget in bounding(step):
         if amount := measure(usage, budget.limit.unit):
             budget.used += amount
             step.context.host.set_budget(key, budget)
@@ -71,7 +71,7 @@ def charge(step: Step, usage: Usage) -> None:
 
 def announce(step: Step, units: Iterable[BudgetUnit] = ("usd", "tok", "turns")) -> None:
     """Pings once for each spent budget that bounds the chat."""
-    for key, name, budget in _over(step) if step.context.host.spent else ():
+    for key, name, budget in bounding(step) if step.context.host.spent else ():
         if budget.is_spent and budget.announced_at is None and budget.limit.unit in units:
             budget.announced_at = step.now
             step.context.host.set_budget(key, budget)
@@ -81,7 +81,7 @@ def announce(step: Step, units: Iterable[BudgetUnit] = ("usd", "tok", "turns")) 
 def note_uncounted(step: Step, units: Iterable[BudgetUnit]) -> str | None:
     """Lists the chat in each budget whose figure its agent does not give. Returns the warning."""
     name, warning = step.chat.name, None
-    for key, _, budget in _over(step):
+    for key, _, budget in bounding(step):
         is_news = name not in budget.uncounted and len(budget.uncounted) < MAX_UNCOUNTED
         if is_news and budget.limit.unit in units:
             budget.uncounted.append(name)

@@ -2,7 +2,8 @@
 
 from acpmuxd.common.text import count
 from acpmuxd.common.types import Json
-from acpmuxd.core.agent.commands import SendPrompt, SendSteer
+from acpmuxd.core.agent.commands import AnswerBriefing, SendPrompt, SendSteer
+from acpmuxd.core.agent.events import ContextReduced
 from acpmuxd.core.chat import Live, Turn
 from acpmuxd.core.limits import admission, loops, outages, usage
 from acpmuxd.core.queue import continuation, drain, envelope, intake, riders
@@ -16,7 +17,7 @@ from acpmuxd.core.queue.prompts import (
     text_content,
 )
 from acpmuxd.core.step import Step
-from acpmuxd.core.team import replies
+from acpmuxd.core.team import briefing, replies
 from acpmuxd.core.view import outcomes
 
 FAN_IN_BYTES = 128 * 1024
@@ -88,7 +89,23 @@ def start_next_turn(step: Step) -> None:
     content = (content if read else []) + [block for p in unread for block in envelope.wrap(p)]
     is_literal = bool(read) or any(map(envelope.is_literal, unread))
     preamble = [block for rider in riding for block in envelope.wrap(rider)]
+    if step.chat.briefing_due and not lead.is_slash_command:
+        preamble = text_content(briefing.take_for(step, turn)) + preamble
     step.commands.append(SendPrompt(step.context.new_id(), content, is_literal, preamble))
+
+
+def brief_again(step: Step, reduced: ContextReduced) -> None:
+    """Briefs an agent that has compacted or cleared its context, at the first chance."""
+    briefing.make_due(step.chat, "context")
+    turn = step.chat.turn
+    if reduced.brief_by == "hook":
+        step.commands.append(AnswerBriefing(briefing.take(step)))
+    elif reduced.brief_by == "steer" and turn and can_steer(step, from_person=True):
+        steer_id = step.context.new_id()
+        # It may come just after the model's last words, and its answer then takes their place.
+        go_on = "Go on with your work. If you had finished, give your closing message again."
+        content = text_content(briefing.take_for(step, turn, steer_id) + go_on)
+        step.commands.append(SendSteer(steer_id, content, literal=True))
 
 
 def _record_continuation(

@@ -23,6 +23,7 @@ from acpmuxd.core.queue.order import Queue
 from acpmuxd.core.queue.prompts import Prompt
 from acpmuxd.core.step import AnyCommand, Outgoing, Step, StepContext
 from acpmuxd.core.team import follow_up
+from acpmuxd.core.team.briefing_text import Facts, OpenTask
 from acpmuxd.core.view.records import Record
 from acpmuxd.core.view.summary import summarise
 from acpmuxd.hub import clock
@@ -145,8 +146,19 @@ class Steps:
             self._database.chats.ancestors,
             partial(self._database.ledger.today, now),
             self._pubsub.person_waits_for_idle,
+            self.briefing_facts,
         )
         return Step(loaded.chat, loaded.queue, now, context)
+
+    def briefing_facts(self, chat: Chat) -> Facts:
+        database = self._database
+        tasks = database.tasks.unfinished_of(chat.id)
+        return Facts(
+            database.briefs.effective(chat.id),
+            database.chats.count_open_in_family(chat),
+            database.chats.open_children(chat.id),
+            [OpenTask(task.id, task.state, task.description or task.command) for task in tasks],
+        )
 
     @contextmanager
     def step(self, chat_id: str) -> Iterator[Step]:

@@ -129,7 +129,11 @@ class ChatService:
         if name != ref.name:
             if self._database.chats.named(name):
                 raise name_taken(name)
-            self._changes.rename(ref.id, name)
+            with self._transactions.change():
+                self._changes.rename(ref.id, name)
+                for member in (ref, *self._database.chats.children(ref.id)):
+                    with self._steps.step(member.id) as step:
+                        briefing.make_due(step.chat, "place")
         await self._transactions.committed()
 
     async def set_parent(self, ref: ChatRef, name: str | None) -> None:
@@ -220,9 +224,7 @@ class ChatService:
     def _check_family(self, caller: Caller, member_id: str) -> None:
         """Refuses an agent that would open one chat too many in the family of `member_id`."""
         if caller.chat_id:
-            table = self._database.chats
-            ancestors = table.ancestors(self._steps.get(member_id).chat)
-            open_chats = table.count_open_in_tree(ancestors[-1].id if ancestors else member_id)
+            open_chats = self._database.chats.count_open_in_family(self._steps.get(member_id).chat)
             admission.check_family_size(self._config.values.limits, open_chats)
 
     def _environment_from(

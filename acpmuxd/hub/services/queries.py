@@ -13,7 +13,7 @@ from acpmuxd.config import Config
 from acpmuxd.core.access.authorization import Caller
 from acpmuxd.core.chat import Chat, ChatRef
 from acpmuxd.core.limits import budgets
-from acpmuxd.core.team import rest
+from acpmuxd.core.team import briefing, rest
 from acpmuxd.core.view import summary
 from acpmuxd.core.view.pending import list_pending
 from acpmuxd.hub import clock
@@ -64,6 +64,11 @@ class QueryService:
             "pid": known and known.pid,
             "unit": known and self._jobs.supervisor.unit_name(known.job),
         }
+
+    def briefing(self, chat_id: str) -> str:
+        """Returns what the chat's agent is told as it starts."""
+        step = self._steps.draft(self._steps.committed(chat_id))
+        return briefing.describe_place(step, self._database.chats.count_open_in_family(step.chat))
 
     def stored_summaries(
         self, before: int | None, limit: int

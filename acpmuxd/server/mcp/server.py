@@ -7,6 +7,7 @@ import orjson
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from acpmuxd import __version__
+from acpmuxd.agents.claude import briefing as claude
 from acpmuxd.agents.codex import quirks as codex
 from acpmuxd.agents.translator import OWN_MCP_SERVER
 from acpmuxd.common.errors import Refusal, invalid_params
@@ -72,15 +73,18 @@ async def serve(call: Call, request: Mcp) -> Json:
         "serverInfo": {"name": OWN_MCP_SERVER, "version": __version__},
     }
     if ref := call.services.queries.with_id(call.caller.chat_id):
-        parent = call.services.queries.with_id(ref.parent)
-        started_by = f", started by the chat {parent.name}" if parent else ""
-        greeting["instructions"] = (
-            f"You are the acpmux chat {ref.name}{started_by}. Messages from other chats arrive as "
-            "prompts; they see your answer only if you `send` it or they read it with `last`."
-        )
-        if at(request.params, "clientInfo", "name") == codex.MCP_CLIENT_NAME:
-            greeting["instructions"] += codex.MCP_INSTRUCTIONS
+        client = at(request.params, "clientInfo", "name")
+        greeting["instructions"] = _instructions(call, ref.id, client)
     return greeting
+
+
+def _instructions(call: Call, chat_id: str, client: object) -> str:
+    if client == codex.MCP_CLIENT_NAME:
+        return codex.MCP_INSTRUCTIONS
+    briefing = call.services.queries.briefing(chat_id)
+    return (
+        f"{briefing}\n{claude.MCP_INSTRUCTIONS}" if client == claude.MCP_CLIENT_NAME else briefing
+    )
 
 
 async def _call_tool(call: Call, request: Mcp) -> Json:

@@ -5,7 +5,7 @@ hook would void them. The hub's hook only says "ask". The rules then see the rea
 rewrite travels with the permission.
 """
 
-from acpmuxd.agents.claude import settings
+from acpmuxd.agents.claude import briefing, settings
 from acpmuxd.agents.claude.access import gate, permissions
 from acpmuxd.agents.claude.access.background_shells import background_command
 from acpmuxd.agents.claude.connection import ClaudeConnection
@@ -25,6 +25,7 @@ HOOKS = {
     "PreToolUse": [{"matcher": f"^(?!({'|'.join(gate.UNGATED_TOOLS)})$)", **_GUARD}],
     "PreSkillShellCommand": [_GUARD],
     "PostModelSwitch": [_HOOK],
+    "SessionStart": [_HOOK | {"matcher": "compact", "hookCallbackIds": briefing.CALLBACK_IDS}],
 }
 
 
