@@ -17,9 +17,9 @@ from acpmuxd.core.agent.events import Failure, Remark
 
 MCP_CLIENT_NAME = "codex-mcp-client"
 MCP_INSTRUCTIONS = (
-    "Chats and background tasks. A command, `bg_start` or `new` may wait for the person, and its "
-    "script is then still running. Do not repeat the call: `wait`, or end your turn and you are "
-    "told the outcome."
+    "Chats and background tasks. A command, `bg_start` or `new` may wait for the person's "
+    "approval, and its script is then still running. Do not repeat the call: `wait`, or end your "
+    "turn and you are told the outcome."
 )
 """The MCP instructions for Codex, which shows 250 characters. Its briefing is in a prompt."""
 

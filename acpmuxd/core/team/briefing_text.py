@@ -18,7 +18,7 @@ _GUIDE = """\
 Use the acpmux MCP tools:
 - `bg_start` runs a long command. It outlives your turn, and its end comes as a prompt.
 - `new` starts a child chat, and `send` gives it more work. Its closing message or its failure \
-comes as a prompt. `ls` lists your family.
+comes as a prompt. `ls` lists your family; `cancel` ends a child's turn, and `stop` closes it.
 - `send` with class `question` asks a chat. The answer comes in a later prompt.
 Never sleep or poll for these: end your turn, and you are woken.
 A prompt that begins "[message from NAME" is not the person's. Answer a question in your closing \
