@@ -119,6 +119,7 @@ class Reply:
     message_id: str | None = None
     paused: bool = False
     """The newest message is over, and no other has begun."""
+    has_thought: bool = False
 
     def add(self, chunk: str, message_id: str | None = None) -> bool:
         """Adds a chunk. Returns whether it begins a message other than the first."""

@@ -14,7 +14,7 @@ from acpmuxd.core.access.call_paths import FileSystem
 from acpmuxd.core.access.redact import OwnSecrets, redacted
 from acpmuxd.core.agent.commands import Command
 from acpmuxd.core.agent.events import Configured
-from acpmuxd.core.chat import Asleep, Blocked, Chat, ChatRef, Timer, TimerName
+from acpmuxd.core.chat import Asleep, Blocked, Chat, ChatRef, Timer, TimerName, Turn
 from acpmuxd.core.limits.counters import Hops, Usage
 from acpmuxd.core.limits.host import Host, Limits
 from acpmuxd.core.queue.order import Queue
@@ -175,6 +175,11 @@ class Step:
     def messages_in(self, prompt: Prompt) -> list[Prompt]:
         """Returns a digest's messages, or else the prompt itself."""
         return self.parts_of(prompt) if prompt.kind == "digest" else [prompt]
+
+    def prompts_in(self, turn: Turn | None) -> list[Prompt]:
+        """Returns the prompts that a turn carries, and its unread steers."""
+        ids = (*turn.carried, *turn.steers.values()) if turn else ()
+        return [self.queue.unanswered[prompt_id] for prompt_id in ids]
 
     def all_in(self, prompt: Prompt) -> list[Prompt]:
         """Returns a prompt and its messages, even if it is a digest that the person has edited."""

@@ -77,6 +77,7 @@ class Status(Model):
     default_harness: str
     harnesses: dict[str, "HarnessInfo"]
     sessions: int
+    paused: bool = False
     live_agents: int
     running_tasks: int
 
@@ -354,6 +355,7 @@ class Paused(Model):
 
 
 class Resumed(Model):
+    host: bool = Field(description="The host was paused, and no longer is.")
     resumed: list[str] = Field(description="The names of the chats that were paused.")
     freed: int = Field(description="How many held prompts were freed.")
     probed: int = Field(description="How many outages are being probed.")

@@ -1,10 +1,10 @@
-"""The table of the host's pause, its outages and its budgets."""
+"""The table of the host's pause, limits, outages and budgets."""
 
 import sqlite3
 
 import orjson
 
-from acpmuxd.core.limits.host import Budget, Host, Outage
+from acpmuxd.core.limits.host import Budget, Host, Limits, Outage
 from acpmuxd.store.chats import deserialize
 
 
@@ -16,6 +16,8 @@ class BrakeTable:
         for kind, key, state in self._sql.execute("SELECT * FROM brakes").fetchall():
             if kind == "pause":
                 host.set_paused(True)
+            elif kind == "limits":
+                host.set_limits(deserialize(Limits, orjson.loads(state)))
             elif kind == "outage":
                 host.set_outage(key, deserialize(Outage, orjson.loads(state)))
             else:
@@ -25,8 +27,13 @@ class BrakeTable:
     def save_changes(self, host: Host) -> None:
         while host.changed:
             kind, key = host.changed.pop()
-            of_kind = host.outages if kind == "outage" else host.budgets
-            if state := host.paused if kind == "pause" else of_kind.get(key):
+            states = {
+                "pause": host.paused,
+                "limits": host.limits,
+                "outage": host.outages.get(key),
+                "budget": host.budgets.get(key),
+            }
+            if state := states[kind]:
                 row = kind, key, orjson.dumps(state)
                 self._sql.execute("REPLACE INTO brakes VALUES (?, ?, ?)", row)
             else:

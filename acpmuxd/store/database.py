@@ -166,10 +166,11 @@ class Database:
         sql.execute("PRAGMA synchronous = NORMAL")
         # A temporary file would need a descriptor, and room on a disk that may be another.
         sql.execute("PRAGMA temp_store = MEMORY")
-        for number, script in enumerate(MIGRATIONS[version:], version + 1):
+        # In one transaction, so that the last release can still open what did not fit.
+        if scripts := ";".join(MIGRATIONS[version:]):
             sql.executescript(
-                f"BEGIN IMMEDIATE; {script}; PRAGMA application_id = {APPLICATION_ID};"
-                f"PRAGMA user_version = {number}; COMMIT"
+                f"BEGIN IMMEDIATE; {scripts}; PRAGMA application_id = {APPLICATION_ID};"
+                f"PRAGMA user_version = {len(MIGRATIONS)}; COMMIT"
             )
         # Damage to what start-up needs is refused here, before anything is written.
         for read in (self.jobs.all, self.tasks.unfinished, self.chats.active):

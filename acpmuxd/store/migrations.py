@@ -138,7 +138,7 @@ MIGRATIONS = [
     WHERE id IN (SELECT chat_id FROM tasks WHERE state = 'running')
     AND json_valid(CAST(state AS TEXT));
 
-    -- The host's pause, and each outage and budget, as JSON.
+    -- The host's pause and limits, and each outage and budget, as JSON.
     CREATE TABLE brakes (
         kind TEXT NOT NULL,
         key TEXT NOT NULL,
@@ -172,8 +172,7 @@ MIGRATIONS = [
     )
     UPDATE chats SET state = CAST(json_set(CAST(state AS TEXT), '$.depth', depth) AS BLOB)
     FROM depths WHERE depths.id = chats.id AND depth AND json_valid(CAST(state AS TEXT));
-    """,
-    """
+
     -- The person's standing instructions for a chat and its descendants.
     CREATE TABLE briefs (chat_id TEXT PRIMARY KEY, text TEXT NOT NULL);
     """,

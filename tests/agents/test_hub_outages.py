@@ -10,6 +10,7 @@ from tests.agents.codex.test_acp_translator_codex import outside_the_sandbox
 from tests.agents.driver import tool
 from tests.agents.hub_rig import script
 from tests.support.chat_checks import needs
+from tests.support.hub import eventually
 from tests.support.mock_model import history_of, is_side_call
 from tests.support.real_agents import SUBSCRIPTION, harness_config
 from tests.support.wire import Refused
@@ -147,3 +148,17 @@ def test_an_unknown_model_is_a_failed_start_that_blames_no_message(
     hub.until("a", "turn_result", status="completed")
     assert model.last_input().count("<report>") == 1
     assert ("a", "held") not in needs(hub)
+
+
+@pytest.mark.parametrize("harness", ["claude", "codex"])
+def test_a_prompt_that_a_pause_cuts_before_any_answer_is_in_the_context_once(start, model, harness):
+    hub = start(harness, ["a"])
+    gate = hub.root / "gate"
+    hub.wire.post("a", script("the-only-copy", f"mock:until {gate}", "mock:say Done"))
+    eventually(lambda: calls(model), "the model's request")
+    hub.call("_acpmux/pause", now=True)
+    hub.until("a", "turn_result", cutBy="paused")
+    gate.touch()
+    hub.call("_acpmux/resume")
+    until_done(hub, "a")
+    assert context_with(model, "cut short by a pause").count("the-only-copy") == 1

@@ -16,6 +16,7 @@ for module in pkgutil.iter_modules(failpoints.__path__):
 ARGUMENTS = {
     "chats.add_records": {"chat": "idle", "updates": [{"sessionUpdate": "plan", "entries": []}]},
     "chats.break_steps": {"chat": "idle"},
+    "chats.hops": {"chat": "idle"},
     "chats.key": {"chat": "idle"},
     "chats.steer_ids": {"chat": "busy"},
     "chats.token": {"chat": "idle"},

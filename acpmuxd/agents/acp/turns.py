@@ -129,4 +129,5 @@ def _end_once_answered(agent: AcpConnection) -> None:
     if failure and failure.kind == "startup":  # Only a call shows that a model is unknown.
         agent.fail_start(failure)
     else:
-        agent.events.append(TurnEnded(reason, failure))
+        is_kept = reason == "cancelled" and agent.quirks.keeps_prompt(turn)
+        agent.events.append(TurnEnded(reason, failure, prompt_in_context=is_kept))

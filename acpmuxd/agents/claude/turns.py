@@ -184,5 +184,6 @@ def _end_turn_if_complete(claude: ClaudeConnection) -> None:
     steers = turn.steers
     if turn.interrupted and (steers or claude.awaits("interrupt")):
         return
+    is_kept = turn.end.reason == "cancelled" and turn.taken
     claude.state.turn = ClaudeTurn(steers[0], steers[1:]) if steers else None
-    claude.events.append(TurnEnded(turn.end.reason, turn.end.failure, tuple(steers)))
+    claude.events.append(TurnEnded(turn.end.reason, turn.end.failure, tuple(steers), is_kept))

@@ -114,8 +114,8 @@ class CodexQuirks(CodexMarkers):
         return (call.get("kind"), call.get("title")) == ("think", "Compact conversation")
 
     def keeps_prompt(self, turn: AcpTurn) -> bool:
-        # Without an error from its thread, Codex refused the prompt before it began a turn.
-        return turn.model_error is not None and not turn.is_slash_command
+        # A failure with no error from its thread is a refusal, before Codex began a turn.
+        return (turn.cancelled or turn.model_error is not None) and not turn.is_slash_command
 
     def amend_request(self, call: Json) -> Json:
         # Codex itself asks about a command only when the command is to leave its sandbox.

@@ -6,7 +6,7 @@ from typing import Literal
 
 from acpmuxd.common.errors import Refusal, invalid_params
 from acpmuxd.common.types import Origin
-from acpmuxd.core.chat import ChatRef
+from acpmuxd.core.chat import Chat, ChatRef
 from acpmuxd.core.queue.order import Queue
 from acpmuxd.core.queue.prompts import HUB_NAME
 
@@ -156,6 +156,11 @@ def check_stop(caller: Caller, queue: Queue) -> None:
     """Refuses an agent that would close or purge a chat in which the person's prompt is open."""
     if not caller.is_person and any(prompt.from_person for prompt in queue.unanswered.values()):
         raise person_required("stop a chat in which a prompt of theirs runs or waits")
+
+
+def check_purge(caller: Caller, chat: Chat, has_children: bool) -> None:
+    if not caller.is_person and chat.budget and has_children:
+        raise person_required("purge a chat whose budget bounds its children")
 
 
 def with_token(caller: Caller, chat_id: str, token_is_valid: bool) -> Caller:

@@ -67,6 +67,8 @@ def record_update(step: Step, update: Update) -> None:
     if own and not update.by_subagent:
         if kind == "tool_call":
             own.reply.paused = True
+        elif kind == "agent_thought_chunk":
+            own.reply.has_thought = True
         elif kind == "agent_message_chunk" and own.reply.add(
             body["content"].get("text", ""), body.get("messageId")
         ):

@@ -28,8 +28,8 @@ def cancel_as(step: Step, caller: Caller, prompt_id: str | None) -> bool:
             return True
         if isinstance(queue.carrier_of(named).state, Waiting):
             return False
-    affected = [*turn.carried, *turn.steers.values()] if turn else [p.id for p in queue.persons]
-    if not caller.is_person and any(queue.unanswered[id].from_person for id in affected):
+    affected = step.prompts_in(turn) if turn else queue.persons
+    if not caller.is_person and any(prompt.from_person for prompt in affected):
         raise person_required("cancel their own prompts")
     return cancel(step, caller.chat_id)
 

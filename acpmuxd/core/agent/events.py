@@ -140,6 +140,8 @@ class TurnEnded:
     kept_steers: tuple[str, ...] = ()
     """Unread steers that the agent now runs by itself. They make the hub's next turn, with the
     first as its prompt, and `PromptTaken` and `TurnEnded` follow as for any other."""
+    prompt_in_context: bool = False
+    """The agent keeps a cancelled turn's prompt in its context."""
 
 
 @dataclass(slots=True, frozen=True)

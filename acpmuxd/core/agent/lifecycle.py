@@ -204,7 +204,7 @@ def close(step: Step, by_person: bool = True) -> None:
     drain.drop_waiting_digests(step, "session.closed", "the chat was closed")
     replies.excuse(step, list(step.queue.unanswered.values()), "the chat is closed")
     replies.drop_assignment(step)
-    if by_person:
+    if by_person and not (chat.is_run and chat.unrest is None):  # A run closes itself.
         news.tell(step, "was closed by the person.")
     chat.timers.clear()
     chat.failure_streak, chat.alerts, chat.held_since = None, {}, None
@@ -233,7 +233,8 @@ def reopen(step: Step) -> None:
 
 def may_reuse_name(chat: Chat, queue: Queue) -> bool:
     """True for a run that is over, even if its client was killed before it closed the chat."""
-    return chat.is_run and (chat.closed or not (chat.last_turn is None or queue.unanswered))
+    is_over = not (chat.last_turn is None or queue.unanswered or chat.unrest)
+    return chat.is_run and (chat.closed or is_over)
 
 
 def is_used_by_others(

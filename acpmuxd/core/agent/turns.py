@@ -61,8 +61,8 @@ def end(step: Step, ended: TurnEnded, holds: bool = True) -> None:
     step.disarm("cancel", "cap", "wrap_up")
     outcome = _outcome(step, turn, ended)
     kept = {steer: turn.steers.pop(steer, steer) for steer in ended.kept_steers}
-    riders.turn_ended(step, turn, outcome.status == "completed" or _is_read(turn, outcome))
-    briefing.turn_ended(step, turn, outcome.status == "completed", _is_read(turn, outcome))
+    riders.turn_ended(step, turn, outcome.is_read)
+    briefing.turn_ended(step, turn, outcome.status == "completed", outcome.is_read)
     if outcome.cut_by:
         _end_cut(step, turn, outcome, outcome.cut_by, outcomes.record_cut(step, turn, outcome))
     elif outcome.failure and outcome.failure.kind == "startup":
@@ -85,7 +85,8 @@ def _outcome(step: Step, turn: Turn, ended: TurnEnded) -> Outcome:
         status, failure, cut_by = "cancelled", None, turn.cut_by
     elif failure:
         status = "failed"
-        cut_by = "outage" if outages.note_failure(step, failure) else None
+        has_only_messages = not any(prompt.from_person for prompt in step.prompts_in(turn))
+        cut_by = "outage" if outages.note_failure(step, failure, has_only_messages) else None
     elif not has_ended_well:
         status = "cancelled"
     elif not _is_slash_command(step, turn):
@@ -94,7 +95,10 @@ def _outcome(step: Step, turn: Turn, ended: TurnEnded) -> Outcome:
     stop_reason = {"completed": ended.stop_reason, "cancelled": "cancelled"}.get(status)
     counts = cut_by != "outage" or turn.reply.has_begun
     used = usage.end_turn(step, turn.meter, isinstance(step.chat.agent, Live), counts)
-    return Outcome(status, stop_reason, failure, cut_by, used)
+    is_kept = ended.prompt_in_context or bool(ended.failure and ended.failure.prompt_in_context)
+    has_output = turn.reply.has_begun or turn.reply.has_thought
+    is_read = status == "completed" or has_output or (is_kept and turn.taken)
+    return Outcome(status, stop_reason, failure, cut_by, used, is_read)
 
 
 def _is_slash_command(step: Step, turn: Turn) -> bool:
@@ -111,16 +115,9 @@ def _done(turn: Turn, prompt: Prompt, outcome: Outcome, end_seq: int) -> Done:
     return Done(turn.id, outcome.stop_reason, error, joined, reply_seqs=seqs)
 
 
-def _is_read(turn: Turn, outcome: Outcome) -> bool:
-    """True if the turn's prompts are known to be in the model's context."""
-    is_kept = outcome.failure is not None and outcome.failure.prompt_in_context and turn.taken
-    return turn.reply.has_begun or is_kept
-
-
 def _end_cut(step: Step, turn: Turn, outcome: Outcome, by: Brake, end_seq: int) -> None:
     """Puts the prompts back to be continued. A sender does not wait through a missing login."""
     live, failure = step.queue.unanswered, outcome.failure
-    is_read = _is_read(turn, outcome)
     lacks_login = failure is not None and failure.kind == "login"
     for prompt in [live[prompt_id] for prompt_id in turn.carried]:
         if lacks_login and prompt.from_person and _is_awaited(step, turn, prompt):
@@ -128,7 +125,7 @@ def _end_cut(step: Step, turn: Turn, outcome: Outcome, by: Brake, end_seq: int) 
         else:
             if turn.reply.has_begun:
                 prompt.cut_replies = [*prompt.cut_replies[-19:], (turn.id, turn.from_seq, end_seq)]
-            continuation.requeue(step, prompt, Cut(turn.id, by, is_read))
+            continuation.requeue(step, prompt, Cut(turn.id, by, outcome.is_read))
     for steer in [live[prompt_id] for prompt_id in turn.steers.values()]:
         steer.returns += 1
         drain.requeue(step, steer, None)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from acpmuxd.common.errors import Refusal
 from acpmuxd.common.types import BudgetUnit, Json
-from acpmuxd.core.chat import Blocked
+from acpmuxd.core.chat import Blocked, Chat
 from acpmuxd.core.limits.amounts import Amount, measure
 from acpmuxd.core.limits.counters import Usage
 from acpmuxd.core.limits.host import DAILY, Budget, Host, Limits
@@ -26,6 +26,11 @@ def count_daily(limit: Amount, day: tuple[int, int], used: Usage) -> Budget:
     return Budget(limit, measure(used, limit.unit) or 0, day)
 
 
+def running_turns(chats: Iterable[Chat]) -> Usage:
+    """Returns the turns that a new budget must count, and that the ledger does not have yet."""
+    return Usage(turns=sum(bool(chat.turn or chat.background_turn) for chat in chats))
+
+
 def update_daily(step: Step) -> None:
     """Counts the daily budget afresh after midnight, or after a change of the config."""
     host, limits = step.context.host, step.context.limits
@@ -33,7 +38,9 @@ def update_daily(step: Step) -> None:
         if DAILY in host.budgets:
             host.set_budget(DAILY, None)
     elif stored_daily(host, limits, step.now) is None:
-        host.set_budget(DAILY, count_daily(limits.daily_budget, *step.context.usage_today()))
+        day, used = step.context.usage_today()
+        used += running_turns(host.others(step.chat))
+        host.set_budget(DAILY, count_daily(limits.daily_budget, day, used))
 
 
 def bounding(step: Step) -> list[tuple[str, str | None, Budget]]:
@@ -66,6 +73,7 @@ def charge(step: Step, usage: Usage) -> None:
     for key, _, budget in bounding(step):
         if amount := measure(usage, budget.limit.unit):
             budget.used += amount
+            budget.announced_at = budget.announced_at if budget.is_spent else None
             step.context.host.set_budget(key, budget)
 
 

@@ -1,6 +1,6 @@
 """The state that the brakes share across chats, and the chats that must hear when it changes.
 
-The pause, outages and budgets are stored. The rest is counted from the active chats.
+The pause, limits, outages and budgets are stored. The rest is counted from the active chats.
 """
 
 from collections import Counter
@@ -55,8 +55,8 @@ class Outage:
     title: str
     since: int
     resets_at: int | None = None
-    is_over: bool = False
-    """A probe has succeeded. A relapse is the same outage, and pings nobody."""
+    ended_at: int | None = None
+    """When a probe succeeded. An early relapse is the same outage, and pings nobody."""
     probe_at: int | None = None
     """None while the probe is due or under way."""
     is_due: bool = False
@@ -65,8 +65,14 @@ class Outage:
     """The chats that may try now."""
     failed: list[str] = field(default_factory=list)
     """The chats whose last try failed, the newest last."""
+    outlived: list[str] = field(default_factory=list)
+    """Those of them since whose failure another chat has succeeded."""
     suspect: str | None = None
-    """The only chat that has failed again since the outage was over."""
+    """The chat that was the first to fail again after such a success."""
+
+    @property
+    def is_over(self) -> bool:
+        return self.ended_at is not None
 
 
 class _Standing(NamedTuple):
@@ -85,11 +91,13 @@ _AT_REST = _Standing(False, False, None, None, None)
 class Host:
     def __init__(self, awaiting: Counter[str] | None = None) -> None:
         self.paused = False
+        self.limits: Limits | None = None
+        """Those of the last valid config, for a hub that starts with a broken one."""
         self.outages: dict[str, Outage] = {}
         """By account."""
         self.budgets: dict[str, Budget] = {}
         self.spent: set[str] = set()
-        self.changed: set[tuple[Literal["pause", "outage", "budget"], str]] = set()
+        self.changed: set[tuple[Literal["pause", "limits", "outage", "budget"], str]] = set()
         """What is still to be stored."""
         self.chats: dict[str, Chat] = {}
         """The active chats."""
@@ -106,6 +114,11 @@ class Host:
     def set_paused(self, paused: bool) -> None:
         self.paused = paused
         self.changed.add(("pause", ""))
+
+    def set_limits(self, limits: Limits) -> None:
+        if limits is not self.limits and limits != self.limits:
+            self.changed.add(("limits", ""))
+        self.limits = limits
 
     def set_outage(self, account: str, outage: Outage | None, wakes: bool = True) -> None:
         """Stores or removes an outage. With `wakes`, the waiting chats look at it again."""

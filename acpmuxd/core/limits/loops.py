@@ -58,7 +58,7 @@ def is_past_limit(step: Step, prompt: Prompt) -> bool:
 
 def announce(step: Step) -> None:
     """Pings for the chat's first held prompt, unless another chat holds one of the same loop."""
-    if len(step.queue.looped) == 1:
+    if not any(cause.startswith("loop ") for cause in step.chat.causes):
         chat, queue = step.chat, step.queue
         outcomes.ping_person(step, "loop", title(chat, queue), causes(chat, queue))
 

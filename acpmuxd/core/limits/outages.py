@@ -12,6 +12,7 @@ from acpmuxd.core.view import outcomes
 
 KINDS = ("login", "rate_limit", "unavailable")
 PROBE_DELAYS_MS = (10_000, 60_000, 300_000, 600_000)
+RELAPSE_MS = 900_000
 SAME_RESET_MS = 2000
 """Chats that are told "in an hour" each work out a slightly different time."""
 
@@ -89,7 +90,7 @@ def _stop_probing(step: Step) -> None:
     if chat.outage and chat.id in (outage := host.outages[chat.outage]).probers:
         outage.probers.remove(chat.id)
         outage.is_due = outage.probe_at is None and (outage.is_due or not outage.probers)
-        host.set_outage(chat.outage, outage)
+        host.set_outage(chat.outage, outage, wakes=outage.is_due)
 
 
 def _leave(step: Step) -> None:
@@ -100,7 +101,7 @@ def _leave(step: Step) -> None:
         host.set_outage(account, None)
 
 
-def note_failure(step: Step, failure: Failure) -> bool:
+def note_failure(step: Step, failure: Failure, has_only_messages: bool = False) -> bool:
     """Blames the account for a failure if it can be. Returns whether the work is to go on later."""
     chat, host = step.chat, step.context.host
     if failure.kind not in KINDS:
@@ -109,32 +110,40 @@ def note_failure(step: Step, failure: Failure) -> bool:
     outage = host.outages.get(account)
     _join(step, account)
     if outage and _is_chats_own(outage, chat.id, failure):
-        # One more try, in which the other chats can show that the outage is back after all.
-        is_first, outage.suspect = outage.suspect is None, chat.id
-        host.set_outage(account, outage)
-        if is_first:
+        # A prompt of the person's would be lost, so it gets a second such chance.
+        is_spared = outage.suspect != chat.id and not has_only_messages
+        outage.suspect = chat.id
+        outage.outlived.remove(chat.id)
+        host.set_outage(account, outage, wakes=False)
+        if is_spared:
             step.arm("restart", PROBE_DELAYS_MS[0])
-        return is_first
+        return is_spared
     title = one_line(f"{chat.harness}: {failure.message}", 600)
-    needs_login = failure.kind == "login" and not (outage and outage.kind == "login")
-    if outage is None or needs_login:
-        outcomes.ping_person(step, "login" if needs_login else "outage", title)
-    outage = outage or Outage(failure.kind, title, step.now, is_over=True)
-    if needs_login or outage.is_over or chat.id in outage.probers:
+    if outage is None or (outage.ended_at and step.now - outage.ended_at > RELAPSE_MS):
+        outage = Outage(failure.kind, title, step.now, ended_at=step.now)
+        outcomes.ping_person(step, "login" if failure.kind == "login" else "outage", title)
+    elif failure.kind == "login" and outage.kind != "login":
+        outcomes.ping_person(step, "login", title)
+    before = _as_waiters_see_it(outage)
+    if outage.is_over or chat.id in outage.probers or failure.kind == "login" != outage.kind:
         outage.kind, outage.title = failure.kind, title
     _time_next_probe(outage, chat.id, failure, step.now)
     outage.failed = [*(id for id in outage.failed if id != chat.id), chat.id]
     outage.probers = [id for id in outage.probers if id != chat.id]
-    outage.is_over, outage.suspect = False, None
-    host.set_outage(account, outage)
+    outage.ended_at, outage.outlived = None, []
+    outage.suspect = chat.id if outage.suspect == chat.id else None
+    host.set_outage(account, outage, wakes=_as_waiters_see_it(outage) != before)
     return True
 
 
+def _as_waiters_see_it(outage: Outage) -> tuple[object, ...]:
+    return outage.is_over, outage.title, outage.resets_at, outage.probe_at, outage.is_due
+
+
 def _is_chats_own(outage: Outage, chat_id: str, failure: Failure) -> bool:
-    """True if the chat goes on failing, alone, after another has succeeded."""
+    """True if the chat alone fails again, although another has succeeded since its last failure."""
     may_be_own = failure.kind != "login" and failure.resets_at is None
-    persists = outage.is_over and chat_id in outage.failed
-    return may_be_own and persists and outage.suspect in (None, chat_id)
+    return may_be_own and chat_id in outage.outlived and outage.suspect in (None, chat_id)
 
 
 def _time_next_probe(outage: Outage, chat_id: str, failure: Failure, now: int) -> None:
@@ -152,18 +161,21 @@ def _time_next_probe(outage: Outage, chat_id: str, failure: Failure, now: int) -
 def note_answer(step: Step, has_ended_well: bool = False) -> None:
     """Takes an answer from the model as a probe's success, so that the other chats follow."""
     chat, host = step.chat, step.context.host
-    if chat.outage is None:
+    account = chat.outage or (_account(step) if host.outages else "")
+    if (outage := host.outages.get(account)) is None:
         return
-    outage = host.outages[chat.outage]
-    if chat.id in outage.probers:
-        outage.is_over, outage.is_due, outage.probers, outage.probe_at = True, False, [], None
-        host.set_outage(chat.outage, outage)
-    if outage.is_over and outage.suspect != chat.id:
-        if chat.id in outage.failed:
-            outage.failed.remove(chat.id)
-            host.set_outage(chat.outage, outage, wakes=False)
-        if has_ended_well:
-            _leave(step)
+    has_probed = chat.id in outage.probers
+    if has_probed:
+        outage.ended_at, outage.is_due, outage.probers, outage.probe_at = step.now, False, [], None
+    if not outage.is_over:
+        return
+    is_suspect = outage.suspect == chat.id
+    failed = [id for id in outage.failed if id != chat.id or is_suspect]
+    if has_probed or (outage.failed, outage.outlived) != (failed, failed):
+        outage.failed, outage.outlived = failed, list(failed)
+        host.set_outage(account, outage, wakes=has_probed)
+    if has_ended_well and not is_suspect:
+        _leave(step)
 
 
 def probe_here(step: Step, only_login: bool = False) -> None:
@@ -173,7 +185,7 @@ def probe_here(step: Step, only_login: bool = False) -> None:
         if step.chat.id not in outage.probers and (outage.kind == "login" or not only_login):
             _join(step, account)
             outage.probers.append(step.chat.id)
-            step.context.host.set_outage(account, outage)
+            step.context.host.set_outage(account, outage, wakes=False)
 
 
 def make_due(host: Host, account: str | None, timed_for: int | None = None) -> bool:

@@ -54,8 +54,7 @@ def _is_over_budget(step: Step) -> bool:
     turn = step.chat.turn
     if not (step.context.host.spent and (turn or step.chat.background_turn)):
         return False
-    ids = (*turn.carried, *turn.steers.values()) if turn else ()
-    is_persons = any(step.queue.unanswered[id].from_person for id in ids)
+    is_persons = any(prompt.from_person for prompt in step.prompts_in(turn))
     return not is_persons and budgets.blocking(step, REPORTED_UNITS) is not None
 
 

@@ -67,6 +67,7 @@ def go_on(lead: Prompt, read: list[Prompt]) -> tuple[str, list[Json]]:
     )
     more = f" and {len(read) - NAMED_MESSAGES} more" if len(read) > NAMED_MESSAGES else ""
     text = f"{title} Go on with {', '.join(named)}{more} above; repeat nothing that is done."
+    text += f" If that is not in your context: message_read {read[0].id}"
     return title, text_content(f"[message from {HUB_NAME}]\n{text}")
 
 

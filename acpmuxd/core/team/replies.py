@@ -31,14 +31,13 @@ def mark(step: Step, prompt: Prompt, from_chat: str | None) -> None:
 
 def note_sent(step: Step, to_id: str, to_name: str, prompt: Prompt) -> None:
     """Notes, in the sender's chat, a message that another chat has accepted."""
-    chat, live = step.chat, step.queue.unanswered
+    chat = step.chat
     if prompt.is_question and not isinstance(prompt.state, Done):
         excerpt = one_line(prompt.text, QUESTION_CHARACTERS)
         chat.questions[question_key(to_id, prompt)] = Question(to_name, excerpt)
     if to_id == chat.parent and prompt.class_or_default == "result":
         chat.has_reported = True
-    carried = [*chat.turn.carried, *chat.turn.steers.values()] if chat.turn else []
-    messages = (message for id in carried for message in step.all_in(live[id]))
+    messages = (message for each in step.prompts_in(chat.turn) for message in step.all_in(each))
     _answer(step, [m for m in messages if m.is_question and m.sender.address == to_id], None)
 
 

@@ -23,6 +23,8 @@ class Outcome(NamedTuple):
     failure: Failure | None
     cut_by: Brake | None
     usage: Json
+    is_read: bool
+    """The turn's prompts are known to be in the model's context."""
 
 
 def is_quiet(reply: Reply) -> bool:
@@ -97,7 +99,8 @@ def record_result(
     is_routine = _are_all_ok_notices(step, carried)
     quiet = status == "completed" and is_quiet(turn.reply) and is_routine
     seq = _record(step, turn, outcome, quiet)
-    if quiet:
+    # What a child says last is its result, however short.
+    if quiet and not chat.is_assigned:
         return seq, False
     if status == "completed":
         chat.alerts.pop("failed", None)
@@ -118,7 +121,7 @@ def record_result(
     if is_shown_by_wait or step.context.person_is_looking(chat.id, awaited):
         chat.unread = False
         return seq, False
-    return seq, _is_for_the_person(step, carried)
+    return seq, not quiet and _is_for_the_person(step, carried)
 
 
 def _is_for_the_person(step: Step, carried: list[Prompt]) -> bool:

@@ -46,9 +46,16 @@ def _budget_rows(
     host: Host, daily: Budget | None, find_chat: Callable[[str], Chat]
 ) -> Iterator[Row]:
     if daily and daily.day and daily.is_spent and daily.announced_at:
-        title = f"{budgets.title(None, daily)}. To go on today, raise daily_budget in the config"
+        title = f"{budgets.title(None, daily)}. To go on today, raise daily_budget and reload"
         chats, more = _held_up_by(host, DAILY), {"until": daily.day[1]}
-        yield Row(chats, "budget", title, daily.announced_at, ["usage --since today"], more=more)
+        yield Row(
+            chats,
+            "budget",
+            title,
+            daily.announced_at,
+            ["usage --since today", "daemon reload"],
+            more=more,
+        )
     for key in host.spent - {DAILY}:
         budget, chats = host.budgets[key], _held_up_by(host, key)
         if budget.announced_at is None or ((holder := find_chat(key)).closed and not chats):

@@ -18,7 +18,7 @@ from acpmuxd.core.access.call_paths import FileSystem
 from acpmuxd.core.access.redact import OwnSecrets
 from acpmuxd.core.agent import lifecycle
 from acpmuxd.core.chat import Chat, ChatRef
-from acpmuxd.core.limits.host import Host
+from acpmuxd.core.limits.host import Host, Limits
 from acpmuxd.core.queue.order import Queue
 from acpmuxd.core.queue.prompts import Prompt
 from acpmuxd.core.step import AnyCommand, Outgoing, Step, StepContext
@@ -97,6 +97,14 @@ class Steps:
             self._host = host
         return self._host
 
+    @property
+    def limits(self) -> Limits:
+        """The config's limits. A typo in it must not lift them, even across a restart."""
+        host, configured = self.host, self._config.values.limits
+        if self._config.was_ever_valid:
+            host.set_limits(configured)
+        return host.limits or configured
+
     def find(self, chat_id: str) -> LoadedChat | None:
         """Returns a chat with changes that may not be committed yet. Keep it across no `await`."""
         if chat_id in self.active:
@@ -138,7 +146,7 @@ class Steps:
             partial(self._own_secrets, loaded),
             self._files,
             self.host,
-            values.limits,
+            self.limits,
             self._agents.credentials,
             self._find_chat,
             self._database.chats.descendants,
@@ -222,7 +230,7 @@ class Steps:
     def _wake_waiting(self) -> None:
         """Gives a step to each chat that a change of the shared state concerns."""
         if self._host is None or self._host.has_wakes:
-            for chat_id in self.host.take_wakes(self._config.values.limits):
+            for chat_id in self.host.take_wakes(self.limits):
                 wake = partial(self._wake, chat_id, restarted=False)
                 self._transactions.retry_until_committed(wake, key=("wake", chat_id))
 

@@ -85,9 +85,12 @@ class ChatService:
             ref, is_created = self._registry.resolve(chat.id), True
         else:
             is_created = self._database.chats.with_request_key(key) is not None
-            if not is_created and options.budget:
+            is_same = self._steps.get(ref.id).chat.budget == (budget and str(budget))
+            if not is_created and options.budget and (caller.is_person or not is_same):
                 authorization.check_target(caller, Right.LIMIT, ref)
                 warning = (await self._limits.set_budget(ref, options.budget))["warning"]
+            if not is_created and options.parent and caller.is_person:
+                await self.set_parent(ref, options.parent)
             if not is_created and options.brief is not None:
                 self._changes.set_brief(ref, brief)
             if not is_created and self._may_reopen(caller, ref):
@@ -173,6 +176,8 @@ class ChatService:
         """Deletes the chat with this whole name or id, and waits for its agent and tasks to end."""
         ref = self._registry.resolve_whole(name)
         authorization.check_stop(caller, self._steps.get(ref.id).queue)
+        has_children = bool(self._database.chats.children(ref.id))
+        authorization.check_purge(caller, self._steps.get(ref.id).chat, has_children)
         jobs = self._jobs.of_chat(ref.id)
         await self._purger.purge(ref.key, partial(self._changes.remove, ref, caller.is_person))
         await self._transactions.committed()
@@ -225,7 +230,7 @@ class ChatService:
         """Refuses an agent that would open one chat too many in the family of `member_id`."""
         if caller.chat_id:
             open_chats = self._database.chats.count_open_in_family(self._steps.get(member_id).chat)
-            admission.check_family_size(self._config.values.limits, open_chats)
+            admission.check_family_size(self._steps.limits, open_chats)
 
     def _environment_from(
         self, caller: Caller, given: dict[str, str] | None, umask: int

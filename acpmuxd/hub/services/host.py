@@ -15,6 +15,7 @@ from acpmuxd.config import Config
 from acpmuxd.core.access.authorization import Caller
 from acpmuxd.hub import clock
 from acpmuxd.hub.engine.admission import Admission
+from acpmuxd.hub.engine.steps import Steps
 from acpmuxd.hub.engine.transactions import Transactions, as_refusal
 from acpmuxd.hub.jobs.job_registry import JobRegistry
 from acpmuxd.hub.places import Home
@@ -28,6 +29,7 @@ class HostService:
     _transactions: Transactions
     _config: Config
     _admission: Admission
+    _steps: Steps
     _jobs: JobRegistry
     _home: Home
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
@@ -52,6 +54,7 @@ class HostService:
             "defaultHarness": config.values.default_harness,
             "harnesses": {name: _describe(name, each) for name, each in config.harnesses.items()},
             "sessions": self._database.chats.count(),
+            "paused": self._steps.host.paused,
             "liveAgents": len(self._jobs.of_kind("agent")),
             "runningTasks": len(self._jobs.of_kind("task")),
         }

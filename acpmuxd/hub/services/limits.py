@@ -46,7 +46,7 @@ class LimitService:
         refs = self._trees(names) if names else self._database.chats.open_or_paused()
         resumed, freed = [], 0
         with self._steps.changing_host() as host:
-            if not names:
+            if was_paused := host.paused and not names:
                 host.set_paused(False)
             chats = [self._steps.get(ref.id).chat for ref in refs]
             probed = outages.probe_now(host, chats)
@@ -58,7 +58,13 @@ class LimitService:
         await self._transactions.committed()
         blocked = (chat for chat in chats if chat.blocked and chat.blocked.by == "budget")
         over_budget = [chat.name for chat in blocked]
-        return {"resumed": resumed, "freed": freed, "probed": probed, "overBudget": over_budget}
+        return {
+            "host": was_paused,
+            "resumed": resumed,
+            "freed": freed,
+            "probed": probed,
+            "overBudget": over_budget,
+        }
 
     def _trees(self, names: list[str]) -> list[ChatRef]:
         tops = [self._registry.resolve(name) for name in names]
@@ -83,7 +89,8 @@ class LimitService:
             self.check_budget(limit, members)
             uncounted = [chat.name for chat in members if self._is_uncounted(chat, limit)]
         with self._steps.step(ref.id) as step:
-            budgets.set_budget(step, limit, self._database.ledger.total(ref), uncounted)
+            used = self._database.ledger.total(ref) + budgets.running_turns(members)
+            budgets.set_budget(step, limit, used, uncounted)
         budget = step.context.host.budgets.get(ref.id)
         await self._transactions.committed()
         return {
@@ -110,7 +117,7 @@ class LimitService:
 
     def _budgets(self, tree: ChatRef | None) -> list[Json]:
         """Describes the daily budget, and those of open chats that bound the tree or the host."""
-        host, limits, now = self._steps.host, self._config.values.limits, clock.now()
+        host, limits, now = self._steps.host, self._steps.limits, clock.now()
         found = []
         if limits.daily_budget:
             daily = budgets.stored_daily(host, limits, now) or budgets.count_daily(

@@ -9,7 +9,6 @@ import orjson
 
 from acpmuxd.common.errors import chat_not_found
 from acpmuxd.common.types import Json
-from acpmuxd.config import Config
 from acpmuxd.core.access.authorization import Caller
 from acpmuxd.core.chat import Chat, ChatRef
 from acpmuxd.core.limits import budgets
@@ -31,7 +30,6 @@ PAGE_BYTES = 16 * 2**20
 class QueryService:
     _database: Database
     _transactions: Transactions
-    _config: Config
     _steps: Steps
     _registry: ChatRegistry
     _pubsub: PubSub
@@ -136,7 +134,7 @@ class QueryService:
         steps, now = self._steps, clock.now()
         host = steps.host
         chats = [(each.chat, each.queue) for each in steps.active.values()]
-        daily = budgets.stored_daily(host, self._config.values.limits, now)
+        daily = budgets.stored_daily(host, self._steps.limits, now)
         return list_pending(host, chats, daily, lambda chat_id: steps.get(chat_id).chat)
 
     async def wait(
@@ -144,12 +142,12 @@ class QueryService:
     ) -> list[str]:
         """Waits until one or all of the chats are no longer at work. Returns the ids of those.
 
-        `settled`: until their whole trees are at rest.
+        `settled`: until their whole trees are at rest. That may be long, so pings go on.
         """
         chat_ids = list(dict.fromkeys(self.resolve(name).id for name in names))
         is_done = self._is_settled if settled else self._is_off_work
         with (
-            self._pubsub.changes(chat_ids, caller.is_person) as changed,
+            self._pubsub.changes(chat_ids, caller.is_person and not settled) as changed,
             self._steps.awaiting_another_chat(caller.chat_id),
             ExitStack() as listening,
         ):

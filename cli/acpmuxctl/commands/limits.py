@@ -52,11 +52,9 @@ def resume(args: Namespace) -> None:
             if failure.reason == OUTCOME_UNKNOWN:
                 failure.hint = f"Run it again if `{command_prefix(args.host)} ls` shows the need."
             raise
-        lines = _describe_resumed(result)
-        if not lines:
-            # The hub does not say whether it has ended the pause of a host with no open chat.
-            host_state = "" if args.names else " The host is not paused."
-            lines = [f"Nothing to resume: no chat was paused, held or in an outage.{host_state}"]
+        lines = _describe_resumed(result) or [
+            f"Nothing to resume. For anything else that waits: {command_prefix(args.host)} pending"
+        ]
         if result["overBudget"] and not args.json:
             lines.append(f"A spent budget still blocks {name_list(result['overBudget'])}.")
             lines += _budget_remedies(client, args.names)
@@ -64,7 +62,7 @@ def resume(args: Namespace) -> None:
 
 
 def _describe_resumed(result: Json) -> list[str]:
-    lines = []
+    lines = ["The host is no longer paused."] if result["host"] else []
     if result["resumed"]:
         lines.append(f"Resumed {name_list(result['resumed'])}.")
     if result["freed"]:

@@ -143,9 +143,9 @@ def start(args: Namespace) -> None:
             if failure.reason != "session.no_environment":
                 raise
             chat = client.call("_acpmux/start", with_env)
-    console.result(
-        chat, f"Started {chat['name']}{' with a new environment' if args.new_env else ''}."
-    )
+    how = " with a new environment" if args.new_env else ""
+    sequel = " It is paused, so its agent waits for `resume`." if chat.get("paused") else ""
+    console.result(chat, f"Started {chat['name']}{how}.{sequel}")
 
 
 def rename(args: Namespace) -> None:

@@ -98,7 +98,11 @@ def test_a_steer_that_races_a_cancel_starts_no_turn(agent, model, gate):
     steer = agent.steer("turn left")
     agent.run_command(Cancel())
     agent.until(TurnEnded)
-    assert agent.marks() == [PromptTaken(), SteerRefused(steer), TurnEnded("cancelled")]
+    assert agent.marks() == [
+        PromptTaken(),
+        SteerRefused(steer),
+        TurnEnded("cancelled", prompt_in_context=True),
+    ]
     assert agent.turn("mock:say next") == DONE
     assert "turn left" not in model.last_input()
 
@@ -118,7 +122,7 @@ def test_a_permission_given_after_a_cancel_runs_nothing(agent, project):
     asked = agent.asked()
     agent.run_command(Cancel())
     agent.choose(asked, "allow_once")
-    assert agent.until(TurnEnded) == TurnEnded("cancelled")
+    assert agent.until(TurnEnded) == TurnEnded("cancelled", prompt_in_context=True)
     assert agent.turn("mock:say next") == DONE
     assert not (project / "a").exists()
 

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from acpmuxd.store.migrations import MIGRATIONS
 from tests.faults.storage.disks import (
     add_records,
     begin_with_first_format,
@@ -74,7 +75,7 @@ def test_a_migration_with_too_little_room_changes_nothing(down, disk):
     assert refusals > 1
     assert "answered" in listed.stdout
     disk.leave_free(MIB)
-    assert (query(path, "PRAGMA user_version"), is_sound(path)) == ([(2,)], True)
+    assert (query(path, "PRAGMA user_version"), is_sound(path)) == ([(len(MIGRATIONS),)], True)
 
 
 @contextmanager

@@ -155,3 +155,24 @@ def test_a_pause_covers_new_chats_and_children_outlasts_a_kill_and_cut_turns_go_
     repeat = hub.wire.prompt("a", "demo:say Begun.\ndemo:sleep 300", promptId="cut", afterSeq=0)
     assert (repeat["stopReason"], hub.wire.reply()[:12]) == ("end_turn", "Begun.echo: ")
     assert ("cut short by a pause" in hub.heard("a")[1], hub.info("b")["paused"]) == (True, True)
+
+
+def test_a_typo_in_the_config_and_a_restart_lift_no_limit(hub):
+    hub.configure(daily_budget="1turns")
+    hub.new("a")
+    hub.wire.prompt("a", "spend it")
+    hub.wire.post("a", "report", fromAgent="script")
+    token = {"sessionId": hub.info("a")["sessionId"], "token": hub.token("a")}
+    hub.configure(daily_budget="1turns", stall_secs="15m")
+    agent = hub.restart().connect()
+    agent.call("initialize", _meta={"acpmux": {"callerSession": token}})
+    assert agent.call("_acpmux/info", sessionId="a")["blockedBy"] == "budget"
+
+
+def test_an_agent_cannot_purge_the_budget_off_its_grandchild(hub):
+    hub.configure(policy="approve-all")
+    hub.new("lead")
+    hub.new("child", parent="lead", budget="1turns")
+    hub.new("grandchild", parent="child")
+    with pytest.raises(Refused, match="person_required"):
+        hub.connect(as_chat="lead").call("session/delete", sessionId="child")

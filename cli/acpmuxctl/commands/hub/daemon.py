@@ -34,7 +34,7 @@ def _status_if_running(client: Client) -> Json | None:
 
 def _status_rows(hub: Json) -> list[Row]:
     counts = [str(hub[name]) for name in ("sessions", "liveAgents", "runningTasks")]
-    problem = (hub["configError"] or "", "red")
+    problem = (hub["configError"] or ("paused" if hub.get("paused") else ""), "red")
     return [[hub["version"], age(hub["startedAt"]), hub["launcher"], *counts, problem]]
 
 
@@ -58,6 +58,7 @@ def status(args: Namespace) -> int:
             "up": age(hub["startedAt"]),
             "launcher": f"{hub['launcher']} ({hub['launcherReason']})",
             "chats": f"{hub['sessions']}, {hub['liveAgents']} with a live agent",
+            "paused": "yes; nothing starts until `resume`" if hub.get("paused") else None,
             "tasks": f"{hub['runningTasks']} running",
             "harnesses": f"{', '.join(hub['harnesses'])} (default: {hub['defaultHarness']})",
             "socket": hub["socket"],

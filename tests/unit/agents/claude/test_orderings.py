@@ -132,7 +132,7 @@ def test_a_steer_that_outruns_the_cancel_ends_with_the_cancelled_turn(busy):
     busy.answer("interrupt")
     assert busy.marks() == [SteerRead("steer")]
     busy.read(ABORTED)
-    assert busy.marks() == [SteerRead("steer"), TurnEnded("cancelled")]
+    assert busy.marks() == [SteerRead("steer"), TurnEnded("cancelled", prompt_in_context=True)]
 
 
 def test_a_steer_cancelled_between_its_start_and_its_run_ends_the_turn(busy):
@@ -141,7 +141,7 @@ def test_a_steer_cancelled_between_its_start_and_its_run_ends_the_turn(busy):
     busy.read(result(), lifecycle("prompt", "completed"), lifecycle("steer", "started"))
     busy.read(lifecycle("steer", "cancelled"))
     busy.answer("interrupt")
-    assert busy.marks()[-1] == TurnEnded("cancelled")
+    assert busy.marks()[-1] == TurnEnded("cancelled", prompt_in_context=True)
 
 
 def test_a_turn_that_beat_its_cancel_ends_well_once_the_cancel_is_spent(busy):

@@ -179,7 +179,15 @@ class PolicyMachine(RuleBasedStateMachine):
         name = f"chat{next(self.ids):0>6}"
         self.choices[name] = choices
         chat = Chat(name, name, "demo", "/project", policy, 0, 0, choices.parent)
-        self.do(self.changes.create, chat, Secrets("token", {}, []), RequestKey(name, ""), None, ())
+        self.do(
+            self.changes.create,
+            chat,
+            Secrets("token", {}, []),
+            RequestKey(name, ""),
+            None,
+            None,
+            (),
+        )
 
     @precondition(lambda self: 0 < len(self.choices) < 6)
     @rule(number=CHATS, level=st.none() | LEVELS)

@@ -130,7 +130,7 @@ def test_pause_now_cuts_the_turn_holds_nothing_and_resume_continues_it(swarm, en
     assert (a.waiting, a.pings) == ([("fix-the-bug", None), ("message", None)], [])
     a.run(pause.resume)
     swarm.ready_all()
-    assert (a.running, "fix-the-bug" in a.heard[-1]) == (["fix-the-bug"], False)
+    assert (a.running, "Go on with" in a.heard[-1]) == (["fix-the-bug"], True)
 
 
 def test_a_turn_that_finishes_before_the_cut_reaches_it_is_not_continued(swarm):

@@ -119,3 +119,10 @@ def test_a_background_turn_is_a_hop_and_a_long_task_is_work():
     a.hear(events.BackgroundTurnStarted("scheduled"))
     assert (a.chat.hops.total, a.chat.hops.idle) == (1, 1)
     assert [loops.after_task(Hops(4, 4), ms) for ms in (59_999, 60_000)] == [Hops(4, 4), Hops(4, 0)]
+
+
+def test_a_held_message_that_is_superseded_does_not_ping_again():
+    a = Swarm().add("a")
+    for number in range(3):
+        a.submit(f"m{number}", "w", hops=Hops(30, 30), supersede="progress")
+    assert (a.waiting, a.pings) == ([("m2", "loop")], ["loop"])

@@ -3,7 +3,7 @@
 import pytest
 
 from acpmuxd.core.agent import cancels, events, lifecycle
-from acpmuxd.core.limits import outages
+from acpmuxd.core.limits import outages, pause
 from acpmuxd.core.queue import intake
 from tests.unit.core.builders import make_prompt
 from tests.unit.core.swarm import Swarm
@@ -108,7 +108,7 @@ def test_a_cut_prompt_is_answered_later_and_sent_again_only_if_unread(swarm, is_
     a.fail("rate_limit")
     probe(swarm)
     a.end_turn()
-    assert sum("fix-the-bug" in text for text in a.heard) == (1 if is_read else 3)
+    assert a.heard.count("fix-the-bug") == (1 if is_read else 3)
     assert a.prompts["fix-the-bug"].state.stop_reason == "end_turn"
     assert a.pings == ["outage", "turn"]
 
@@ -154,8 +154,6 @@ def test_a_failure_that_persists_while_others_succeed_parks_its_message(swarm, d
     a, b, c = down
     probe(swarm)[1].end_turn()
     c.end_turn()
-    a.fail("unavailable")
-    a.fire("restart")
     for _ in range(2):
         a.fail("unavailable")
         b.submit(f"meanwhile{swarm.now}", "script")
@@ -164,6 +162,45 @@ def test_a_failure_that_persists_while_others_succeed_parks_its_message(swarm, d
     a.fail("unavailable")
     assert (a.waiting, swarm.host.outages) == ([("for-a", "parked")], {})
     assert swarm.pings.count("outage") == 1
+
+
+@pytest.mark.parametrize(("others_succeed", "answered"), [(False, False), (True, True)])
+def test_the_persons_prompt_fails_only_while_others_go_on_succeeding(
+    swarm, others_succeed, answered
+):
+    a, b = swarm.add_all("ab")
+    a.submit("mine")
+    a.fail("unavailable")
+    b.submit("probe")
+    b.end_turn()
+    a.fail("unavailable")
+    if others_succeed:
+        b.submit("more")
+        b.end_turn()
+    a.fire("restart")
+    a.fail("unavailable")
+    assert (a.prompts["mine"].state.tag == "done", a.blocked_by is None) == (answered, answered)
+
+
+def test_a_much_later_outage_pings_even_if_a_chat_has_not_run_since_the_last(swarm, down):
+    a, b, c = down
+    c.run(pause.pause, now=False)
+    probe(swarm)[1].end_turn()
+    a.end_turn()
+    swarm.now += 3_600_000
+    b.submit("next", "script")
+    b.fail("rate_limit")
+    assert (swarm.pings, swarm.rows[0]["since"]) == (["outage"] * 2, swarm.now)
+
+
+def test_the_start_of_an_outage_takes_steps_in_proportion_to_its_chats(swarm):
+    chats, steps = swarm.add_all(map(str, range(50))), []
+    for chat in chats:
+        chat.submit("mine")
+    swarm.on_step = steps.append
+    for chat in chats:
+        chat.fail("unavailable")
+    assert len(steps) <= 2 * len(chats)
 
 
 def test_a_lost_login_is_one_row_and_no_sender_waits_through_it(swarm):
