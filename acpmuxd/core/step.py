@@ -14,7 +14,8 @@ from acpmuxd.core.access.call_paths import FileSystem
 from acpmuxd.core.access.redact import OwnSecrets, redacted
 from acpmuxd.core.agent.commands import Command
 from acpmuxd.core.agent.events import Configured
-from acpmuxd.core.chat import Asleep, Blocked, Chat, ChatRef, Timer, TimerName, Turn
+from acpmuxd.core.agent.turn_state import Turn
+from acpmuxd.core.chat import Asleep, Blocked, Chat, ChatRef, Timer, TimerName
 from acpmuxd.core.limits.counters import Hops, Usage
 from acpmuxd.core.limits.host import Host, Limits
 from acpmuxd.core.queue.order import Queue

@@ -3,7 +3,8 @@
 from typing import Literal
 
 from acpmuxd.core.agent.events import Failure, Trigger, Update
-from acpmuxd.core.chat import BackgroundTurn, Live
+from acpmuxd.core.agent.turn_state import BackgroundTurn
+from acpmuxd.core.chat import Live
 from acpmuxd.core.limits import budgets, loops, outages, stalls, usage
 from acpmuxd.core.queue import continuation
 from acpmuxd.core.step import Step

@@ -5,7 +5,8 @@ from functools import partial
 from acpmuxd.common.types import Brake, TurnStatus
 from acpmuxd.core.agent import cancels
 from acpmuxd.core.agent.events import Failure, TurnEnded
-from acpmuxd.core.chat import Live, Turn
+from acpmuxd.core.agent.turn_state import Turn
+from acpmuxd.core.chat import Live
 from acpmuxd.core.limits import budgets, outages, usage
 from acpmuxd.core.queue import continuation, delivery, drain, retries, riders
 from acpmuxd.core.queue.order import by_rank

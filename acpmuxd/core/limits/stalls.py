@@ -2,7 +2,8 @@
 
 from acpmuxd.common.text import one_line
 from acpmuxd.common.types import Json
-from acpmuxd.core.chat import Alert, Meter, Timer
+from acpmuxd.core.agent.turn_state import Meter
+from acpmuxd.core.chat import Alert, Timer
 from acpmuxd.core.step import Step
 from acpmuxd.core.view import outcomes
 

@@ -2,7 +2,7 @@
 
 from acpmuxd.common.types import BudgetUnit, Json
 from acpmuxd.core.agent.events import ContextMeasured, UsageReported
-from acpmuxd.core.chat import Meter
+from acpmuxd.core.agent.turn_state import Meter
 from acpmuxd.core.limits import budgets, outages
 from acpmuxd.core.limits.amounts import measure
 from acpmuxd.core.limits.counters import Usage

@@ -4,7 +4,8 @@ from acpmuxd.common.text import count
 from acpmuxd.common.types import Json
 from acpmuxd.core.agent.commands import AnswerBriefing, SendPrompt, SendSteer
 from acpmuxd.core.agent.events import ContextReduced
-from acpmuxd.core.chat import Live, Turn
+from acpmuxd.core.agent.turn_state import Turn
+from acpmuxd.core.chat import Live
 from acpmuxd.core.limits import admission, loops, outages, usage
 from acpmuxd.core.queue import continuation, drain, envelope, intake, riders
 from acpmuxd.core.queue.digest import Digest

@@ -1,6 +1,6 @@
 """Riders: notices of what the agent already knows, which start no turn but go with the next."""
 
-from acpmuxd.core.chat import Turn
+from acpmuxd.core.agent.turn_state import Turn
 from acpmuxd.core.queue import drain
 from acpmuxd.core.queue.prompts import NOTICE_PREFIX, Done, Prompt, Waiting
 from acpmuxd.core.step import Step

@@ -5,7 +5,8 @@ as they start, so the person's brief and every later briefing go into the conver
 """
 
 from acpmuxd.common.errors import invalid_params
-from acpmuxd.core.chat import BriefingCause, Chat, SentBriefing, Turn
+from acpmuxd.core.agent.turn_state import BriefingCause, SentBriefing, Turn
+from acpmuxd.core.chat import Chat
 from acpmuxd.core.limits import budgets
 from acpmuxd.core.queue.prompts import HUB_NAME
 from acpmuxd.core.step import Step

@@ -2,7 +2,8 @@
 
 import orjson
 
-from acpmuxd.core.chat import REPLY_CHARACTERS, BackgroundTurn, Closing, Turn
+from acpmuxd.core.agent.turn_state import REPLY_CHARACTERS, BackgroundTurn, Turn
+from acpmuxd.core.chat import Closing
 from acpmuxd.core.step import Step
 from acpmuxd.core.view.records import Record, reply_chunks
 

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 from acpmuxd.common.text import one_line
 from acpmuxd.core.access.senders import name_of_chat
-from acpmuxd.core.chat import BackgroundTurn, Question, Turn
+from acpmuxd.core.agent.turn_state import BackgroundTurn, Turn
+from acpmuxd.core.chat import Question
 from acpmuxd.core.limits import loops
 from acpmuxd.core.queue.prompts import Done, Prompt, Sender, text_content
 from acpmuxd.core.step import Outgoing, Step

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 from acpmuxd.common.text import one_line
 from acpmuxd.common.types import Brake, Json, TurnStatus
 from acpmuxd.core.agent.events import Failure
-from acpmuxd.core.chat import REPLY_CHARACTERS, Alert, Chat, Reply, Turn
+from acpmuxd.core.agent.turn_state import REPLY_CHARACTERS, Reply, Turn
+from acpmuxd.core.chat import Alert, Chat
 from acpmuxd.core.queue.digest import preview_line
 from acpmuxd.core.queue.prompts import Prompt
 from acpmuxd.core.step import Ping, Step

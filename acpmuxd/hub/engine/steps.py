@@ -1,61 +1,33 @@
 """Steps: loading a chat, running the rules on it, and storing all that came of them at once."""
 
 import asyncio
-import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
 
 import orjson
 
 from acpmuxd.common.errors import Refusal, chat_not_found
 from acpmuxd.config import Config
 from acpmuxd.core import step_loop
-from acpmuxd.core.access.call_paths import FileSystem
-from acpmuxd.core.access.redact import OwnSecrets
 from acpmuxd.core.agent import lifecycle
 from acpmuxd.core.chat import Chat, ChatRef
 from acpmuxd.core.limits.host import Host, Limits
 from acpmuxd.core.queue.order import Queue
 from acpmuxd.core.queue.prompts import Prompt
-from acpmuxd.core.step import AnyCommand, Outgoing, Step, StepContext
+from acpmuxd.core.step import Outgoing, Step
 from acpmuxd.core.team import follow_up
-from acpmuxd.core.team.briefing_text import Facts, OpenTask
 from acpmuxd.core.view.records import Record
 from acpmuxd.core.view.summary import summarise
 from acpmuxd.hub import clock
 from acpmuxd.hub.engine.admission import Admission
 from acpmuxd.hub.engine.pubsub import CommittedStep, PubSub
+from acpmuxd.hub.engine.step_context import AgentDriver, LoadedChat, StepContexts
 from acpmuxd.hub.engine.transactions import Batch, Transactions
 from acpmuxd.store.chats import UnreadableRow
 from acpmuxd.store.database import Database
 from acpmuxd.store.deferred_work import PingRow
-
-MAX_CHUNKS = 20_000
-
-
-@dataclass(slots=True)
-class LoadedChat:
-    key: int
-    chat: Chat
-    queue: Queue
-    indexed_as: tuple[str, bool]
-    """The name and `is_active` as the database's index has them."""
-    own_secrets: OwnSecrets | None = None
-
-
-class AgentDriver(Protocol):
-    """What a step needs of the agents' processes."""
-
-    def has_exited(self, chat: Chat) -> bool: ...
-    def has_detached_processes(self, chat: Chat) -> bool: ...
-    def credentials(self, chat: Chat) -> str: ...
-    def run_command(self, step: Step, command: AnyCommand) -> None: ...
-    def save(self, step: Step, batch: Batch) -> None: ...
-    def forget(self, chat_id: str) -> None: ...
 
 
 class Steps:
@@ -77,7 +49,7 @@ class Steps:
         self._pubsub = pubsub
         self._admission = admission
         self._agents = agents
-        self._files = FileSystem(os.path.realpath, private_paths)
+        self.contexts = StepContexts(database, config, pubsub, agents, private_paths)
         admission.subscribe(partial(transactions.retry_until_committed, self._wake_all))
         self._host: Host | None = None
         self._awaiting: Counter[str] = Counter()
@@ -135,38 +107,9 @@ class Steps:
 
     def draft(self, loaded: LoadedChat) -> Step:
         """Returns a step that is never stored, for rules that change nothing."""
-        values, now = self._config.values, clock.now()
-        context = StepContext(
-            clock.new_id,
-            values.auto_digest_at,
-            values.idle_agent_secs,
-            self._pubsub.person_is_looking,
-            self._pubsub.sender_waits,
-            self._agents.has_detached_processes,
-            partial(self._own_secrets, loaded),
-            self._files,
-            self.host,
-            self.limits,
-            self._agents.credentials,
-            self._find_chat,
-            self._database.chats.descendants,
-            partial(self._message_chunks, loaded.key),
-            self._database.chats.ancestors,
-            partial(self._database.ledger.today, now),
-            self._pubsub.person_waits_for_idle,
-            self.briefing_facts,
-        )
+        now = clock.now()
+        context = self.contexts.build(loaded, now, self.host, self.limits, self._find_chat)
         return Step(loaded.chat, loaded.queue, now, context)
-
-    def briefing_facts(self, chat: Chat) -> Facts:
-        database = self._database
-        tasks = database.tasks.unfinished_of(chat.id)
-        return Facts(
-            database.briefs.effective(chat.id),
-            database.chats.count_open_in_family(chat),
-            database.chats.open_children(chat.id),
-            [OpenTask(task.id, task.state, task.description or task.command) for task in tasks],
-        )
 
     @contextmanager
     def step(self, chat_id: str) -> Iterator[Step]:
@@ -257,20 +200,6 @@ class Steps:
     def _find_chat(self, chat_id: str) -> Chat | None:
         loaded = self.find(chat_id)
         return loaded.chat if loaded else None
-
-    def _message_chunks(self, key: int, after: int, through: int) -> tuple[list[Record], bool]:
-        return self._database.records.page(key, after, through, MAX_CHUNKS, ["agent_message_chunk"])
-
-    def _own_secrets(self, loaded: LoadedChat) -> OwnSecrets:
-        if loaded.own_secrets is None:
-            secrets = self._database.chats.secrets(loaded.chat.id)
-            pairs = frozenset(
-                (pair["name"], pair["value"])
-                for server in secrets.mcp_servers
-                for pair in (*server.get("env", ()), *server.get("headers", ()))
-            )
-            loaded.own_secrets = OwnSecrets(secrets.token, pairs)
-        return loaded.own_secrets
 
     def _save(self, loaded: LoadedChat, step: Step, batch: Batch) -> None:
         chat, database, changed = step.chat, self._database, step.changed_prompts

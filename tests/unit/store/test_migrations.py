@@ -6,15 +6,8 @@ from contextlib import closing
 import orjson
 import pytest
 
-from acpmuxd.core.chat import (
-    BackgroundTurn,
-    FailureStreak,
-    FromAgent,
-    FromGate,
-    GateDecision,
-    PermissionRequest,
-    Reply,
-)
+from acpmuxd.core.agent.turn_state import BackgroundTurn, Reply
+from acpmuxd.core.chat import FailureStreak, FromAgent, FromGate, GateDecision, PermissionRequest
 from acpmuxd.core.tasks import Task
 from acpmuxd.store.chats import UnreadableRow
 from acpmuxd.store.database import FILE_NAME, Database

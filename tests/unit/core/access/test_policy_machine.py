@@ -12,7 +12,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from unittest.mock import Mock
 
-from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -20,7 +19,6 @@ from hypothesis.stateful import (
     invariant,
     precondition,
     rule,
-    run_state_machine_as_test,
 )
 
 from acpmuxd.common.errors import Refusal
@@ -45,6 +43,7 @@ from acpmuxd.hub.services.chat_changes import ChatChanges
 from acpmuxd.hub.services.settings import SettingsService
 from acpmuxd.store.chats import Secrets
 from acpmuxd.store.database import Database
+from tests.support.machines import run_machine
 
 POLICIES = ["deny-all", "ask", "approve-reads", "approve-edits", "approve-all"]
 READS, EDITS, ALL = range(2, 5)
@@ -354,17 +353,10 @@ class PolicyMachine(RuleBasedStateMachine):
 
 
 def test_nothing_is_allowed_that_the_persons_own_choices_do_not_allow():
-    seeded = settings(
-        max_examples=400,
-        stateful_step_count=40,
-        derandomize=True,
-        deadline=None,
-        suppress_health_check=list(HealthCheck),
-    )
     with tempfile.TemporaryDirectory() as folder, asyncio.Runner() as runner:
         database, config = Database(folder), Config(f"{folder}/config.toml")
         database.sync = lambda: None
-        run_state_machine_as_test(
-            lambda: PolicyMachine(runner.get_loop(), database, config), settings=seeded
+        run_machine(
+            lambda: PolicyMachine(runner.get_loop(), database, config), examples=400, steps=40
         )
         database.close()

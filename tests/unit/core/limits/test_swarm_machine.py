@@ -7,7 +7,6 @@ import itertools
 import sys
 from collections import Counter
 
-from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -15,7 +14,6 @@ from hypothesis.stateful import (
     invariant,
     precondition,
     rule,
-    run_state_machine_as_test,
 )
 
 from acpmuxd.core.access import permission_requests
@@ -23,6 +21,7 @@ from acpmuxd.core.agent import cancels, events, lifecycle
 from acpmuxd.core.chat import Asleep, Live, Stopping
 from acpmuxd.core.limits import amounts, budgets, outages, pause
 from acpmuxd.core.queue.prompts import Done
+from tests.support.machines import run_machine
 from tests.unit.core.builders import READY
 from tests.unit.core.limits.test_admission import ASK
 from tests.unit.core.swarm import Swarm
@@ -296,11 +295,4 @@ class SwarmMachine(RuleBasedStateMachine):
 
 
 def test_limits_hold_and_all_that_may_run_does():
-    seeded = settings(
-        max_examples=150,
-        stateful_step_count=50,
-        derandomize=True,
-        deadline=None,
-        suppress_health_check=list(HealthCheck),
-    )
-    run_state_machine_as_test(SwarmMachine, settings=seeded)
+    run_machine(SwarmMachine, examples=150, steps=50)

@@ -4,7 +4,6 @@ import itertools
 import sys
 from collections import Counter
 
-from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -12,7 +11,6 @@ from hypothesis.stateful import (
     invariant,
     precondition,
     rule,
-    run_state_machine_as_test,
 )
 
 from acpmuxd.core import transitions
@@ -30,6 +28,7 @@ from acpmuxd.core.queue.prompts import (
     text_content,
 )
 from acpmuxd.store.database import Database
+from tests.support.machines import run_machine
 from tests.unit.core.queue.stored_chat import StoredChat
 
 SENDS = st.fixed_dictionaries(
@@ -330,12 +329,5 @@ class QueueMachine(RuleBasedStateMachine):
 def test_each_prompt_is_in_one_place_keeps_its_order_and_is_answered_once(tmp_path):
     database = Database(str(tmp_path))
     database.begin()
-    seeded = settings(
-        max_examples=150,
-        stateful_step_count=40,
-        derandomize=True,
-        deadline=None,
-        suppress_health_check=list(HealthCheck),
-    )
-    run_state_machine_as_test(lambda: QueueMachine(database), settings=seeded)
+    run_machine(lambda: QueueMachine(database), examples=150, steps=40)
     database.close()

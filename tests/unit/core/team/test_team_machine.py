@@ -6,15 +6,15 @@ And once the agents send nothing themselves, replies alone keep no chat running.
 import itertools
 import sys
 
-from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from acpmuxd.core.agent import cancels, events, lifecycle
 from acpmuxd.core.chat import Asleep, Stopping
 from acpmuxd.core.limits import pause
 from acpmuxd.core.queue import editing
 from acpmuxd.core.queue.prompts import Done
+from tests.support.machines import run_machine
 from tests.unit.core.swarm import Swarm
 
 PARENTS = {"a": None, "b": "a", "c": "a", "d": "b", "e": None}
@@ -184,11 +184,4 @@ def provenance(msg):
 
 
 def test_at_rest_everything_is_answered_and_replies_keep_nobody_running():
-    seeded = settings(
-        max_examples=200,
-        stateful_step_count=40,
-        derandomize=True,
-        deadline=None,
-        suppress_health_check=list(HealthCheck),
-    )
-    run_state_machine_as_test(TeamMachine, settings=seeded)
+    run_machine(TeamMachine, examples=200, steps=40)

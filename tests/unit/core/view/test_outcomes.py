@@ -3,7 +3,7 @@
 import pytest
 
 from acpmuxd.core.agent import events, lifecycle
-from acpmuxd.core.chat import Reply
+from acpmuxd.core.agent.turn_state import Reply
 from acpmuxd.core.queue import intake
 from acpmuxd.core.queue.prompts import HUB, Prompt, text_content
 from acpmuxd.core.view import outcomes
