@@ -320,7 +320,9 @@ class Chat:
     """What that result will say."""
     has_reported: bool = False
     """The agent has sent the parent a result in its running or last turn."""
+    open_questions: int = 0
     questions: dict[str, Question] = field(default_factory=dict)
+    """The first few of them, for the briefing."""
     told: list[str] = field(default_factory=list)
     """The lasting causes of trouble that the parent has been told of."""
     briefing_due: list[BriefingCause] = field(default_factory=list)

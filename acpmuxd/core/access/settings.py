@@ -12,7 +12,7 @@ from acpmuxd.core.agent.events import Configured, Failure, Ready
 from acpmuxd.core.chat import Chat, ChatRef, Live, SettingChange, Starting
 from acpmuxd.core.queue import delivery
 from acpmuxd.core.step import Step
-from acpmuxd.core.team import briefing, rest
+from acpmuxd.core.team import briefing, news, rest
 
 PUT_BACK_MS = 10_000
 """How long an agent has to leave a mode that is too wide."""
@@ -156,6 +156,7 @@ def check_parent(chat: Chat, parent: ChatRef, descendants: list[ChatRef]) -> Non
 
 
 def set_parent(step: Step, parent: str | None) -> None:
+    news.tell(step, "is no longer your child: the person has moved it. Expect no result from it.")
     rest.wake_ancestors(step)
     step.chat.parent, step.chat.told = parent, []
     briefing.make_due(step.chat, "place")

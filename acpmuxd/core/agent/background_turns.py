@@ -53,7 +53,9 @@ def end(
         step.disarm("cancel", "wrap_up")
     if cut_by and reason != "prompt" and not chat.closed:
         continuation.queue_for_background_turn(step, own.id, cut_by)
-    elif reason == "result" and own.reply.closing and not failure:
+    elif failure:
+        replies.background_turn_failed(step, failure.message)
+    elif reason == "result" and own.reply.closing:
         replies.turn_ended(step, own, [])
 
 

@@ -6,6 +6,7 @@ from acpmuxd.core.agent.commands import Cancel
 from acpmuxd.core.queue import editing
 from acpmuxd.core.queue.prompts import Done, Waiting
 from acpmuxd.core.step import Step
+from acpmuxd.core.team import replies
 
 CANCEL_GRACE_MS = 10_000
 
@@ -23,7 +24,8 @@ def cancel_as(step: Step, caller: Caller, prompt_id: str | None) -> bool:
             editing.check_editable(step.chat.name, named, caller.is_person)
             if caller.chat_id not in (None, named.sender.address):
                 raise not_allowed("an agent may withdraw only its own messages to a child chat")
-            named.answer = "excused" if caller.chat_id else named.answer  # It knows.
+            if caller.chat_id:
+                replies.withdrawn_by_sender(step, named)
             editing.withdraw(step, named)
             return True
         if isinstance(queue.carrier_of(named).state, Waiting):

@@ -19,9 +19,8 @@ def hold_unanswered(step: Step) -> None:
         return
     chat.from_backup, chat.restored_at = False, step.now
     step.record_in(None, "remark", {"text": "This chat was restored from a backup."})
-    step.hold(list(queue), "restored")
+    step.hold([prompt for prompt in queue if not prompt.is_rider], "restored")
     step.disarm("retry", "restart")
-    chat.is_assigned, chat.closings = False, []
     if queue.restored and not chat.closed:
         outcomes.ping_person(step, "held", TITLE, [CAUSE])
 

@@ -62,7 +62,7 @@ def describe_place(
     folder = chat.cwd if len(chat.cwd) <= FOLDER_CHARACTERS else f"…{chat.cwd[-FOLDER_CHARACTERS:]}"
     lines = [
         f"You are the acpmux chat {chat.name}. {under}",
-        f"Folder: {folder}",
+        f"Folder: {folder if folder.isprintable() else repr(folder)}",
         f"Permission policy: {chat.effective_policy}. {_describe_budgets(budgets)}",
         _describe_room(limits.max_depth - chat.depth, limits.max_family_chats - open_in_family),
         _GUIDE,

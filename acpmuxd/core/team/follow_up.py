@@ -32,6 +32,7 @@ def after_step(step: Step) -> None:
 def receive(step: Step, outgoing: Outgoing) -> None:
     """Takes another chat's message. A reply waits in a closed chat; news would be stale by then."""
     chat, prompt = step.chat, outgoing.prompt
+    chat.open_questions -= len(outgoing.answers)
     for key in outgoing.answers:
         chat.questions.pop(key, None)
     if prompt and not (chat.is_finished_run or (chat.closed and prompt.kind != "reply")):

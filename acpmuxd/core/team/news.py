@@ -12,6 +12,7 @@ from acpmuxd.core.team import closing
 REQUEST_MS = 300_000
 TASKS_MS = 600_000
 FAILURE = "failure"
+OWN_FAILURE = "background turn"
 
 
 def tell(step: Step, what: str, cause: str | None = None, kind: Kind = "news") -> None:
@@ -34,7 +35,11 @@ def update(step: Step) -> None:
     causes = dict(_causes(step)) if chat.parent and not chat.closed else {}
     for cause, what in causes.items():
         tell(step, what, cause)
-    lasting = {"request": bool(chat.requests), "tasks": chat.is_assigned}
+    lasting = {
+        "request": bool(chat.requests),
+        "tasks": chat.is_assigned,
+        OWN_FAILURE: chat.is_assigned,
+    }
     chat.told = [cause for cause in chat.told if cause in causes or lasting.get(cause)]
     if chat.parent and chat.requests and "request" not in chat.told:
         due = next(iter(chat.requests.values())).asked_at + REQUEST_MS

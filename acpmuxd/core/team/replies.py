@@ -13,10 +13,11 @@ from acpmuxd.core.chat import Question
 from acpmuxd.core.limits import loops
 from acpmuxd.core.queue.prompts import Done, Prompt, Sender, text_content
 from acpmuxd.core.step import Outgoing, Step
-from acpmuxd.core.team import closing, rest
+from acpmuxd.core.team import closing, news, rest
 
 KEPT_CLOSINGS = 5
 QUESTION_CHARACTERS = 160
+LISTED_QUESTIONS = 40
 NAMED_QUESTIONS = 10
 
 
@@ -33,7 +34,8 @@ def mark(step: Step, prompt: Prompt, from_chat: str | None) -> None:
 def note_sent(step: Step, to_id: str, to_name: str, prompt: Prompt) -> None:
     """Notes, in the sender's chat, a message that another chat has accepted."""
     chat = step.chat
-    if prompt.is_question and not isinstance(prompt.state, Done):
+    chat.open_questions += prompt.is_question
+    if prompt.is_question and prompt.answer == "owed" and len(chat.questions) < LISTED_QUESTIONS:
         excerpt = one_line(prompt.text, QUESTION_CHARACTERS)
         chat.questions[question_key(to_id, prompt)] = Question(to_name, excerpt)
     if to_id == chat.parent and prompt.class_or_default == "result":
@@ -65,12 +67,38 @@ def turn_ended(
         _answer(step, owed, closing.text_of(step, ending))
     if chat.parent is None or chat.closed or not (assignments or chat.is_assigned):
         return
-    # Mail alone may keep the child from rest. Its next turn's words must not replace an outcome.
-    is_outcome = rest.awaited_by(step) is None
-    kept = [each for each in chat.closings if each.is_outcome][1 - KEPT_CLOSINGS :]
-    is_known = chat.has_reported or chat.parent in knowing
-    chat.closings = kept if is_known else [*kept, replace(ending, is_outcome=is_outcome)]
-    chat.is_assigned = bool(chat.closings) or not (is_outcome or canceller)
+    is_outcome = not _awaits_more(step)
+    if messages and len(questions) == len(messages) and not chat.has_reported:
+        # Its closing message was an answer, and must not replace the result that is still owed.
+        chat.is_assigned |= not (is_outcome or canceller)
+        return
+    # Mail alone may keep a child from rest. The next turn's words must not replace its outcome,
+    # unless it sends a newer result for the same assignment.
+    is_replaced = chat.has_reported and not assignments
+    kept = [] if is_replaced else [each for each in chat.closings if each.is_outcome]
+    if not (chat.has_reported or chat.parent in knowing):
+        kept.append(replace(ending, is_outcome=is_outcome))
+    chat.closings = kept[-KEPT_CLOSINGS:]
+    chat.is_assigned = bool(kept) or not (is_outcome or canceller)
+
+
+def _awaits_more(step: Step) -> bool:
+    """True if a task, an answer or a child is still to be heard of, or waits in the queue."""
+    has_news = any(prompt.kind != "prompt" for prompt in step.queue.ready)
+    return has_news or rest.awaited_by(step) is not None
+
+
+def background_turn_failed(step: Step, message: str) -> None:
+    """Tells the parent, whose result would otherwise be the words of an earlier turn."""
+    chat = step.chat
+    if chat.is_assigned:
+        chat.closings = [each for each in chat.closings if each.is_outcome]
+        news.tell(step, f"failed in a turn of its own: {one_line(message, 600)}", news.OWN_FAILURE)
+
+
+def withdrawn_by_sender(step: Step, prompt: Prompt) -> None:
+    _answer(step, [prompt] if prompt.is_question else [], None)
+    prompt.answer = "given"
 
 
 def report_at_rest(step: Step) -> None:
@@ -115,13 +143,14 @@ def _answer(step: Step, questions: list[Prompt], text: str | None) -> None:
     by_asker: dict[str, list[Prompt]] = {}
     for question in questions:
         if question.answer != "given" and question.sender.address:
-            question.answer = "given"
-            step.changed_prompts[question.id] = question
             by_asker.setdefault(question.sender.address, []).append(question)
     for asker, asked in by_asker.items():
         reply = None if text is None else _reply(step, text, asked)
-        keys = tuple(question_key(step.chat.id, question) for question in asked)
+        keys = tuple(question_key(step.chat.id, each) for each in asked if each.answer == "owed")
         step.outbox.append(Outgoing(asker, reply, keys))
+        for question in asked:
+            question.answer = "given"
+            step.changed_prompts[question.id] = question
 
 
 def _reply(step: Step, text: str, to: list[Prompt]) -> Prompt:

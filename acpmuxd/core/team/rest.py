@@ -14,7 +14,8 @@ def _worst(causes: Iterable[Unrest | None]) -> Unrest | None:
 
 def _awaited_by_itself(chat: Chat) -> Unrest | None:
     has_own_work = isinstance(chat.agent, Live) and chat.agent.has_own_work
-    return "work" if chat.questions else "tasks" if chat.notify_tasks or has_own_work else None
+    has_tasks = chat.notify_tasks or has_own_work
+    return "work" if chat.open_questions > 0 else "tasks" if has_tasks else None
 
 
 def of_chats(host: Host, chat_ids: Iterable[str]) -> Unrest | None:
@@ -31,9 +32,8 @@ def awaited_by(step: Step) -> Unrest | None:
 def update(step: Step) -> bool:
     """Stores what keeps the chat itself from rest. True if that is less than before."""
     chat, queue, before = step.chat, step.queue, step.chat.unrest
-    # Failures that need the person may last all night, and the parent has been told of them.
-    is_stuck = chat.failure_streak is not None and chat.failure_streak.pending_kind is not None
-    has_mail = (queue.persons or queue.ready or "retry" in chat.timers) and not is_stuck
+    # A parked message has been answered with that fact, and a rider needs no turn.
+    has_mail = len(queue) > len(queue.parked) + len(queue.riders)
     if chat.closed:
         chat.unrest = None
     elif chat.turn or chat.background_turn or chat.requests or has_mail:

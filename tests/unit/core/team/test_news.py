@@ -2,7 +2,7 @@
 
 import pytest
 
-from acpmuxd.core.access import permission_requests
+from acpmuxd.core.access import permission_requests, settings
 from acpmuxd.core.agent import events, lifecycle
 from acpmuxd.core.agent.commands import SendPrompt
 from acpmuxd.core.queue import digest, intake, riders
@@ -36,6 +36,7 @@ def test_failures_are_one_cause_and_the_parking_another(swarm, lead, worker, end
         (lambda chat: chat.fire("stall"), "has stalled. No output for 15 min"),
         (lambda chat: chat.hear(events.ContextGone()), "has lost its context"),
         (lambda chat: chat.run(lifecycle.close), "was closed by the person"),
+        (lambda chat: chat.run(settings.set_parent, None), "is no longer your child"),
     ],
 )
 def test_a_parent_is_told_once(swarm, lead, worker, trouble, told):

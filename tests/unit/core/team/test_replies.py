@@ -185,3 +185,53 @@ def test_a_closed_parent_finds_the_result_when_it_opens_and_the_person_is_called
     lead.run(lifecycle.close)
     worker.finish("Done.")
     assert (len(lead.waiting), worker.pings) == (1, ["turn"])
+
+
+@pytest.mark.parametrize("asker", ["lead", "other"])
+def test_an_answer_meanwhile_neither_erases_nor_replaces_the_result(swarm, lead, worker, asker):
+    swarm.add("other")
+    worker.submit("do-it", lead)
+    worker.change_tasks(+1)
+    worker.finish("The result.")
+    worker.submit("port?", swarm.chats[asker], message_class="question")
+    worker.finish("8080")
+    worker.change_tasks(-1)
+    assert lead.got("reply") == ["8080"] * (asker == "lead") + ["The result."]
+
+
+def test_no_stale_closing_message_follows_a_result_that_the_child_sent(lead, worker):
+    worker.submit("do-it", lead)
+    worker.submit("go on", "script")
+    worker.finish("No result yet.")
+    lead.submit("final", worker)
+    worker.end_turn()
+    assert lead.got("reply") == []
+
+
+def test_a_held_assignment_keeps_the_chat_that_gave_it_from_rest(swarm, lead, worker):
+    swarm.set_limits(max_idle_hops=1)
+    helper = swarm.add("helper", parent="worker")
+    worker.submit("do-it", lead)
+    helper.submit("part", worker)
+    worker.finish("Dispatched.")
+    assert (helper.blocked_by, lead.got("reply"), worker.chat.is_assigned) == ("loop", [], True)
+
+
+def test_a_failed_background_turn_is_news_and_no_result(lead, worker):
+    worker.submit("do-it", lead)
+    worker.hear(events.OwnWorkChanged(True))
+    worker.finish("A subagent is at it.")
+    worker.hear(events.BackgroundTurnStarted("task_notification"))
+    worker.hear(events.BackgroundTurnEnded(events.Failure("error", "too long")))
+    worker.hear(events.OwnWorkChanged(False))
+    (news,) = lead.got("reply", "notice")
+    assert "failed in a turn of its own: too long" in news
+
+
+def test_a_chats_state_does_not_grow_with_its_open_questions(lead, worker):
+    for number in range(100):
+        lead.submit(f"q{number}", worker, message_class="question")
+    assert (len(worker.chat.questions), worker.chat.open_questions) == (40, 100)
+    while lead.running:
+        lead.finish("Yes.")
+    assert (worker.chat.questions, worker.chat.open_questions) == ({}, 0)

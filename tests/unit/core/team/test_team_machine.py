@@ -175,7 +175,7 @@ class TeamMachine(RuleBasedStateMachine):
             raise AssertionError("the team never comes to rest")
         assert self.turns <= most_turns, "replies kept chats running"
         assert self.owed == {}
-        assert not self.where(lambda chat: chat.is_assigned or chat.questions or chat.turn)
+        assert not self.where(lambda chat: chat.is_assigned or chat.open_questions or chat.turn)
         self.no_reply_comes_twice()
 
 
