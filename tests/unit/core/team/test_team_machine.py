@@ -152,6 +152,16 @@ class TeamMachine(RuleBasedStateMachine):
         ]
         assert len(set(closings)) == len(closings)
 
+    @invariant()
+    def no_result_is_kept_back_at_rest_and_nobody_waits_on_a_closed_chat(self):
+        busy = self.where(lambda c: not c.closed and (c.unrest or c.turn))
+        for member in self.where(lambda chat: chat.is_assigned):
+            below = [ref.id for ref in self.swarm.context.descendants(member.name)]
+            assert any(each.name in (member.name, *below) for each in busy)
+        for member in self.swarm.chats.values():
+            asked = (self.swarm.chats[each.to_name] for each in member.chat.questions.values())
+            assert not any(each.chat.closed for each in asked)
+
     def teardown(self):
         if sys.exception():
             return
