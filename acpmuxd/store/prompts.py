@@ -10,18 +10,27 @@ from operator import attrgetter
 
 import orjson
 
-from acpmuxd.core.queue.prompts import Done, Prompt
+from acpmuxd.core.queue.prompts import HUB, Done, Prompt
 from acpmuxd.store.chats import deserialize
 from acpmuxd.store.records import SEQ_BITS, is_purged
 
 _IN_THE_RECORD = ("content", "provenance")
-_STORED = tuple(field.name for field in fields(Prompt) if field.name not in _IN_THE_RECORD)
-_stored_values = attrgetter(*_STORED)
-
+# Most prompts leave all of these at their defaults, and a drain stores thousands at once.
+_RARE = ("is_assignment", "is_question", "answer", "is_rider", "cut", "cut_replies")
+_STORED = tuple(f.name for f in fields(Prompt) if f.name not in (*_IN_THE_RECORD, *_RARE))
+_stored_values, _rare_values = attrgetter(*_STORED), attrgetter(*_RARE)
+_RARE_DEFAULTS = _rare_values(Prompt("", "", HUB, []))
 _SELECT = (
     "SELECT state, msg FROM prompts {} JOIN records"
     f" ON records.id = (chat << {SEQ_BITS}) + text_seq WHERE chat = ? AND "
 )
+
+
+def _serialize(prompt: Prompt) -> bytes:
+    state = dict(zip(_STORED, _stored_values(prompt), strict=True))
+    if (rare := _rare_values(prompt)) != _RARE_DEFAULTS:
+        state.update(zip(_RARE, rare, strict=True))
+    return orjson.dumps(state)
 
 
 def _deserialize(state: bytes, msg: bytes) -> Prompt:
@@ -48,7 +57,7 @@ class PromptTable:
                     prompt.id,
                     not isinstance(prompt.state, Done),
                     prompt.text_seq,
-                    orjson.dumps(dict(zip(_STORED, _stored_values(prompt), strict=True))),
+                    _serialize(prompt),
                 )
                 for prompt in prompts
             ),
