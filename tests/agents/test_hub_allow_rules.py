@@ -135,7 +135,7 @@ def test_codex_asks_once_about_another_servers_tool(make_hub, model, approval):
     reply_to(hub, "a", call)
     assert SECRET not in model.last_input()
     reply_to(hub, "a", tool("mcp__acpmux.ls"))
-    assert "1 chat" in model.last_input()
+    assert "1 open chat" in model.last_input()
     hub.call("_acpmux/set_policy", sessionId="a", policy="ask")
     reply_to(hub, "a", call, "allow")
     assert SECRET in model.last_input()

@@ -38,7 +38,7 @@ def test_a_harmless_command_is_asked_about(make_hub, model, harness):
 def test_the_hubs_tools_work_in_a_plain_folder(make_hub, model, harness):
     hub = start_hub(make_hub(), harness, model)
     reply_to(hub, "a", tool(LS[harness]))
-    assert ("1 chat" in model.last_input(), titles(hub)) == (True, [])
+    assert ("1 open chat" in model.last_input(), titles(hub)) == (True, [])
 
 
 @both

@@ -118,7 +118,7 @@ def test_a_cancel_withdraws_the_request_and_spares_the_next_prompt(agent, projec
     asked = agent.asked()
     agent.run_command(Cancel())
     agent.choose(asked, "allow_once")
-    assert agent.until(TurnEnded) == TurnEnded("cancelled")
+    assert agent.until(TurnEnded) == TurnEnded("cancelled", prompt_in_context=True)
     assert agent.all(PermissionWithdrawn) == [PermissionWithdrawn(asked.key)]
     agent.run_command(Cancel())
     assert agent.turn("mock:say next") == DONE
@@ -128,7 +128,7 @@ def test_a_cancel_withdraws_the_request_and_spares_the_next_prompt(agent, projec
 def test_a_cancel_right_behind_its_prompt_ends_it(agent, tmp_path):
     agent.prompt(f"mock:until {tmp_path}/never")
     agent.run_command(Cancel())
-    assert agent.until(TurnEnded) == TurnEnded("cancelled")
+    assert agent.until(TurnEnded).stop_reason == "cancelled"
 
 
 def test_a_new_process_has_the_context_and_asks_again(agent, start_real, model, project):
