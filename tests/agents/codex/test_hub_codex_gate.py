@@ -123,7 +123,7 @@ def test_the_persons_own_codex_config_is_kept(start, model):
     config = {"developer_instructions": "Speak in rhyme", "hooks": {"PreToolUse": [own_hook]}}
     hub = start(json.dumps(config))
     reply_to(hub, "a", READ, "deny")
-    assert "Speak in rhyme" in json.dumps(model.requests[0].body)
+    assert "Speak in rhyme" in json.dumps(model.first_call())
 
 
 @pytest.mark.parametrize("config", ["model = 1", "[]", '{"hooks": {"PreToolUse": 1}}'])

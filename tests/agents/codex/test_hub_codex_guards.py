@@ -140,7 +140,7 @@ def test_a_subagent_that_outlives_its_turn_keeps_the_agent_awake(hub, ending):
 
 def test_a_script_does_not_yield_by_itself_while_its_request_waits(hub, model):
     reply_to(hub, "a", "hello")
-    told = re.search(r"still running\. Defaults to (\d+) ms", json.dumps(model.requests[0].body))
+    told = re.search(r"still running\. Defaults to (\d+) ms", json.dumps(model.first_call()))
     assert int(told[1]) > 365 * 24 * 3600 * 1000
 
 
@@ -169,7 +169,7 @@ def test_a_model_that_stopped_waiting_hears_the_outcome_once(hub, model, call, d
     asked(hub, "a")
     (hub.root / "gate").touch()
     hub.until("a", "turn_result")
-    assert "may wait for the person's approval" in json.dumps(model.requests[0].body)
+    assert "may wait for the person's approval" in json.dumps(model.first_call())
     decide(hub.restart(), "a", decision, message="not today")
     hub.restart().until("a", "turn_result", 2)
     reply_to(hub, "a", tool("wait", cell_id="1"))
