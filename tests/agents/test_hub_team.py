@@ -18,7 +18,14 @@ from tests.support.mock_model import history_of, is_side_call
 from tests.support.real_agents import harness_config
 
 POINTS = (
-    *("commit", "sync to disk", "publish", "write to agent", "wake runner", "write to client"),
+    *(
+        "commit",
+        "sync to disk",
+        "publish summary",
+        "write to agent",
+        "wake runner",
+        "write to client",
+    ),
     *("supervise job", "write spec", "direct launch", "ping outcome"),
 )
 BOUNDARIES = list(itertools.product(POINTS, ("after", "before")))

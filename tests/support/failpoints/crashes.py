@@ -18,6 +18,7 @@ POINTS = {
     "commit": (Database, "commit"),
     "sync to disk": (os, "fdatasync"),
     "publish": (pubsub.PubSub, "_publish"),
+    "publish summary": (pubsub.PubSub, "publish_summary"),
     "write to client": (Connection, "write"),
     "write to agent": (spools.AgentSpools, "write"),
     "wake runner": (spools.AgentSpools, "_wake"),
