@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, Literal, get_args
@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationErr
 
 from acpmuxd.agents.harnesses import BUILT_IN, Harness, Kind, Program
 from acpmuxd.common.errors import Refusal
-from acpmuxd.common.text import suggest_names
+from acpmuxd.common.text import choice_hint
 from acpmuxd.common.types import Policy
 from acpmuxd.core.limits import amounts
 from acpmuxd.core.limits.amounts import Amount
@@ -162,7 +162,7 @@ class Config:
             raise Refusal(
                 "harness.unknown",
                 f"there is no harness named {name}",
-                f"{_choice_hint(name, self.harnesses)} "
+                f"{choice_hint(name, self.harnesses)} "
                 f"To add one, put [harness.NAME] in {self.path}.",
             )
         return self.harnesses[name]
@@ -210,13 +210,8 @@ class Config:
             harnesses[name] = replace(harness, asking_mode=table.asking_mode or usual_mode)
         if values.default_harness not in harnesses:
             problem = f"default_harness: there is no harness named {values.default_harness}"
-            raise self._invalid(problem, _choice_hint(values.default_harness, harnesses))
+            raise self._invalid(problem, choice_hint(values.default_harness, harnesses))
         return harnesses
-
-
-def _choice_hint(given: str, choices: Iterable[str]) -> str:
-    near = suggest_names(given, choices)
-    return f"Did you mean {near[0]}?" if near else f"Choose from: {', '.join(choices)}."
 
 
 def _explain(error: Any) -> tuple[str, str]:
@@ -229,9 +224,9 @@ def _explain(error: Any) -> tuple[str, str]:
         if in_harness and setting in ConfigFile.model_fields:
             return f"unknown key {key}", f"Move {setting} above the first [harness.NAME] line."
         known = (HarnessTable if in_harness else ConfigFile).model_fields
-        return f"unknown key {key}", _choice_hint(setting, known)
+        return f"unknown key {key}", choice_hint(setting, known)
     if setting in _CHOICES:
-        return f"{key} cannot be {error['input']!r}", _choice_hint(
+        return f"{key} cannot be {error['input']!r}", choice_hint(
             str(error["input"]), _CHOICES[setting]
         )
     problem = error["msg"].removeprefix("Value error, ")

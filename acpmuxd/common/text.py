@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 # Patterns are compiled on first use, by `re`'s own cache.
 _ESCAPE_SEQUENCE = (
@@ -54,3 +54,9 @@ def suggest_names(given: str, choices: Iterable[str]) -> list[str]:
 
     by_folded = {choice.casefold(): choice for choice in choices}
     return [by_folded[match] for match in get_close_matches(given.casefold(), by_folded)]
+
+
+def choice_hint(given: str, choices: Collection[str]) -> str:
+    """Returns the hint for a name that is not among `choices`: the nearest one, or all of them."""
+    near = suggest_names(given, choices)
+    return f"Did you mean {near[0]}?" if near else f"Choose from: {', '.join(choices)}."

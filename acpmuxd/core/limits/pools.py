@@ -8,22 +8,20 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
 from acpmuxd.common.errors import Refusal
-from acpmuxd.common.text import suggest_names
+from acpmuxd.common.text import choice_hint
 from acpmuxd.common.types import DEFAULT_POOL, TaskBrake
 from acpmuxd.core.tasks import Task
 
-Limits = Mapping[str, int]
+PoolLimits = Mapping[str, int]
 IsPaused = Callable[[Task], bool]
 
 
-def check_name(pool: str, limits: Limits, config_file: str) -> None:
+def check_name(pool: str, limits: PoolLimits, config_file: str) -> None:
     if pool not in (names := sorted({DEFAULT_POOL, *limits})):
-        near = suggest_names(pool, names)
-        choice = f"Did you mean {near[0]}?" if near else f"Choose from: {', '.join(names)}."
         raise Refusal(
             "pool.unknown",
             f"there is no pool named {pool}",
-            f"{choice} To add one that runs 2 tasks at once, "
+            f"{choice_hint(pool, names)} To add one that runs 2 tasks at once, "
             f'put "{pool}" = 2 below a line [pools] at the end of {config_file}.',
         )
 
@@ -59,17 +57,17 @@ class Pools:
     def with_queued_tasks(self) -> list[str]:
         return [pool for pool, line in self._lines.items() if line]
 
-    def blocked_by(self, new: Task, limits: Limits, is_paused: IsPaused) -> TaskBrake | None:
+    def blocked_by(self, new: Task, limits: PoolLimits, is_paused: IsPaused) -> TaskBrake | None:
         """Returns why a task that has just been asked for must be queued, or None."""
         if is_paused(new):
             return "paused"
         is_next = self._has_room(new.pool, limits) and not self.first_in_line(new.pool, is_paused)
         return None if is_next else "slot"
 
-    def next_to_start(self, pool: str, limits: Limits, is_paused: IsPaused) -> Task | None:
+    def next_to_start(self, pool: str, limits: PoolLimits, is_paused: IsPaused) -> Task | None:
         return self.first_in_line(pool, is_paused) if self._has_room(pool, limits) else None
 
-    def _has_room(self, pool: str, limits: Limits) -> bool:
+    def _has_room(self, pool: str, limits: PoolLimits) -> bool:
         return pool not in limits or len(self._running[pool]) < limits[pool]
 
     def first_in_line(self, pool: str, is_paused: IsPaused) -> Task | None:
